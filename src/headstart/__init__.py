@@ -1,0 +1,1 @@
+"""Measure what pre-training gives a sequence-to-sequence model."""

@@ -1,0 +1,19 @@
+"""The errors that users see as one message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class HeadstartError(Exception):
+    """Work failed although the input was sound. The command exits with status 1."""
+
+
+class InputError(HeadstartError):
+    """Bad usage or bad input. The message names the cause, the place and the fix. Exit status 2."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or all of them when none is near."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(name, names, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."

@@ -1,0 +1,1 @@
+"""Models: text in, text out. Each pairs a codec (text and ids) with a network (ids and scores)."""

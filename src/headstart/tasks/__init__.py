@@ -1,0 +1,1 @@
+"""Examples, the tasks they belong to, and the metrics that judge a prediction."""

@@ -1,0 +1,29 @@
+"""The built-in tasks by name. Each is imported only when asked for."""
+
+import pkgutil
+from functools import cache
+
+from headstart.errors import InputError, suggest
+from headstart.tasks.task import Task
+
+# Name -> the function that makes the task.
+BUILTIN = {
+    "question-en": "headstart.tasks.syntax.builtin:question_en",
+    "question-de": "headstart.tasks.syntax.builtin:question_de",
+    "passive-en": "headstart.tasks.syntax.builtin:passive_en",
+    "passive-de": "headstart.tasks.syntax.builtin:passive_de",
+    "question-en-de": "headstart.tasks.syntax.builtin:question_en_de",
+    "passive-en-de": "headstart.tasks.syntax.builtin:passive_en_de",
+    "tense-en": "headstart.tasks.syntax.builtin:tense_en",
+    "atis": "headstart.tasks.parsing.corpora:atis",
+    "geo": "headstart.tasks.parsing.corpora:geo",
+    "jobs": "headstart.tasks.parsing.corpora:jobs",
+}
+
+
+@cache
+def builtin_task(name: str) -> Task:
+    if name not in BUILTIN:
+        raise InputError(f"There is no built-in task {name!r}. {suggest(name, BUILTIN)}")
+    task: Task = pkgutil.resolve_name(BUILTIN[name])()
+    return task

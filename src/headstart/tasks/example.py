@@ -1,0 +1,25 @@
+"""One row of a task."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A source and its correct target, as NFC text with single spaces between words.
+
+    Attributes:
+        source: The input, without its marker.
+        target: The correct output. In a syntax task, that of the hierarchical rule.
+        marker: Which transformation is asked for, such as `quest` or `decl`. Empty if there is only one.
+        language: A code such as `en` or `de`. Empty if unknown.
+        tags: Labels by which scores are split, such as `rc-on-subject`.
+        rivals: The output of each rival rule by its name, such as `move-first`.
+    """
+
+    source: str
+    target: str
+    marker: str = ""
+    language: str = ""
+    tags: tuple[str, ...] = ()
+    rivals: Mapping[str, str] = field(default_factory=dict, hash=False)
