@@ -1,0 +1,1 @@
+"""Frozen features from a language model, and GloVe vectors."""

@@ -1,0 +1,41 @@
+"""Which frozen encoder gives the features, and how. Importing this does not import torch."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from headstart.settings import Settings
+
+ELMO = "elmo"
+
+
+class FeatureSettings(Settings):
+    """A frozen encoder whose layers are mixed into the source words' embeddings.
+
+    Attributes:
+        checkpoint: A hub name, a folder, or `elmo`.
+        weights: `random` is the control: the same architecture and tokenizer, untrained.
+        piece: Which of a word's pieces stands for it. ELMo has no pieces.
+        embedding_layer: Whether layer 0 is mixed. Left out, it is for left-to-right models and ELMo and
+            is not for bidirectional Transformers, as in Koch (2018).
+        elmo_options: Path or URL of ELMo's `options.json`. Left out, that of the original model.
+        elmo_weights: Path or URL of ELMo's HDF5 weights. Left out, those of the original model.
+    """
+
+    checkpoint: str = Field(min_length=1)
+    weights: Literal["pretrained", "random"] = "pretrained"
+    piece: Literal["last", "first", "mean"] = "last"
+    embedding_layer: bool | None = None
+    elmo_options: str | None = Field(None, min_length=1)
+    elmo_weights: str | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _refuse_settings_without_effect(self) -> Self:
+        if self.checkpoint != ELMO:
+            if self.elmo_options or self.elmo_weights:
+                raise ValueError(f'elmo_options and elmo_weights need checkpoint = "{ELMO}"')
+        elif self.piece != "last":
+            raise ValueError("ELMo reads whole words, so piece has no effect: leave it out")
+        elif self.weights == "pretrained" and bool(self.elmo_options) != bool(self.elmo_weights):
+            raise ValueError("give both elmo_options and elmo_weights, or neither for the original model")
+        return self
