@@ -1,0 +1,35 @@
+"""Dividing this machine's cores and GPUs among workers, through their environment."""
+
+import os
+import subprocess
+
+
+def thread_limits(threads: int) -> dict[str, str]:
+    return dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
+
+
+def shares(jobs: int, threads: int | None) -> list[dict[str, str]]:
+    """The environment variables of each of `jobs` workers."""
+    limits = thread_limits(threads or _threads_each(jobs))
+    gpus = _visible_gpus()
+    if not gpus:
+        return [limits] * jobs
+    owned = [gpus[slot::jobs] or [gpus[slot % len(gpus)]] for slot in range(jobs)]
+    return [limits | {"CUDA_VISIBLE_DEVICES": ",".join(own)} for own in owned]
+
+
+def _threads_each(jobs: int) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    ceiling = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores // jobs, int(ceiling) if ceiling.isdecimal() else cores))
+
+
+def _visible_gpus() -> list[str]:
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen is None:
+        query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
+        try:
+            chosen = subprocess.run(query, capture_output=True, text=True, check=True, timeout=60).stdout
+        except (OSError, subprocess.SubprocessError):
+            return []
+    return chosen.replace(",", " ").split()
