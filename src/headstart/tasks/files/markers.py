@@ -1,0 +1,48 @@
+"""The word that says which transformation is asked for."""
+
+from collections.abc import Iterable, Sequence
+
+from headstart.errors import InputError, suggest
+from headstart.tasks.example import Example
+from headstart.tasks.files.decoding import clean
+
+PAPER_MARKERS = ("decl", "quest", "passiv", "PAST", "PRESENT")
+
+
+def split_marker(source: str, markers: Sequence[str]) -> tuple[str, str]:
+    """Clean text without its marker, and the marker: its last word, or a prefix such as `quest:`."""
+    prefix, colon, rest = source.partition(":")
+    if colon and rest and (marker := _spelt_as(prefix.rstrip(), markers)):
+        return rest.lstrip(), marker
+    # The case of a last word must match: "past" ends ordinary sentences.
+    rest, _, last = source.rpartition(" ")
+    if rest and last in markers:
+        return rest, markers[markers.index(last)]
+    return source, ""
+
+
+def markers_in(sources: Iterable[str]) -> Sequence[str]:
+    """The paper's markers if every source has one. Otherwise they are ordinary words."""
+    return PAPER_MARKERS if all(split_marker(source, PAPER_MARKERS)[1] for source in sources) else ()
+
+
+def read_marker(cell: str, markers: Sequence[str]) -> str:
+    """The marker in a column of its own, which must be one of the task's, if the task has any."""
+    marker = clean(cell).removesuffix(":").rstrip()
+    if known := _spelt_as(marker, markers or PAPER_MARKERS):
+        return known
+    if marker and markers:
+        raise InputError(f"the task has no marker {marker!r}. {suggest(marker, markers)}")
+    return marker
+
+
+def _spelt_as(word: str, markers: Sequence[str]) -> str:
+    if word in markers:
+        return word
+    return next((marker for marker in markers if marker.lower() == word.lower()), "")
+
+
+def parse_source(line: str, markers: Sequence[str]) -> Example:
+    """One typed line as an example with no target. The marker is empty if the line has none."""
+    source, marker = split_marker(clean(line), markers)
+    return Example(source, "", marker)

@@ -1,0 +1,39 @@
+"""Writing examples in the paper's tab and JSON forms."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from headstart.storage import replacing
+from headstart.tasks.example import Example
+from headstart.tasks.files.faults import fault
+
+# The paper's mixed-language files use mBART's codes.
+_LANGUAGE_CODES = {"en": "en_XX", "de": "de_DE"}
+
+
+def write_examples(
+    path: Path, examples: Iterable[Example], form: Literal["tsv", "jsonl"], *, languages: bool = False
+) -> None:
+    """Write the file whole or not at all. `languages` adds `lang` to the JSON form."""
+    try:
+        with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
+            for example in examples:
+                file.write(_tab_line(example) if form == "tsv" else _json_line(example, languages))
+    except OSError as error:
+        raise fault(
+            path, None, f"the file cannot be written ({error.strerror}). Choose another place."
+        ) from None
+
+
+def _tab_line(example: Example) -> str:
+    source = f"{example.source} {example.marker}" if example.marker else example.source
+    return f"{source}\t{example.target}\n"
+
+
+def _json_line(example: Example, languages: bool) -> str:
+    row = {"src": example.source, "prefix": example.marker and f"{example.marker}: ", "tgt": example.target}
+    if languages:
+        row["lang"] = _LANGUAGE_CODES.get(example.language, example.language)
+    return json.dumps({"translation": row}) + "\n"
