@@ -36,6 +36,8 @@ class FeatureSettings(Settings):
                 raise ValueError(f'elmo_options and elmo_weights need checkpoint = "{ELMO}"')
         elif self.piece != "last":
             raise ValueError("ELMo reads whole words, so piece has no effect: leave it out")
-        elif self.weights == "pretrained" and bool(self.elmo_options) != bool(self.elmo_weights):
-            raise ValueError("give both elmo_options and elmo_weights, or neither for the original model")
+        elif self.elmo_weights and not self.elmo_options:
+            raise ValueError("elmo_weights needs the elmo_options that describe them")
+        elif self.elmo_options and not self.elmo_weights and self.weights == "pretrained":
+            raise ValueError('elmo_options needs elmo_weights, or weights = "random"')
         return self

@@ -1,0 +1,181 @@
+"""A frozen encoder's features, computed once and then read from disk by every epoch, seed and process."""
+
+import gc
+import hashlib
+import json
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock
+
+from headstart.errors import HeadstartError
+from headstart.models.features.elmo_files import ElmoCheckpoint
+from headstart.models.features.encoder import Checkpoint, Encoder, Sentence
+from headstart.models.features.settings import ELMO, FeatureSettings
+from headstart.models.features.shards import Array, Shards
+from headstart.models.features.transformer import TransformerCheckpoint
+from headstart.storage import cache_folder, write_json
+
+_log = logging.getLogger(__name__)
+
+_FORMAT = 1  # Raise this whenever the same settings would give other features.
+_MANIFEST = "encoder.json"
+_BATCH_WORDS = 2048  # Bounds the memory.
+_SHARD_BYTES = 2**29  # Bounds the work that an interruption loses.
+
+
+def check_features(settings: FeatureSettings) -> None:
+    """Raise `InputError` for an unknown checkpoint or a missing file, without loading any weights."""
+    _checkpoint(settings).check()
+
+
+def _checkpoint(settings: FeatureSettings) -> Checkpoint:
+    return ElmoCheckpoint(settings) if settings.checkpoint == ELMO else TransformerCheckpoint(settings)
+
+
+class FeatureCache:
+    """Every mixed layer's vector for each word of any sentence.
+
+    Attributes:
+        layers: How many layers there are to mix.
+        width: The size of each layer's vector.
+        identity: All that decides the features, as JSON values. Its hash names the folder.
+    """
+
+    def __init__(self, settings: FeatureSettings, seed: int, device: torch.device | str) -> None:
+        self._checkpoint = _checkpoint(settings)
+        self._name = settings.checkpoint
+        self._seed = seed
+        self._device = torch.device(device)
+        self.identity: dict[str, object] = {
+            "format": _FORMAT,
+            "encoder": dict(self._checkpoint.identity()),
+            **settings.model_dump(include={"weights", "piece", "embedding_layer"}),
+        }
+        if settings.weights == "random":
+            # Another release may draw other weights from the same seed.
+            self.identity |= {"seed": seed, **{name: version(name) for name in ("torch", "transformers")}}
+        folders = _folders(
+            hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:24]
+        )
+        self._folder = folders[-1]
+        self.layers, self.width = _stored_shape(folders) or self._checkpoint.shape()
+        self._shards = Shards(folders, self.layers, self.width)
+
+    def prepare(self, sentences: Iterable[Sequence[str]]) -> None:
+        """Compute and store the features that are missing. The encoder is loaded only if there are any."""
+        missing = self._missing(sentences)
+        if missing:
+            self._shards.refresh()
+            missing = self._missing(missing)
+        if not missing:
+            return
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(self._folder / ".lock"):
+                self._shards.refresh()  # Another process may have done the work while this one waited.
+                if missing := self._missing(missing):
+                    self._compute(missing)
+        except OSError as error:
+            raise HeadstartError(
+                f"Cannot store features in {self._folder}: {error}. Set HEADSTART_DATA to another folder."
+            ) from error
+        gc.collect()  # Models hold reference cycles.
+        if self._device.type == "cuda":
+            torch.cuda.empty_cache()
+
+    def lookup(self, sentences: Iterable[Sequence[str]]) -> torch.Tensor:
+        """The words of all sentences in order: float32 [words, layers, width], on the device."""
+        sentences = list(sentences)
+        self.prepare(sentences)
+        arrays = [self._shards[tuple(sentence)] for sentence in sentences if sentence]
+        features = torch.empty(sum(map(len, arrays)), self.layers, self.width, dtype=torch.float32)
+        if arrays:
+            np.concatenate(arrays, out=features.numpy())
+        return features.to(self._device)
+
+    def _missing(self, sentences: Iterable[Sequence[str]]) -> set[Sentence]:
+        missing = set()
+        for sentence in sentences:
+            if isinstance(sentence, str):
+                raise TypeError(f"A sentence is a sequence of words, not the string {sentence!r}")
+            if sentence and (words := tuple(sentence)) not in self._shards:
+                missing.add(words)
+        return missing
+
+    def _compute(self, sentences: set[Sentence]) -> None:
+        self._shards.remove_unfinished()
+        word_bytes = 4 * self.layers * self.width
+        needed, free = word_bytes * sum(map(len, sentences)), shutil.disk_usage(self._folder).free
+        if needed > free:
+            raise OSError(f"they need {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free")
+        _log.info("Computing %s features of %d sentences (%.0f MB)", self._name, len(sentences), needed / 1e6)
+        manifest = {"checkpoint": self._name, "layers": self.layers, "width": self.width, **self.identity}
+        write_json(self._folder / _MANIFEST, manifest)
+        # Longest first, so that a sentence that is too long is refused before the work and not after it.
+        ordered = sorted(sentences, key=lambda sentence: (-len(sentence), sentence))
+        with _isolated(self._seed, self._device):
+            encoder = self._checkpoint.load(self._device)
+            for shard in _groups(ordered, _SHARD_BYTES // word_bytes):
+                self._shards.add(shard, _encode(encoder, shard))
+
+
+def _encode(encoder: Encoder, sentences: Sequence[Sentence]) -> Iterator[Array]:
+    for batch in _groups(sentences, _BATCH_WORDS):
+        yield from (features.cpu().numpy() for features in encoder(batch))
+
+
+def _groups(sentences: Iterable[Sentence], most_words: int) -> Iterator[list[Sentence]]:
+    group: list[Sentence] = []
+    words = 0
+    for sentence in sentences:
+        if group and words + len(sentence) > most_words:
+            yield group
+            group, words = [], 0
+        group.append(sentence)
+        words += len(sentence)
+    if group:
+        yield group
+
+
+@contextmanager
+def _isolated(seed: int, device: torch.device) -> Iterator[None]:
+    """Full float32 and a private random state, whatever the training around this call has set."""
+    backends = torch.backends
+    kernels = [backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv]  # type: ignore[attr-defined]
+    precisions = [kernel.fp32_precision for kernel in kernels]
+    with torch.random.fork_rng(devices=[]), torch.no_grad(), torch.autocast(device.type, enabled=False):
+        torch.default_generator.manual_seed(seed)
+        try:
+            for kernel in kernels:
+                kernel.fp32_precision = "ieee"
+            yield
+        finally:
+            for kernel, precision in zip(kernels, precisions, strict=True):
+                kernel.fp32_precision = precision
+
+
+def _folders(key: str) -> list[Path]:
+    """The cache's folder for these features and, if that is read-only, one in the user's own cache."""
+    folder = cache_folder().absolute() / "features" / key
+    if os.access(next(path for path in (folder, *folder.parents) if path.exists()), os.W_OK):
+        return [folder]
+    own = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return [folder, own / "headstart" / "features" / key]
+
+
+def _stored_shape(folders: Sequence[Path]) -> tuple[int, int] | None:
+    for folder in folders:
+        try:
+            manifest = json.loads((folder / _MANIFEST).read_bytes())
+        except (OSError, ValueError):
+            continue
+        return manifest["layers"], manifest["width"]
+    return None

@@ -1,0 +1,23 @@
+"""The learned weighted sum of a frozen encoder's layers."""
+
+import torch
+from torch import Tensor, nn
+
+
+class ScalarMix(nn.Module):
+    """`gamma * sum_j softmax(w)_j * layer_j`, from w = 0 and gamma = 1 (Peters et al. 2018)."""
+
+    def __init__(self, layers: int) -> None:
+        super().__init__()
+        self.logits = nn.Parameter(torch.zeros(layers))
+        self.gamma = nn.Parameter(torch.ones(()))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """[words, layers, width] -> [words, width]"""
+        weights = self.gamma * self.logits.softmax(0)
+        # A batched product reads the features once in each direction. `einsum` and `matmul` copy them first.
+        return torch.bmm(weights.expand(len(features), 1, -1), features).squeeze(1)
+
+    def layer_weights(self) -> list[float]:
+        """Each layer's share, lowest layer first. They sum to 1."""
+        return self.logits.detach().softmax(0).tolist()

@@ -1,0 +1,1 @@
+"""Semantic parsing: questions to logical forms."""
