@@ -38,13 +38,21 @@ def check_data(task: Task, splits: Splits) -> list[Finding]:
         "inseparable-rows": (_inseparable(task, splits), "No generalisation row fits a rival rule."),
         "unseen-words": (_unseen_words(splits, inputs), "Every word that is evaluated occurs in train."),
     }
-    if not any(example.rivals for rows in splits.values() for example in rows):
-        for check in ("rule-given-away", "inseparable-rows"):
-            results[check] = (iter(()), "The rows have no rival rules to tell apart.")
+    with_rivals = [name for name, rows in splits.items() if any(row.rivals for row in rows)]
+    if not {"train", "dev"}.intersection(with_rivals):
+        results["rule-given-away"] = (iter(()), "No train or dev row has a rival rule to compare.")
+    if not any(map(_is_gen, with_rivals)):
+        results["inseparable-rows"] = (iter(()), "No gen row has a rival rule to compare.")
+    if "train" not in splits:
+        results["unseen-words"] = (iter(()), "There is no train split to compare.")
     findings = []
     for check, (problems, all_clear) in results.items():
         findings += [Finding(check, *problem) for problem in problems] or [Finding(check, "pass", all_clear)]
     return findings
+
+
+def _is_gen(split: str) -> bool:
+    return "gen" in split.replace("_", "-").split("-")
 
 
 def _normal(text: str) -> str:
@@ -79,7 +87,8 @@ def _overlap(splits: Splits, inputs: dict[str, list[_Input]]) -> Iterator[_Probl
         seen = [row for row, key in zip(splits[later], inputs[later], strict=True) if key in known[earlier]]
         if not seen:
             continue
-        found = f"{_count(seen, later, splits)} have a source that is also in {earlier}, such as {_quote(seen[0])}."
+        found = f"{_count(seen, later, splits)} have a source that is also in {earlier}"
+        found += f", such as {_quote(seen[0])}."
         if earlier == "train" and later != "dev" and len(seen) == len(splits[later]):
             yield "fail", f"{found} Its scores would measure only memory. Hold its rows out of train."
         elif earlier == "dev":
@@ -151,7 +160,7 @@ def _giveaways(splits: Splits) -> Iterator[_Problem]:
 
 def _inseparable(task: Task, splits: Splits) -> Iterator[_Problem]:
     for name, rows in splits.items():
-        if "gen" not in name.split("-"):
+        if not _is_gen(name):
             continue
         rules = dict.fromkeys(rule for row in rows for rule in row.rivals)
         blind = {rule: _blind_rows(task, rows, rule) for rule in rules}
@@ -193,8 +202,6 @@ def _blind_rows(task: Task, rows: Sequence[Example], rule: str) -> dict[str | No
 
 
 def _unseen_words(splits: Splits, inputs: dict[str, list[_Input]]) -> Iterator[_Problem]:
-    if "train" not in splits:
-        return
     known: set[str] = set()
     for row, (source, marker, _) in zip(splits["train"], inputs["train"], strict=True):
         known.update(source.split(), row.target.split(), (marker,))
@@ -213,6 +220,6 @@ def _unseen_words(splits: Splits, inputs: dict[str, list[_Input]]) -> Iterator[_
             commonest = ", ".join(_short(word) for word, _ in unseen.most_common(5))
             yield (
                 "warn",
-                f"{_count(affected, name, splits)} have a word that is not in train ({len(unseen):,} in all), "
+                f"{_count(affected, name, splits)} have words not in train ({len(unseen):,} in all), "
                 f"such as {commonest}. A model trained from scratch cannot know these.",
             )

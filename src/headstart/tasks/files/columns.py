@@ -53,6 +53,9 @@ class Columns:
     rivals: tuple[tuple[int, str], ...] = ()
 
 
+ONE_TEXT = Columns(source=0)
+TWO_TEXTS = Columns(source=0, target=1)
+
 Row = tuple[int, Columns, Sequence[str]]
 """A line number, the roles, and a cell for each role at least."""
 

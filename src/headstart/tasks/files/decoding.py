@@ -30,9 +30,11 @@ _SAVE_AS_UTF8 = "Save the file as UTF-8."
 
 # Almost any bytes decode as Windows-1252, so other encodings are known by the nonsense that they give:
 # whole words of accents (Cyrillic, Greek, Chinese), or signs inside a word (Mac Roman, DOS, Polish).
-_NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0]{4}|[a-z][ŠŸŽƒ„†‡ˆ‰§³¹¿±][a-z]|[a-z]”[a-z]|\ufffd")
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0]{4}|[a-z][ŠŸŽƒ„†‡‰§³¹¿±][a-z]|[a-z]”[a-z]|\ufffd")
 _UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]|\xef\xbb\xbf")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
 
 
 def read_bytes(path: Path | None) -> bytes:
@@ -71,6 +73,8 @@ def decode(path: Path | None, data: bytes) -> str:
         text = _western(path, data)
     # Files joined with `cat` have byte-order marks inside, and those from DOS end in Ctrl-Z.
     text = text.replace("\ufeff", "").removesuffix("\x1a")
+    if "\x1b" in text:
+        text = _COLOUR_CODE.sub("", text)
     if "\r" in text:
         text = re.sub(r"\r\r\n|\r\n?", "\n", text)
     if (position := text.find("\0")) >= 0:
@@ -119,7 +123,12 @@ def read_lines(path: Path | None) -> list[str]:
 
 def clean(text: str) -> str:
     """NFC text with single spaces between words, as `Example` holds it."""
-    return " ".join(_visible(text).split())
+    if not text.isascii():
+        text = _visible(text)
+        # Autocorrect curls some apostrophes, and a model would take "hasn’t" for a new word.
+        if "’" in text:
+            text = _CURLY_APOSTROPHE.sub("'", text)
+    return " ".join(text.split())
 
 
 def _visible(text: str) -> str:

@@ -8,9 +8,10 @@ from itertools import islice
 from pathlib import Path
 
 from headstart.errors import InputError
-from headstart.tasks.files.columns import role_of
+from headstart.tasks.files.columns import ONE_TEXT, Row, role_of
 from headstart.tasks.files.faults import fault
 from headstart.tasks.files.headers import HEAD, Cells, filled, find_header
+from headstart.tasks.files.markers import PAPER_MARKERS
 
 _SEPARATORS = "\t,;|"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
@@ -32,6 +33,14 @@ def is_csv(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() == ".csv"
 
 
+def named_as_table(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in (".csv", ".tsv")
+
+
+def plain_rows(lines: Sequence[str]) -> Iterator[Row]:
+    return ((number, ONE_TEXT, (line,)) for number, line in enumerate(lines, 1))
+
+
 def _find_separator(path: Path | None, lines: Sequence[str]) -> str:
     top = list(islice((line for line in lines if line.strip()), HEAD))
     headers = {}
@@ -46,8 +55,11 @@ def _find_separator(path: Path | None, lines: Sequence[str]) -> str:
                 headers[separator] = roles
     if headers:
         return max(headers, key=headers.__getitem__)
-    if not is_csv(path) or all("\t" in line for line in top):
+    if all("\t" in line for line in top):
         return "\t"
+    if not is_csv(path):
+        # Sentences have commas too, but not each of them just after a marker.
+        return next((separator for separator in ";," if _follows_markers(top, separator)), "\t")
     if role_of(top[0].strip('"')):
         return ","
     fitting = [separator for separator in ",;" if _is_rectangular(top, separator)]
@@ -55,6 +67,13 @@ def _find_separator(path: Path | None, lines: Sequence[str]) -> str:
         cause = "the columns could be separated by commas or by semicolons."
         raise fault(path, lines.index(top[0]) + 1, f"{cause} Add a header, such as source;target.")
     return fitting[0] if fitting else max(",;", key=lambda separator: sum(separator in line for line in top))
+
+
+def _follows_markers(lines: Sequence[str], separator: str) -> bool:
+    if any("\t" in line for line in lines) or not _is_rectangular(lines, separator):
+        return False
+    sources = (cells[0] for _, cells in _quoted_rows(None, lines, separator) if filled(cells))
+    return all(source.strip().rpartition(" ")[2] in PAPER_MARKERS for source in sources)
 
 
 def _is_rectangular(lines: Sequence[str], separator: str) -> bool:
@@ -82,6 +101,8 @@ def _saved_with_quoting(lines: Sequence[str]) -> bool:
     # Programs quote only cells that need it. Excel thinks that every cell with a comma does.
     if not all('"' in cell or "," in cell or "\n" in cell for cell in quoted):
         return False
+    if any("\n" in cell for cell in quoted) and len({line.count("\t") for line in lines if line}) > 1:
+        return True
     return any('""' in cell for cell in quoted) or (len(quoted) > 2 and "," not in rest)
 
 

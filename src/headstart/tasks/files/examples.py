@@ -1,5 +1,6 @@
 """Rows of any form, as examples."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -8,12 +9,12 @@ from typing import NamedTuple
 
 from headstart.errors import InputError
 from headstart.tasks.example import Example
-from headstart.tasks.files.columns import Columns, Row
+from headstart.tasks.files.columns import TWO_TEXTS, Columns, Row
 from headstart.tasks.files.decoding import ZIP, clean, decode, read_bytes, read_lines, split_lines
-from headstart.tasks.files.delimited import split_cells
-from headstart.tasks.files.faults import excerpt, fault
+from headstart.tasks.files.delimited import named_as_table, plain_rows, split_cells
+from headstart.tasks.files.faults import excerpt, fault, name_of
 from headstart.tasks.files.headers import table_rows
-from headstart.tasks.files.markers import markers_in, read_marker, split_marker
+from headstart.tasks.files.markers import PAPER_MARKERS, has_marker, read_marker, split_marker
 from headstart.tasks.files.records import is_json, json_rows
 from headstart.tasks.files.workbook import workbook_rows
 
@@ -22,6 +23,7 @@ Annotate = Callable[[Example], Example]
 _TAG_SEPARATOR = re.compile(r"[,;|]")
 _LOCALE = re.compile(r"([a-z]{2,3})[_-][a-z]{2}")
 _LANGUAGE_NAMES = {"english": "en", "german": "de", "deutsch": "de"}
+_log = logging.getLogger(__name__)
 
 
 class _Fields(NamedTuple):
@@ -72,7 +74,10 @@ def _rows(path: Path | None, markers: Sequence[str]) -> Iterator[Row]:
     del data
     if is_json(path, text):
         return json_rows(path, text)
-    separator, cells = split_cells(path, split_lines(path, text))
+    lines = split_lines(path, text)
+    separator, cells = split_cells(path, lines)
+    if separator == "\t" and not named_as_table(path) and not any("\t" in line.strip() for line in lines):
+        return plain_rows(lines)
     # Editors strip the tabs before empty cells at the end of a line, but nothing strips commas.
     return table_rows(path, cells, markers, ragged=separator == "\t")
 
@@ -85,11 +90,10 @@ def _parallel_rows(path: Path, target_path: Path) -> Iterator[Row]:
     if len(sources) != len(targets):
         cause = f"there are {len(sources):,} lines, but {target_path} has {len(targets):,}."
         raise fault(path, None, f"{cause} Parallel files need one target for each source.")
-    columns = Columns(source=0, target=1)
     for line, (source, target) in enumerate(zip(sources, targets, strict=True), 1):
         if source.strip() and not target.strip():
             raise fault(target_path, line, f"the target is empty. Add it, or remove this line of {path} too.")
-        yield line, columns, (source, target)
+        yield line, TWO_TEXTS, (source, target)
 
 
 def _examples(
@@ -109,7 +113,7 @@ def _examples(
         if fields:
             found.append(fields)
     if not markers and all(fields.marker is None for fields in found):
-        markers = markers_in(fields.source for fields in found)
+        markers = _markers_in(path, found)
     examples = []
     for line, source, target, marker, language, tags, rivals in found:
         if markers and not marker:
@@ -120,6 +124,17 @@ def _examples(
         except InputError as error:
             raise fault(path, line, str(error)) from None
     return examples
+
+
+def _markers_in(path: Path | None, rows: Sequence[_Fields]) -> Sequence[str]:
+    """The paper's markers if every source has one. Otherwise they are ordinary words."""
+    unmarked = [row.line for row in rows if not has_marker(row.source)]
+    if 0 < len(unmarked) < len(rows) / 2:
+        message = (
+            "%s: most sources have a marker but line %d has none, so markers are read as ordinary words."
+        )
+        _log.warning(message, name_of(path), unmarked[0])
+    return () if unmarked else PAPER_MARKERS
 
 
 def _fields(
@@ -147,7 +162,7 @@ def _what_is_missing(role: str, columns: Columns, text: str) -> str:
         return f"there is no {role} among {excerpt(', '.join(columns.names))}. Name a column or key {role!r}."
     return (
         f"{excerpt(text)} has no target. Put a tab between source and target, "
-        "or add a header such as source,target."
+        "or, for another separator, add a header such as source,target."
     )
 
 

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from headstart.errors import InputError
 from headstart.tasks.files.columns import Columns, Row, named_columns, role_of, slug
 from headstart.tasks.files.faults import excerpt, fault, name_of
-from headstart.tasks.files.markers import PAPER_MARKERS
+from headstart.tasks.files.markers import PAPER_MARKERS, has_marker
 
 Cells = tuple[int, list[str]]
 """A line number and the cells that begin on it."""
@@ -122,6 +122,7 @@ def _fitted(
 
 
 def _unnamed_rows(path: Path | None, rows: list[Cells], markers: Sequence[str]) -> Iterator[Row]:
+    rows = list(dropwhile(_is_comment, rows))
     if not rows:
         return
     widest_line, widest = max(rows, key=lambda row: _width(row[1]))
@@ -136,6 +137,10 @@ def _unnamed_rows(path: Path | None, rows: list[Cells], markers: Sequence[str]) 
     columns = _guess_columns(path, rows, width, markers)
     for line, cells in rows:
         yield line, columns, cells
+
+
+def _is_comment(row: Cells) -> bool:
+    return row[1][0].startswith("# ") and len(filled(row[1])) == 1
 
 
 def _width(cells: Sequence[str]) -> int:
@@ -160,6 +165,10 @@ def _guess_columns(path: Path | None, rows: Sequence[Cells], width: int, markers
     source, target, *tags = positions
     if tags and all(cells[source].strip().isdigit() for cells in below or [top]):
         raise fault(path, line, f"the first column could be row numbers or sources. {_ADD_HEADER}")
+    if all(has_marker(cells[target]) and not has_marker(cells[source]) for cells in (top, *below)):
+        raise fault(
+            path, line, f"the markers are in the second column, which should be the target. {_ADD_HEADER}"
+        )
     if _looks_like_header(top, below, (source, target)):
         cause = f"{excerpt(top[source])} and {excerpt(top[target])} could be column names or an example."
         raise fault(path, line, f"{cause} {_ADD_HEADER}")

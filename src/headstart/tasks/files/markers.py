@@ -1,6 +1,7 @@
 """The word that says which transformation is asked for."""
 
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Sequence
 
 from headstart.errors import InputError, suggest
 from headstart.tasks.example import Example
@@ -21,14 +22,13 @@ def split_marker(source: str, markers: Sequence[str]) -> tuple[str, str]:
     return source, ""
 
 
-def markers_in(sources: Iterable[str]) -> Sequence[str]:
-    """The paper's markers if every source has one. Otherwise they are ordinary words."""
-    return PAPER_MARKERS if all(split_marker(source, PAPER_MARKERS)[1] for source in sources) else ()
+def has_marker(text: str, markers: Sequence[str] = PAPER_MARKERS) -> bool:
+    return bool(split_marker(text.strip(), markers)[1])
 
 
 def read_marker(cell: str, markers: Sequence[str]) -> str:
     """The marker in a column of its own, which must be one of the task's, if the task has any."""
-    marker = clean(cell).removesuffix(":").rstrip()
+    marker = unicodedata.normalize("NFKC", clean(cell)).rstrip(".: ")
     if known := _spelt_as(marker, markers or PAPER_MARKERS):
         return known
     if marker and markers:

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headstart.errors import InputError
-from headstart.tasks.files.columns import Columns, Row, slug
+from headstart.tasks.files.columns import ONE_TEXT, Columns, Row, slug
 from headstart.tasks.files.decoding import ZIP, clean, decode, read_bytes, split_lines
-from headstart.tasks.files.delimited import is_csv, split_cells
+from headstart.tasks.files.delimited import is_csv, named_as_table, plain_rows, split_cells
 from headstart.tasks.files.faults import excerpt, fault
 from headstart.tasks.files.headers import HEAD, find_header, table_rows
-from headstart.tasks.files.markers import markers_in, split_marker
+from headstart.tasks.files.markers import PAPER_MARKERS, has_marker, split_marker
 from headstart.tasks.files.records import is_json, json_rows
 from headstart.tasks.files.workbook import workbook_rows
 
-_PLAIN = Columns(source=0)
 _NAME_THE_COLUMN = "Name its column or key 'prediction', or save one prediction a line in a .txt file."
 
 
@@ -39,7 +38,10 @@ def read_predictions(path: Path, *, markers: Sequence[str] = ()) -> list[Predict
         marked = marked or columns.marker is not None
     if not texts:
         raise fault(path, None, "the file has no predictions. Give it one for each gold row.")
-    markers = () if marked else markers or markers_in(sources)
+    if marked:
+        markers = ()
+    elif not markers and all(map(has_marker, sources)):
+        markers = PAPER_MARKERS
     return [
         Prediction(text, split_marker(source, markers)[0] or None)
         for text, source in zip(texts, sources, strict=True)
@@ -73,18 +75,17 @@ def _rows(path: Path) -> Iterable[Row]:
         return json_rows(path, text)
     lines = split_lines(path, text)
     separator, split = split_cells(path, lines)
-    named_as_table = is_csv(path) or path.suffix.lower() == ".tsv"
-    if separator == "\t" and not named_as_table and not _has_header(lines):
-        return _plain(lines)
+    if separator == "\t" and not named_as_table(path) and not _has_header(lines):
+        return plain_rows(lines)
     rows = list(split)
     if find_header(rows[:HEAD]) is not None:
         return table_rows(path, rows, (), ragged=separator == "\t")
-    if is_csv(path) and all(len(cells) <= 1 for _, cells in rows):
-        return [(line, _PLAIN, cells or [""]) for line, cells in rows]
-    if is_csv(path) or all("\t" in line.strip() for line in lines if line.strip()):
-        if wide := [line for line, cells in rows if len(cells) > 1]:
-            raise fault(path, wide[0], f"there are several columns and no header. {_NAME_THE_COLUMN}")
-    return _plain(lines)
+    wide = [line for line, cells in rows if len(cells) > 1]
+    if wide and (is_csv(path) or len(wide) == sum(bool(line.strip()) for line in lines)):
+        raise fault(path, wide[0], f"there are several columns and no header. {_NAME_THE_COLUMN}")
+    if is_csv(path):
+        return [(line, ONE_TEXT, cells or [""]) for line, cells in rows]
+    return plain_rows(lines)
 
 
 def _has_header(lines: Sequence[str]) -> bool:
@@ -92,7 +93,3 @@ def _has_header(lines: Sequence[str]) -> bool:
     head = [(0, line.split("\t")) for line in lines[:HEAD]]
     index = find_header(head)
     return index is not None and len(head[index][1]) > 1
-
-
-def _plain(lines: Sequence[str]) -> Iterable[Row]:
-    return ((number, _PLAIN, (line,)) for number, line in enumerate(lines, 1))

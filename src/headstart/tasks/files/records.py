@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from headstart.errors import InputError
 from headstart.tasks.files import faults
-from headstart.tasks.files.columns import Columns, Row, named_columns, role_of, slug
+from headstart.tasks.files.columns import ONE_TEXT, TWO_TEXTS, Columns, Row, named_columns, role_of, slug
 from headstart.tasks.files.faults import fault
 
 # Objects stay tuples of pairs, so that a repeated key is seen. Numbers stay as they were spelt.
@@ -22,8 +22,6 @@ _KEY = re.compile(r'"([\w -]{1,40})"\s*:')
 _ROW_LIST = re.compile(r"\s*\[(?=\s*[\[{\]])")
 _GAP = re.compile(r"[\s,]*")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-_ONE_TEXT = Columns(source=0)
-_TWO_TEXTS = Columns(source=0, target=1)
 
 
 def is_json(path: Path | None, text: str) -> bool:
@@ -70,7 +68,11 @@ def _unwrapped(path: Path | None, text: str, line: int, value: Value) -> Iterato
     if isinstance(value, list):
         yield from _values(path, text, text.index("[") + 1, in_list=True)
         return
-    lists = {key: v for key, v in value if isinstance(v, list) and v} if isinstance(value, tuple) else {}
+    pairs = value if isinstance(value, tuple) else ()
+    if {"source", "target"} <= {role_of(key) for key, member in pairs if isinstance(member, str)}:
+        yield line, value
+        return
+    lists = {key: member for key, member in pairs if isinstance(member, list) and member}
     tables = [key for key, items in lists.items() if isinstance(items[0], tuple)]
     if len(tables) > 1:
         raise fault(path, line, f"there are several lists of rows ({', '.join(tables)}). Give each a file.")
@@ -119,9 +121,9 @@ def _row(value: Value) -> tuple[Columns, list[str]]:
         _flatten(value, "", 1, names, cells)
         return named_columns(tuple(names)), cells
     if isinstance(value, str):
-        return _ONE_TEXT, [value]
+        return ONE_TEXT, [value]
     if isinstance(value, list) and len(value) == 2 and all(isinstance(item, str) for item in value):
-        return _TWO_TEXTS, [str(item) for item in value]
+        return TWO_TEXTS, [str(item) for item in value]
     raise InputError('this is not a row. Write each as an object: {"source": "...", "target": "..."}.')
 
 

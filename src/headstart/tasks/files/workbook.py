@@ -66,7 +66,7 @@ def _check_archive(path: Path | None, data: bytes) -> None:
 def _sheet_rows(path: Path | None, sheet: Any) -> list[Cells]:
     # Some programs state too small a size for the sheet, which would cut its rows.
     sheet.reset_dimensions()
-    rows = []
+    rows: list[Cells] = []
     for line, row in enumerate(sheet.iter_rows(), 1):
         if line > faults.MAX_ROWS:
             raise faults.too_many_rows(path)
