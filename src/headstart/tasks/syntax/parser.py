@@ -1,0 +1,99 @@
+"""A left-corner chart parser. It reads from the right, so left recursion needs no special care."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from headstart.tasks.syntax.grounding import GroundGrammar
+from headstart.tasks.syntax.notation import Symbol
+from headstart.tasks.syntax.tree import Node
+
+MAX_WORDS = 300
+
+Chart = list[dict[int, dict[int, Node]]]
+"""Start position -> symbol number -> end position -> the first tree found for that span."""
+
+
+class _Rule(NamedTuple):
+    parent: int
+    label: str
+    features: Mapping[str, str]
+    rest: tuple[int, ...]
+
+
+class Parser:
+    def __init__(self, grammar: GroundGrammar, root: Symbol) -> None:
+        self._grammar = grammar
+        self._symbols = [root]
+        self._numbers = {root: 0}
+        self._leaves: dict[str, dict[int, Node]] = defaultdict(dict)
+        self._rules_by_corner: dict[int, list[_Rule]] = defaultdict(list)
+        for number, symbol in enumerate(self._symbols):  # The list grows as symbols are reached.
+            for node, _ in grammar.words[symbol]:
+                self._leaves[node.words[0]].setdefault(number, node)
+            for expansion in grammar.phrases[symbol]:
+                corner, *rest = map(self._number, expansion.children)
+                rule = _Rule(number, symbol.label, expansion.features, tuple(rest))
+                self._rules_by_corner[corner].append(rule)
+        self.vocabulary = frozenset(self._leaves)
+
+    def _number(self, symbol: Symbol) -> int:
+        if symbol not in self._numbers:
+            self._numbers[symbol] = len(self._symbols)
+            self._symbols.append(symbol)
+        return self._numbers[symbol]
+
+    def parse(self, words: tuple[str, ...]) -> Node | None:
+        return self._chart(words)[0].get(0, {}).get(len(words))
+
+    def _chart(self, words: tuple[str, ...]) -> Chart:
+        chart: Chart = [{} for _ in range(len(words) + 1)]
+        for start in reversed(range(len(words))):
+            here = chart[start]
+            agenda = [(number, start + 1, n) for number, n in self._leaves.get(words[start], {}).items()]
+            for number, end, node in agenda:
+                here[number] = {end: node}
+            for number, end, node in agenda:  # The list grows as phrases are found.
+                following = chart[end]
+                for parent, label, features, rest in self._rules_by_corner.get(number, ()):
+                    if rest and rest[0] not in following:
+                        continue
+                    for stop, children in _complete(chart, rest, end, node).items():
+                        spans = here.setdefault(parent, {})
+                        if stop not in spans:
+                            spans[stop] = Node(label, features, children, words[start:stop])
+                            agenda.append((parent, stop, spans[stop]))
+        return chart
+
+    def first_fault(self, words: tuple[str, ...]) -> tuple[int, list[str]]:
+        """The first position at which no sentence goes on like this one, and what could stand there."""
+        chart = self._chart(words)
+        expected = [(0, self._symbols[0])]
+        seen = set(expected)
+        for start, symbol in expected:  # The list grows as symbols are predicted.
+            for expansion in self._grammar.phrases[symbol]:
+                positions = {start}
+                for child in expansion.children:
+                    fresh = {(position, child) for position in positions} - seen
+                    seen |= fresh
+                    expected += fresh
+                    positions = {end for p in positions for end in chart[p].get(self._numbers[child], ())}
+        ends = list(chart[0].get(0, ()))
+        furthest = max([position for position, _ in expected] + ends)
+        fitting = {str(s) for position, s in expected if position == furthest and self._grammar.words[s]}
+        return furthest, sorted(fitting) + ["the end of the sentence"] * (furthest in ends)
+
+
+def _complete(chart: Chart, rest: Sequence[int], end: int, corner: Node) -> dict[int, tuple[Node, ...]]:
+    """The children of a rule by where they end, given its first child."""
+    partial: dict[int, tuple[Node, ...]] = {end: (corner,)}
+    for number in rest:
+        longer = {}
+        for position, children in partial.items():
+            if spans := chart[position].get(number):
+                for stop, node in spans.items():
+                    longer[stop] = (*children, node)
+        if not longer:
+            return longer
+        partial = longer
+    return partial

@@ -1,0 +1,22 @@
+"""Tense reinflection (McCoy, Frank and Linzen 2020): put every verb in the present."""
+
+from headstart.tasks.syntax import Tree
+
+
+def agree_subject(sentence: Tree) -> list[str]:
+    words = list(sentence.words)
+    for verb in sentence.find_all("V"):
+        words[verb.start] = verb.inflect(tense="present")  # The grammar gave it its subject's number.
+    return words
+
+
+def agree_recent(sentence: Tree) -> list[str]:
+    words, nouns = list(sentence.words), sentence.find_all("N")
+    for verb in sentence.find_all("V"):
+        recent = [noun for noun in nouns if noun.start < verb.start][-1]
+        words[verb.start] = verb.inflect(tense="present", num=recent.features["num"])
+    return words
+
+
+def main_verb_position(sentence: Tree) -> int:
+    return sentence.child("VP").child("V").start
