@@ -4,12 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from headstart.tasks.parsing.forms import PUNCTUATION, Reader, Trees, read_lambda, read_prolog, symbols
+from headstart.tasks.parsing.forms import (
+    NEGATION,
+    PUNCTUATION,
+    Reader,
+    Trees,
+    read_lambda,
+    read_prolog,
+    symbols,
+)
 from headstart.tasks.task import Judgement
 
 _VARIABLE = {read_lambda: re.compile(r"\$\w+"), read_prolog: re.compile(r"[A-Z_]\w*")}
 _ENTITY = re.compile(r"[a-z_]+\d+")  # The corpora's placeholders, such as `ci0` and `languageid1`.
 _ANY_VARIABLE = "$_"
+_NOT_CONTENT = (PUNCTUATION - {NEGATION}) | {_ANY_VARIABLE}
 
 
 def judge_form(target: str, prediction: str, usual: Reader) -> Judgement:
@@ -40,8 +49,7 @@ def _difference(gold: Sequence[str], predicted: Sequence[str], read: Reader) -> 
     if read(gold, trees) == read(predicted, trees):
         return "variable"
     wanted, given = (
-        Counter(symbol for symbol in form if symbol not in PUNCTUATION and symbol != _ANY_VARIABLE)
-        for form in (gold, predicted)
+        Counter(symbol for symbol in form if symbol not in _NOT_CONTENT) for form in (gold, predicted)
     )
     missing, extra = wanted - given, given - wanted
     if missing and extra:
