@@ -99,7 +99,7 @@ class TransformerCheckpoint:
         except Exception as error:  # The hub's client raises its own errors and those of its HTTP library.
             raise InputError(
                 f"The checkpoint {self._name!r} is not a folder, and the Hugging Face hub did not supply it "
-                f"({_first_line(error)}). Check the name and the network, or give a folder."
+                f"({_first_line(error).split('. ')[0]}). Check the name and the network, or give a folder."
             ) from error
         return Path(config).parent.name  # .../snapshots/COMMIT/config.json
 

@@ -15,7 +15,10 @@ from headstart.tasks.parsing.forms import (
 )
 from headstart.tasks.task import Judgement
 
-_VARIABLE = {read_lambda: re.compile(r"\$\w+"), read_prolog: re.compile(r"[A-Z_]\w*")}
+_VARIABLE: dict[Reader, re.Pattern[str]] = {
+    read_lambda: re.compile(r"\$\w+"),
+    read_prolog: re.compile(r"[A-Z_]\w*"),
+}
 _ENTITY = re.compile(r"[a-z_]+\d+")  # The corpora's placeholders, such as `ci0` and `languageid1`.
 _ANY_VARIABLE = "$_"
 _NOT_CONTENT = (PUNCTUATION - {NEGATION}) | {_ANY_VARIABLE}
