@@ -1,8 +1,6 @@
-import os
 import shutil
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -140,9 +138,10 @@ def test_a_read_only_cache_is_read_and_new_features_go_elsewhere(
     make().prepare(SENTENCES[:3])
     before = sorted(cache_folder.rglob("*"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "own"))
-    # File modes would not stop a test that runs as root.
-    monkeypatch.setattr(os, "access", lambda path, mode, **_: not Path(path).is_relative_to(cache_folder))
+    (folder,) = (cache_folder / "features").iterdir()
+    folder.chmod(0o555)
     make().lookup(SENTENCES)
+    folder.chmod(0o755)
     assert work.batches[1:] == [[SENTENCES[3]]]
     assert sorted(cache_folder.rglob("*")) == before
     assert list((tmp_path / "own").rglob("*.npy"))

@@ -165,7 +165,9 @@ def _isolated(seed: int, device: torch.device) -> Iterator[None]:
 def _folders(key: str) -> list[Path]:
     """The cache's folder for these features and, if that is read-only, one in the user's own cache."""
     folder = cache_folder().absolute() / "features" / key
-    if os.access(next(path for path in (folder, *folder.parents) if path.exists()), os.W_OK):
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    # Root may write anywhere, so the mode is asked as well.
+    if os.access(nearest, os.W_OK) and nearest.stat().st_mode & 0o222:
         return [folder]
     own = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return [folder, own / "headstart" / "features" / key]
