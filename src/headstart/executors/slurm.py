@@ -4,6 +4,7 @@ import importlib.util
 import json
 import logging
 import math
+import os
 import shlex
 import shutil
 import sys
@@ -27,7 +28,10 @@ from headstart.settings import Settings
 
 SLOWEST_POLL_SECONDS = 30
 FILE_SYSTEM_LAG_SECONDS = 60  # NFS can show a node's file this much later
-RESERVED_OPTIONS = frozenset({"array", "error", "no-requeue", "output", "parsable", "signal", "wait"})
+CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+RESERVED_OPTIONS = frozenset(
+    {"array", "clusters", "error", "no-requeue", "output", "parsable", "signal", "wait"}
+)
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +124,10 @@ def _submit(jobs: dict[int, Job], settings: SlurmSettings, threads: int, folder:
             setup=[f"export {name}={value}" for name, value in thread_limits(threads).items()],
             additional_parameters={"signal": f"B:{WARNING_SIGNAL}@{warning}", "requeue": True} | options,
         )
-        with submitit.helpers.clean_env():  # this process may itself be in a job
+        cluster = {name: os.environ[name] for name in CLUSTER_VARIABLES if name in os.environ}
+        # This process may itself be in a job, whose variables must not reach the new ones.
+        with submitit.helpers.clean_env():
+            os.environ.update(cluster)
             accepted = executor.map_array(run_job, list(jobs.values()))
     except RuntimeError as error:
         raise InputError(

@@ -1,0 +1,63 @@
+"""The two questions that need spaCy: relative clauses on subjects, and which words are auxiliaries."""
+
+import importlib.metadata
+import sys
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from headstart.errors import InputError
+
+MODEL = "en_core_web_sm"
+LONGEST_SENTENCE = 5000  # characters; a longer one is a list or a table, and would swell the parser
+
+
+def model_version() -> str:
+    """The installed model, found without the cost of importing it."""
+    try:
+        importlib.metadata.version("spacy")
+        return f"{MODEL} {importlib.metadata.version(MODEL)}"
+    except importlib.metadata.PackageNotFoundError as error:
+        raise InputError(
+            f"The corpus search needs spaCy and its model {MODEL}. Install them with: "
+            f"pip install 'headstart[corpus]' && python -m spacy download {MODEL}"
+        ) from error
+
+
+def subject_relatives(sentences: Sequence[str]) -> list[bool]:
+    """The paper's test of each sentence: a relative clause on a subject, and an auxiliary anywhere."""
+    if not sentences:
+        return []
+    pipeline = _pipeline()
+    with pipeline.memory_zone():  # or the vocabulary would grow with the corpus
+        return [
+            any(token.dep_ == "relcl" and token.head.dep_ in ("nsubj", "nsubjpass") for token in parse)
+            and any(token.pos_ == "AUX" for token in parse)
+            for parse in pipeline.pipe(map(_prepared, sentences), batch_size=64)
+        ]
+
+
+def auxiliary_offsets(sentence: str) -> set[int]:
+    pipeline = _pipeline()
+    with pipeline.memory_zone():
+        parse = pipeline(_prepared(sentence))
+        return {token.idx for token in parse if token.pos_ == "AUX" or token.dep_ in ("aux", "auxpass")}
+
+
+def _prepared(sentence: str) -> str:
+    return sentence[:LONGEST_SENTENCE].replace("’", "'")
+
+
+@cache
+def _pipeline() -> Any:
+    # spaCy imports torch wherever it finds it, which costs seconds, and this model does not use it.
+    hide_torch = "torch" not in sys.modules
+    if hide_torch:
+        sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        import spacy
+
+        return spacy.load(MODEL, exclude=["lemmatizer", "ner", "senter"])
+    finally:
+        if hide_torch:
+            del sys.modules["torch"]

@@ -1,0 +1,118 @@
+"""Each file's saved result, so that a search continues where it stopped."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from headstart.corpus.reading import CorpusFile
+from headstart.corpus.scan import Counts, SearchSettings, scan
+from headstart.errors import HeadstartError, InputError
+from headstart.executors import stop_requests
+from headstart.storage import replacing, write_text
+
+FORMAT_VERSION = 1  # raise it whenever the same file would be counted differently
+
+
+class Method(BaseModel):
+    """What must be the same for counts to be added together."""
+
+    format_version: int
+    parser: str
+    settings: SearchSettings
+
+    def flat(self) -> dict[str, object]:
+        return self.model_dump(exclude={"settings"}) | self.settings.model_dump()
+
+
+class FileResult(BaseModel):
+    path: str
+    size: int
+    modified_ns: int
+    sha256: str
+    method: Method
+    counts: Counts
+    first_broken_line: int | None
+    cut: str | None
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file's share of a search."""
+
+    source: Path
+    folder: Path
+    method: Method
+
+    @property
+    def result_file(self) -> Path:
+        place = hashlib.sha256(bytes(self.source)).hexdigest()[:12]
+        return self.folder / f"{self.source.name[:60]}-{place}.json"
+
+    @property
+    def pairs_file(self) -> Path:
+        return self.result_file.with_suffix(".pairs.jsonl")
+
+    def saved(self) -> FileResult | None:
+        """The finished result, if there is one. One for other content or settings is refused."""
+        if not (self.result_file.exists() and self.pairs_file.exists()):
+            return None
+        result = read_result(self.result_file, self.method)
+        status = self.source.stat()
+        touched = status.st_mtime_ns != result.modified_ns
+        if status.st_size != result.size or (touched and _digest(self.source) != result.sha256):
+            raise InputError(
+                f"{self.source} has changed since it was searched. "
+                f"Delete {self.result_file} to search it again, or choose another output folder."
+            )
+        return result
+
+
+def read_result(path: Path, method: Method) -> FileResult:
+    try:
+        result = FileResult.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise InputError(
+            f"{path} is damaged or from another version of headstart. Delete it to search its file again."
+        ) from error
+    before, now = result.method.flat(), method.flat()
+    if changes := [
+        f"{key} was {before[key]!r} and is now {now[key]!r}" for key in now if before[key] != now[key]
+    ]:
+        raise InputError(
+            f"{path.parents[1]} holds a search with other settings: {'; '.join(changes)}. "
+            "Restore them, or choose another output folder."
+        )
+    return result
+
+
+def search_part(part: Part) -> None:
+    before = part.source.stat()
+    digest = _digest(part.source)
+    file = CorpusFile(part.source, part.method.settings.format)
+    with (
+        stop_requests() as stop,
+        replacing(part.pairs_file) as temporary,
+        temporary.open("w", encoding="utf-8", errors="replace", newline="") as found,
+    ):
+        counts = scan(file, digest, part.method.settings, found, stop)
+    after = part.source.stat()
+    if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
+        raise HeadstartError("It changed while it was being read. Is it still downloading?")
+    result = FileResult(
+        path=str(part.source),
+        size=before.st_size,
+        modified_ns=before.st_mtime_ns,
+        sha256=digest,
+        method=part.method,
+        counts=counts,
+        first_broken_line=file.first_broken_line,
+        cut=file.cut,
+    )
+    write_text(part.result_file, result.model_dump_json(indent=2) + "\n")  # last, as it marks the part done
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

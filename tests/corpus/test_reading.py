@@ -1,0 +1,92 @@
+import bz2
+import gzip
+
+import pytest
+
+from headstart.corpus import reading
+from headstart.corpus.reading import CorpusFile
+from headstart.corpus.sentences import split_sentences
+from headstart.errors import InputError
+from tests.corpus.treebank import running_text
+
+ROWS = b'{"text": "One."}\n{"text": "Two."}\n'
+
+
+def read(tmp_path, name, content, format="auto"):
+    (tmp_path / name).write_bytes(content)
+    file = CorpusFile(tmp_path / name, format)
+    return file, [tuple(passage) for passage in file]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", ROWS),
+        ("c4-en.tfrecord-00000-of-11264.json.gz", gzip.compress(ROWS, mtime=0)),
+        ("unnamed", gzip.compress(ROWS, mtime=0)),
+        ("windows.txt", b"\xef\xbb\xbf" + ROWS.replace(b"\n", b"\r\n") + b"\r\n"),
+        ("unended.json", ROWS.strip()),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_json_lines_however_saved(tmp_path, name, content):
+    file, passages = read(tmp_path, name, content)
+    assert passages == [(1, "One.", True), (2, "Two.", True)]
+    assert (file.broken_lines, file.cut) == (0, None)
+
+
+def test_broken_lines_are_counted_and_skipped(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "LONGEST_LINE", 40)
+    broken = b'{"text": \n[1]\n{"text": null}\n{"url": "x"}\n{"text": "\xff"}\n' + b"x" * 100 + b"\n"
+    file, passages = read(tmp_path, "a.jsonl", ROWS + broken + b'{"text": "\\ud83d"}\n')
+    assert [line for line, _, _ in passages] == [1, 2, 9]
+    assert passages[2][1] == "?"
+    assert (file.broken_lines, file.first_broken_line, file.cut) == (6, 3, None)
+
+
+def test_cut_files_keep_what_came_before(tmp_path):
+    file, passages = read(tmp_path, "a.json.gz", gzip.compress(ROWS)[:-8])
+    assert (len(passages), "ends early" in file.cut) == (2, True)
+    file, passages = read(tmp_path, "a.jsonl", ROWS[:-5])
+    assert (len(passages), "middle of line 2" in file.cut) == (1, True)
+
+
+def test_blank_lines_divide_plain_text(tmp_path):
+    text = b"One\ntwo.\n\n\nThree.\n"
+    assert read(tmp_path, "a.txt", text)[1] == [(1, "One", True), (2, "two.", False), (5, "Three.", True)]
+    assert read(tmp_path, "a.txt", text, "wrapped")[1] == [(1, "One two.", True), (5, "Three.", True)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", "One.".encode("utf-16"), "UTF-16"),
+        ("a.bz2", bz2.compress(ROWS), "bzip2"),
+        ("a.jsonl", b'{"content": "One."}\n', '"text" string'),
+    ],
+    ids=["utf-16", "bzip2", "other field"],
+)
+def test_other_files_are_refused(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, name, content)
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Dr. J. Smith paid $3.50, e.g. in coins.", "Did he?!", "Yes."],
+        ["It is in the U.S.", "Isn’t it in the U.S. today?"],
+        ['"Why?" she asked.', '"Because."', "Well... maybe."],
+        ["1. Open it.", "2. Close it."],
+        ["the yak has eaten .", "has the yak eaten ?"],
+    ],
+)
+def test_sentences(sentences):
+    assert list(split_sentences(" ".join(sentences) + "\n* * *\n")) == sentences
+
+
+def test_sentences_against_the_treebank(treebank):
+    found = [list(split_sentences(running_text(document))) for document in treebank]
+    right = sum(s.text in split for document, split in zip(treebank, found, strict=True) for s in document)
+    assert sum(map(len, found)) == pytest.approx(2001, rel=0.11)
+    assert right > 0.8 * 2001
