@@ -3,9 +3,10 @@
 A check fails only when it would make the results meaningless. What the standard corpora do is a warning.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 from typing import Literal
 
@@ -56,11 +57,17 @@ def _is_gen(split: str) -> bool:
 
 
 def _normal(text: str) -> str:
-    return " ".join(tokens(text))
+    return " ".join(map(_normal_word, text.split()))
+
+
+@lru_cache(maxsize=2**16)
+def _normal_word(word: str) -> str:
+    """Words repeat, so looking them up is quicker than tokenising each sentence."""
+    return " ".join(tokens(word))
 
 
 def _same(first: str, second: str) -> bool:
-    return first == second or tokens(first) == tokens(second)
+    return first == second or _normal(first) == _normal(second)
 
 
 def _input(example: Example) -> _Input:
@@ -159,46 +166,31 @@ def _giveaways(splits: Splits) -> Iterator[_Problem]:
 
 
 def _inseparable(task: Task, splits: Splits) -> Iterator[_Problem]:
-    for name, rows in splits.items():
-        if not _is_gen(name):
-            continue
-        rules = dict.fromkeys(rule for row in rows for rule in row.rivals)
-        blind = {rule: _blind_rows(task, rows, rule) for rule in rules}
-        hopeless = all(
-            len(by_metric.get(None, ())) == sum(rule in row.rivals for row in rows)
-            for rule, by_metric in blind.items()
-        )
-        for rule, by_metric in blind.items():
-            for metric, found in by_metric.items():
-                start = f"{_count(found, name, splits)} cannot separate the correct rule from {rule}"
-                if metric is None:
-                    advice = " Give it rows on which the rules differ." if hopeless else ""
-                    message = f"{start}, as both give the same output, such as {_quote(found[0])}.{advice}"
-                    yield "fail" if hopeless else "warn", message
+    for name in filter(_is_gen, splits):
+        rules = dict.fromkeys(rule for row in splits[name] for rule in row.rivals)
+        contested = {rule: [row for row in splits[name] if rule in row.rivals] for rule in rules}
+        hopeless = all(_same(row.rivals[rule], row.target) for rule in rules for row in contested[rule])
+        for rule, rows in contested.items():
+            by_metrics = defaultdict(list)
+            for row in rows:
+                if _same(row.rivals[rule], row.target):
+                    by_metrics["at all, as both give the same output"].append(row)
+                elif metrics := _metrics_met_by_both(task, row, rule):
+                    by_metrics[f"on {' or '.join(metrics)}, though the outputs differ"].append(row)
+            for how, blind in by_metrics.items():
+                found = f"{_count(blind, name, splits)} cannot separate the correct rule from {rule} {how}"
+                found += f", such as {_quote(blind[0])}."
+                if hopeless:
+                    yield "fail", f"{found} Give it rows on which the rules differ."
                 else:
-                    yield (
-                        "warn",
-                        f"{start} on {metric}, though the outputs differ, such as {_quote(found[0])}.",
-                    )
+                    yield "warn", found
 
 
-def _blind_rows(task: Task, rows: Sequence[Example], rule: str) -> dict[str | None, list[Example]]:
-    """The rows on which a rival scores as the correct rule does: by headline metric, or None for all."""
-    blind: dict[str | None, list[Example]] = {}
-    for row in rows:
-        if rule not in row.rivals:
-            continue
-        if _same(row.rivals[rule], row.target):
-            blind.setdefault(None, []).append(row)
-            continue
-        rival = task.judge(row, row.rivals[rule]).scores
-        # A rival earns full marks on its own metric too, but there the correct output earns none.
-        if earned := [metric for metric in task.headline if rival.get(metric) == 1]:
-            correct = task.judge(row, row.target).scores
-            for metric in earned:
-                if correct.get(metric) == 1:
-                    blind.setdefault(metric, []).append(row)
-    return blind
+def _metrics_met_by_both(task: Task, row: Example, rule: str) -> list[str]:
+    """The headline metrics on which the rival's output and the correct one both earn full marks."""
+    rival = task.judge(row, row.rivals[rule]).scores
+    correct = task.judge(row, row.target).scores
+    return [metric for metric in task.headline if rival.get(metric) == correct.get(metric) == 1]
 
 
 def _unseen_words(splits: Splits, inputs: dict[str, list[_Input]]) -> Iterator[_Problem]:
@@ -213,7 +205,7 @@ def _unseen_words(splits: Splits, inputs: dict[str, list[_Input]]) -> Iterator[_
         unseen: Counter[str] = Counter()
         affected = []
         for row, (source, marker, _) in zip(rows, inputs[name], strict=True):
-            if words := {*source.split(), *tokens(row.target), *tokens(marker)} - known:
+            if words := {*source.split(), *_normal(f"{row.target} {marker}").split()} - known:
                 unseen.update(sorted(words))
                 affected.append(row)
         if affected:

@@ -30,7 +30,7 @@ _SAVE_AS_UTF8 = "Save the file as UTF-8."
 
 # Almost any bytes decode as Windows-1252, so other encodings are known by the nonsense that they give:
 # whole words of accents (Cyrillic, Greek, Chinese), or signs inside a word (Mac Roman, DOS, Polish).
-_NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0]{4}|[a-z][ŠŸŽƒ„†‡‰§³¹¿±][a-z]|[a-z]”[a-z]|\ufffd")
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0]{4}|[A-Za-z][ŠŽƒ„”†‡‰§³¹¿±][a-z]|Ÿ[a-z]|\ufffd")
 _UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]|\xef\xbb\xbf")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
@@ -118,18 +118,15 @@ def split_lines(path: Path | None, text: str) -> list[str]:
 
 def read_lines(path: Path | None) -> list[str]:
     """Every line of a text file, or of standard input for None, in NFC. Blank lines are kept."""
-    return [_visible(line) for line in split_lines(path, decode(path, read_bytes(path)))]
+    lines = split_lines(path, decode(path, read_bytes(path)))
+    return [unicodedata.normalize("NFC", _INVISIBLE.sub("", line)) for line in lines]
 
 
 def clean(text: str) -> str:
     """NFC text with single spaces between words, as `Example` holds it."""
-    if not text.isascii():
-        text = _visible(text)
-        # Autocorrect curls some apostrophes, and a model would take "hasn’t" for a new word.
-        if "’" in text:
-            text = _CURLY_APOSTROPHE.sub("'", text)
-    return " ".join(text.split())
-
-
-def _visible(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    # Most text is clean already. Invisible characters and all spaces but " " are unprintable.
+    if not text.isprintable() or "  " in text:
+        text = " ".join(_INVISIBLE.sub("", text).split())
+    text = unicodedata.normalize("NFC", text)
+    # Autocorrect curls some apostrophes, and a model would take "hasn’t" for a new word.
+    return (_CURLY_APOSTROPHE.sub("'", text) if "’" in text else text).strip()

@@ -14,7 +14,7 @@ from headstart.tasks.files.headers import HEAD, Cells, filled, find_header
 from headstart.tasks.files.markers import PAPER_MARKERS
 
 _SEPARATORS = "\t,;|"
-_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+_DECLARED = re.compile(r'"?sep=([\t,;|])"?[,;\t]*', re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"((?:[^"\t]++|"")*+)"(?![^\t\n])')
 
 

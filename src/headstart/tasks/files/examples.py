@@ -1,8 +1,10 @@
 """Rows of any form, as examples."""
 
+import gc
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -104,26 +106,39 @@ def _examples(
     *,
     need_target: bool,
 ) -> list[Example]:
-    found = []
-    for line, columns, cells in rows:
-        try:
-            fields = _fields(line, columns, cells, markers, need_target)
-        except InputError as error:
-            raise fault(path, line, str(error)) from None
-        if fields:
-            found.append(fields)
-    if not markers and all(fields.marker is None for fields in found):
-        markers = _markers_in(path, found)
-    examples = []
-    for line, source, target, marker, language, tags, rivals in found:
-        if markers and not marker:
-            source, marker = split_marker(source, markers)
-        example = Example(source, target, marker or "", language, tags, rivals)
-        try:
-            examples.append(annotate(example) if annotate else example)
-        except InputError as error:
-            raise fault(path, line, str(error)) from None
+    found, examples = [], []
+    with _collector_paused():
+        for line, columns, cells in rows:
+            try:
+                if fields := _fields(line, columns, cells, markers, need_target):
+                    found.append(fields)
+            except InputError as error:
+                raise fault(path, line, str(error)) from None
+        if not markers and all(fields.marker is None for fields in found):
+            markers = _markers_in(path, found)
+        for _, source, target, marker, language, tags, rivals in found:
+            if markers and not marker:
+                source, marker = split_marker(source, markers)
+            examples.append(Example(source, target, marker or "", language, tags, rivals))
+    if annotate:
+        for index, fields in enumerate(found):
+            try:
+                examples[index] = annotate(examples[index])
+            except InputError as error:
+                raise fault(path, fields.line, str(error)) from None
     return examples
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and searching a million of them for some would double the time to read."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _markers_in(path: Path | None, rows: Sequence[_Fields]) -> Sequence[str]:
@@ -150,7 +165,10 @@ def _fields(
     marker = None if columns.marker is None else _marker(cells[columns.marker], tuple(markers))
     language = "" if columns.language is None else _language(cells[columns.language])
     tags = _tags(columns, cells) if columns.tags or columns.tag_lists else ()
-    rivals = {rule: output for position, rule in columns.rivals if (output := clean(cells[position]))}
+    rivals = {}
+    for position, rule in columns.rivals:
+        if output := clean(cells[position]):
+            rivals[rule] = output
     return _Fields(line, source, target, marker, language, tags, rivals)
 
 

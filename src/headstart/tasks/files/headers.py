@@ -47,7 +47,7 @@ def table_rows(
     head = _head(rows)
     index = find_header(head)
     if index is None:
-        return _unnamed_rows(path, [row for row in chain(head, rows) if "".join(row[1]).strip()], markers)
+        return _unnamed_rows(path, chain(head, rows), markers)
     line, names = head[index]
     while not names[-1].strip():
         names = names[:-1]
@@ -121,12 +121,14 @@ def _fitted(
     return cells[:width]
 
 
-def _unnamed_rows(path: Path | None, rows: list[Cells], markers: Sequence[str]) -> Iterator[Row]:
-    rows = list(dropwhile(_is_comment, rows))
+def _unnamed_rows(path: Path | None, every_row: Iterable[Cells], markers: Sequence[str]) -> Iterator[Row]:
+    rows = list(dropwhile(_is_comment, (row for row in every_row if "".join(row[1]).strip())))
     if not rows:
         return
-    widest_line, widest = max(rows, key=lambda row: _width(row[1]))
-    width = _width(widest)
+    width, widest_line = 0, 0
+    for line, cells in rows:
+        if len(cells) > width and filled(cells[width:]):
+            width, widest_line = _width(cells), line
     for line, cells in rows:
         if len(cells) == 1 < width:
             cause = f"{excerpt(cells[0])} has no target, unlike line {widest_line}."

@@ -12,9 +12,10 @@ PAPER_MARKERS = ("decl", "quest", "passiv", "PAST", "PRESENT")
 
 def split_marker(source: str, markers: Sequence[str]) -> tuple[str, str]:
     """Clean text without its marker, and the marker: its last word, or a prefix such as `quest:`."""
-    prefix, colon, rest = source.partition(":")
-    if colon and rest and (marker := _spelt_as(prefix.rstrip(), markers)):
-        return rest.lstrip(), marker
+    if ":" in source:
+        prefix, _, rest = source.partition(":")
+        if rest and (marker := _spelt_as(prefix.rstrip(), markers)):
+            return rest.lstrip(), marker
     # The case of a last word must match: "past" ends ordinary sentences.
     rest, _, last = source.rpartition(" ")
     if rest and last in markers:

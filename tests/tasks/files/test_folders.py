@@ -1,0 +1,50 @@
+import pytest
+
+from headstart.errors import InputError
+from headstart.tasks.files import find_splits
+
+CLUTTER = ["README.md", "README", "LICENSE.txt", ".DS_Store", "~$train.xlsx", "make_test.py", "notes.txt"]
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"train": "train.tsv", "dev": "val.tsv", "test": "Test.TSV", "long": "long.tsv"},
+        {"train": "my.data.train", "dev": "my.data.valid", "gen": "my.data.gen", "hard": "my.data.hard"},
+        {"train": "x_train.csv", "dev": "x_validation.csv", "test": "x_test.csv", "test-b": "x_test_b.csv"},
+        {"train": "train_100k.txt", "gen-deep": "gen_deep.txt", "gen-long": "gen_long.txt"},
+    ],
+)
+def test_usual_names(save, tmp_path, expected):
+    for name in [*expected.values(), *CLUTTER]:
+        save(name, "a\tb\n")
+    assert list(find_splits(tmp_path).items()) == [(s, (tmp_path / n, None)) for s, n in expected.items()]
+
+
+def test_parallel_files(save, tmp_path):
+    train = save("train.src", "a\n"), save("train.tgt", "b\n")
+    dev = save("src-val.txt", "a\n"), save("tgt-val.txt", "b\n")
+    assert find_splits(tmp_path) == {"train": train, "dev": dev}
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["dev.tsv", "val.tsv"], "dev.tsv and val.tsv could each be the dev split"),
+        (["a.train", "b.train"], "a.train and b.train could each be the train split"),
+        (["train.src"], "the other is missing"),
+        (["pairs.tsv"], "no file is named for a split"),
+    ],
+)
+def test_refusals(save, tmp_path, names, message):
+    for name in names:
+        save(name, f"{name}\tb\n")
+    with pytest.raises(InputError, match=message):
+        find_splits(tmp_path)
+
+
+def test_twins_with_the_same_rows_are_one_split(shared):
+    folder = shared / "syntax/question-de"
+    assert find_splits(folder) == {
+        split: (folder / f"question_have_can.de.{split}", None) for split in ("dev", "test", "gen")
+    }
