@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from headstart.errors import InputError
+from headstart.errors import InputError, suggest
 from headstart.tasks.syntax.notation import (
     CATEGORY,
     WEIGHT,
@@ -78,6 +78,11 @@ def _paradigm(label: str, cells: Iterable[tuple[Features, str]], weight: float, 
 @lru_cache(maxsize=1 << 14)
 def inflect(entry: Entry, features: Features, changes: Features) -> str:
     """The form of the entry's lexeme that has `features`, once `changes` have replaced some of them."""
+    known = {name for name, _ in features} | {name for form in entry.paradigm for name, _ in form.features}
+    for name, _ in changes:
+        if name not in known:
+            fix = suggest(name, known) if known else "Give its lexicon table a column for each form."
+            raise InputError(f"{entry.word!r} has no feature {name!r}. {fix}")
     wanted = dict(features + changes)
     fitting = [form for form in entry.paradigm if compatible(form.features, wanted)]
     spelt_alike = [form for form in fitting if form.variant == entry.variant]

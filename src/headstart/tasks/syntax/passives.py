@@ -74,7 +74,8 @@ class PassiveErrors:
     def __call__(self, sentence: Tree, words: Sequence[str]) -> Diagnosis:
         subject, predicate = sentence.child("NP"), sentence.child("VP")
         patient, verb = predicate.child("NP"), predicate.child("V")
-        verbs = verb.forms()
+        participle = verb.inflect(form="participle")
+        verbs = {participle, *verb.words}
         # English "by" is an ordinary preposition too, so the by-phrase is sought after the verbs begin.
         agent = _after(_after(words, self._auxiliaries | verbs), self._by)
         auxiliary = next((word for word in words if word in self._own_auxiliaries), None)
@@ -84,7 +85,7 @@ class PassiveErrors:
             "object_moved": first and _has_modifier(words, patient),
             "subject_moved": second and _has_modifier(agent, subject),
             "subject_head_moved": second,
-            "verb_reinflected": verb.inflect(form="participle") in words,
+            "verb_reinflected": participle in words,
             "aux_inserted": auxiliary is not None,
             "aux_agrees": auxiliary == self._passive.auxiliary[patient.features["num"]],
             "other_language": not self._foreign.isdisjoint(words),

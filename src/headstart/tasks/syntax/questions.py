@@ -81,12 +81,15 @@ class QuestionErrors:
         candidates = [a for a in kept if left == [b.words[0] for b in kept if b is not a]]
         if not candidates:
             return "other"
-        # Two auxiliaries may be the same word. The one that stayed still follows its old neighbour.
+        # Two auxiliaries may be the same word. The one that stayed still has its old neighbours.
         pairs = set(pairwise(rest))
-        missing = min(
-            candidates,
-            key=lambda a: ((sentence.words[a.start - 1], a.words[0]) in pairs, a.start != main.start),
-        )
+
+        def neighbours(auxiliary: Tree) -> int:
+            return len(
+                pairs.intersection(pairwise(sentence.words[auxiliary.start - 1 : auxiliary.start + 2]))
+            )
+
+        missing = min(candidates, key=lambda a: (neighbours(a), a.start != main.start))
         return "main" if missing.start == main.start else "first" if missing is auxiliaries[0] else "other"
 
     def _dropped(self, sentence: Tree, words: Sequence[str]) -> list[Tree]:

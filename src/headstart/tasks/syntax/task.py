@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from random import Random
+from typing import TypeVar
 
 from headstart.errors import InputError, suggest
 from headstart.tasks.example import Example
@@ -16,6 +17,7 @@ from headstart.tasks.text import tokens
 
 Rule = Callable[[Tree], Sequence[str]]
 Diagnosis = tuple[Mapping[str, float], str | None]
+Result = TypeVar("Result")
 
 # Enough for every evaluation split of a full-size task, which is judged again at each checkpoint.
 CACHED_PARSES = 1 << 15
@@ -194,23 +196,20 @@ class GrammarTask(Task):
                     )
 
     def _apply(self, rule: str, tree: Tree) -> Sequence[str]:
-        try:
-            words = self.rules[rule](tree)
-            if not isinstance(words, list | tuple) or not "".join(words):
-                raise InputError(f"It must return a list of words, not {words!r}.")
-        except Exception as error:
-            cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            raise InputError(f"The rule {rule} failed on {' '.join(tree.words)!r}. {cause}") from error
+        words = _call(self.rules[rule], tree, rule)
+        if not isinstance(words, list | tuple) or set(map(type, words)) != {str}:
+            raise InputError(f"{self.name}: {rule} must return a list of words, not {words!r}.")
         return words
 
     def _position(self, tree: Tree) -> int:
-        position = self._word_position(tree) if callable(self._word_position) else self._word_position
-        if position < 0:
-            raise InputError(f"{self.name}: word_position counts from the start, so it cannot be {position}.")
+        given = self._word_position
+        position = _call(given, tree, "word_position") if callable(given) else given
+        if not isinstance(position, int) or position < 0:
+            raise InputError(f"{self.name}: word_position must be a whole number from 0, not {position!r}.")
         return position
 
     def _tags_of(self, tree: Tree, copied: bool) -> tuple[str, ...]:
-        own = self._tags(tree) if self._tags else ()
+        own = (_call(self._tags, tree, "tags") or ()) if self._tags else ()
         return ("identity" if copied else "transformed", *([own] if isinstance(own, str) else own))
 
     def _is_identity(self, example: Example) -> bool:
@@ -227,6 +226,15 @@ class GrammarTask(Task):
                 typed = example.target[:1].isupper() and self._apply(self._correct, tree)[0][:1].islower()
                 rivals[rule] = text[:1].upper() + text[1:] if typed else text
         return rivals
+
+
+def _call(function: Callable[[Tree], Result], tree: Tree, name: str) -> Result:
+    """Run a function that the task's author wrote, and name the sentence if it fails."""
+    try:
+        return function(tree)
+    except Exception as error:
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"The function for {name} failed on {' '.join(tree.words)!r}. {cause}") from error
 
 
 def _metric(rule: str) -> str:

@@ -88,11 +88,6 @@ class Tree:
             raise InputError(f"{self} is not a word of the lexicon, so it cannot be inflected.")
         return inflect(node.entry, tuple(node.features.items()), tuple(features.items()))
 
-    def forms(self) -> frozenset[str]:
-        """Every form of this word's lexeme. Empty for a phrase or a quoted word."""
-        entry = self._node.entry
-        return frozenset(form.word for form in entry.paradigm) if entry else frozenset()
-
     def __repr__(self) -> str:
         if self._node.children:
             return f"({self.label} {' '.join(map(repr, self.children))})"

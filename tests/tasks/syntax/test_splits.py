@@ -1,0 +1,122 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from functools import cache
+
+import pytest
+
+from headstart.errors import InputError
+from headstart.tasks.builtin import builtin_task
+from headstart.tasks.task import DataSettings
+
+MONOLINGUAL = ["question-en", "question-de", "passive-en", "passive-de", "tense-en"]
+ZERO_SHOT = ["question-en-de", "passive-en-de"]
+SMALL = {"train_size": 600, "dev_size": 100, "test_size": 200, "gen_size": 300}
+
+
+@cache
+def splits(name, **changes):
+    return builtin_task(name).splits(DataSettings(**SMALL | changes))
+
+
+@pytest.mark.parametrize("name", MONOLINGUAL + ZERO_SHOT)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_training_rows_fit_both_rules_and_generalisation_rows_separate_them(name, seed):
+    task, drawn = builtin_task(name), splits(name, seed=seed)
+    _, word_metric, rival_metric = task.headline
+    assert {f"{split}_size": len(rows) for split, rows in drawn.items()} == SMALL
+    assert len({row.source for rows in drawn.values() for row in rows}) == sum(SMALL.values())
+    for row in [*drawn["train"], *drawn["dev"], *drawn["test"]]:
+        if row.marker == task.markers[0]:
+            assert (row.target, row.rivals) == (row.source, {})
+        else:
+            assert list(row.rivals.values()) == [row.target]
+    for row in drawn["gen"]:
+        (linear,) = row.rivals.values()
+        wrong, right = task.judge(row, linear), task.judge(row, row.target)
+        assert (wrong.scores[word_metric], wrong.scores[rival_metric]) == (0, 1)
+        assert (right.scores[word_metric], right.scores[rival_metric]) == (1, 0)
+        assert (wrong.category, right.category) == (*row.rivals, "correct")
+
+
+@pytest.mark.parametrize("name", MONOLINGUAL + ZERO_SHOT)
+def test_parsing_a_generated_row_gives_the_same_row(name):
+    task = builtin_task(name)
+    for rows in splits(name, seed=0).values():
+        for row in rows:
+            assert task.annotate(replace(row, language="", tags=(), rivals={})) == row
+            assert task.transform(f"{row.source} {row.marker}") == row.target
+
+
+@pytest.mark.parametrize("name", ["passive-en", "passive-de"])
+def test_the_second_noun_is_never_the_object_noun(name):
+    for row in splits(name, seed=0)["gen"]:
+        words = row.source.split()
+        assert words[4] != words[7]
+
+
+@pytest.mark.parametrize(
+    "change", [{"train_size": 50}, {"identity_share": 0.2}, {"disambiguating": 30}, {"identity_share": 0.0}]
+)
+@pytest.mark.parametrize("name", ["question-en", "passive-en-de"])
+def test_training_settings_leave_the_evaluation_splits_alone(name, change):
+    for split in ["gen"] if change == {"identity_share": 0} else ["dev", "test", "gen"]:
+        assert splits(name, **change)[split] == splits(name)[split]
+
+
+def test_a_smaller_train_is_a_prefix():
+    assert splits("question-en", train_size=50)["train"] == splits("question-en")["train"][:50]
+
+
+@pytest.mark.parametrize(("share", "train", "dev"), [(None, 300, 50), (0.25, 150, 50), (0.0, 0, 0)])
+def test_identity_share(share, train, dev):
+    drawn = splits("question-en", identity_share=share)
+    assert [sum(row.marker == "decl" for row in drawn[split]) for split in ("train", "dev")] == [train, dev]
+
+
+def test_disambiguating_rows_are_inside_train_and_not_from_gen():
+    drawn = splits("question-en", disambiguating=30)
+    telling = [row for row in drawn["train"] if row.marker == "quest" and "rc-on-subject" in row.tags]
+    assert (len(drawn["train"]), len(telling)) == (600, 30)
+    assert telling == [row for row in drawn["train"] if "disambiguating" in row.tags]
+    assert not {row.source for row in telling} & {row.source for row in drawn["gen"]}
+    with pytest.raises(InputError, match="disambiguating = 601"):
+        splits("question-en", disambiguating=601)
+
+
+@pytest.mark.parametrize(("name", "modifier"), [("question-en-de", "rc"), ("passive-en-de", "pp")])
+def test_zero_shot_training_has_no_german_transformation(name, modifier):
+    drawn = splits(name, disambiguating=30)
+    for split in ("train", "dev"):
+        kinds = {(row.language, row.marker == "decl") for row in drawn[split]}
+        assert kinds == {("en", True), ("en", False), ("de", True)}
+    for split, role in (("test", "object"), ("gen", "subject")):
+        for row in drawn[split]:
+            assert (row.language, row.marker == "decl") == ("de", False)
+            assert f"{modifier}-on-{role}" in row.tags
+    assert not any(tag.endswith("subject") for row in drawn["test"] for tag in row.tags)
+
+
+def test_seeds_differ():
+    assert splits("question-en", seed=0)["gen"] != splits("question-en", seed=1)["gen"]
+
+
+DIGEST = """
+import hashlib
+from headstart.tasks.builtin import builtin_task
+from headstart.tasks.task import DataSettings
+
+settings = DataSettings(train_size=100, dev_size=20, test_size=20, gen_size=20)
+names = ["question-en-de", "passive-en-de", "tense-en"]
+rows = [r for n in names for rows in builtin_task(n).splits(settings).values() for r in rows]
+print(hashlib.sha256(" ".join(r.source + r.target for r in rows).encode()).hexdigest()[:16])
+"""
+
+
+@pytest.mark.parametrize("hash_seed", ["1", "2"])
+def test_a_seed_gives_the_same_rows_everywhere(hash_seed):
+    """The digest records version 1's data. Whatever changes it must raise the tasks' versions."""
+    environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+    printed = subprocess.check_output([sys.executable, "-c", DIGEST], env=environment, text=True)
+    assert printed.strip() == "cc79e359353d6dee"
