@@ -45,17 +45,15 @@ def main() -> None:
     parser.add_argument("--copies", type=int, default=100, help="copies of its text in the 1x corpus")
     arguments = parser.parse_args()
     documents = [running_text(document) for document in read_documents(arguments.treebank)]
-    print(
-        "| Corpus | Sentences | CPU seconds | Sentences per CPU-second | Peak memory |\n|---|---|---|---|---|"
-    )
+    print("| Corpus | Sentences | CPU seconds | Sentences per CPU-second | Peak memory |")
+    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for scale in (1, 10):
             corpus = Path(folder, f"{scale}.json.gz")
             write_corpus(corpus, documents, scale * arguments.copies)
             sentences, seconds, megabytes = measure(corpus, Path(folder, f"out-{scale}"))
-            print(
-                f"| {scale}x | {sentences:,} | {seconds:.1f} | {sentences / seconds:,.0f} | {megabytes:.0f} MB |"
-            )
+            speed = sentences / seconds
+            print(f"| {scale}x | {sentences:,} | {seconds:.1f} | {speed:,.0f} | {megabytes:.0f} MB |")
 
 
 if __name__ == "__main__":

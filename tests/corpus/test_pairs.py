@@ -23,6 +23,15 @@ def test_near_misses(first, second):
     assert not (pair.equivalent or pair.disambiguating or pair.single_auxiliary)
 
 
+@pytest.mark.parametrize(("split", "disambiguating"), [("gen", True), ("test", False)])
+def test_the_papers_own_questions(spacy_model, shared, split, disambiguating):
+    """By design, move-first explains every question of the test set and none of the generalisation set."""
+    lines = (shared / "syntax" / "question-en" / f"question_have.{split}").read_text().splitlines()
+    pairs = [judged(*line.split(" quest\t")) for line in lines[:300] if " quest\t" in line]
+    assert all(pair.equivalent or pair.single_auxiliary for pair in pairs)
+    assert {pair.disambiguating for pair in pairs} == {disambiguating}
+
+
 def test_one_auxiliary_is_counted_apart():
     pair = judged("The dog is hungry.", "Is the dog hungry?")
     assert (pair.equivalent, pair.single_auxiliary) == (False, True)

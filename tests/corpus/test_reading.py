@@ -63,8 +63,9 @@ def test_blank_lines_divide_plain_text(tmp_path):
         ("a.txt", "One.".encode("utf-16"), "UTF-16"),
         ("a.bz2", bz2.compress(ROWS), "bzip2"),
         ("a.jsonl", b'{"content": "One."}\n', '"text" string'),
+        ("a.txt", b"and so the sentence\n" * 8, "run across lines"),
     ],
-    ids=["utf-16", "bzip2", "other field"],
+    ids=["utf-16", "bzip2", "other field", "wrapped"],
 )
 def test_other_files_are_refused(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):

@@ -10,6 +10,12 @@ from headstart.errors import InputError
 
 MODEL = "en_core_web_sm"
 LONGEST_SENTENCE = 5000  # characters; a longer one is a list or a table, and would swell the parser
+PARTICIPLES = (
+    "arisen begun blown drunk eaten flown lain ridden rung shrunk slept sprung stung sung sunk swum swung"
+)
+"""Irregular forms that are never nouns, though the model can tag them so."""
+
+_participles = frozenset(PARTICIPLES.split())
 
 
 def model_version() -> str:
@@ -41,7 +47,19 @@ def auxiliary_offsets(sentence: str) -> set[int]:
     pipeline = _pipeline()
     with pipeline.memory_zone():
         parse = pipeline(_prepared(sentence))
-        return {token.idx for token in parse if token.pos_ == "AUX" or token.dep_ in ("aux", "auxpass")}
+        return {token.idx for token in parse if _is_auxiliary(token)}
+
+
+def _is_auxiliary(token: Any) -> bool:
+    if token.pos_ == "AUX" or token.dep_ in ("aux", "auxpass"):
+        return True
+    # Inside a relative clause the model often takes an auxiliary for the main verb or the possessive.
+    verb = next((later for later in token.doc[token.i + 1 :] if later.tag_ != "RB"), None)
+    if verb is None or verb.dep_ == "amod":
+        return False
+    if token.lower_ in ("have", "has", "had", "'s"):
+        return bool(verb.tag_ == "VBN" or verb.lower_ in _participles)
+    return bool(token.lower_ in ("do", "does", "did") and verb.tag_ == "VB")
 
 
 def _prepared(sentence: str) -> str:

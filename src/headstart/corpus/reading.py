@@ -6,7 +6,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from io import BufferedIOBase
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -59,8 +59,13 @@ class CorpusFile:
             raise InputError(f"{self.path} is {kind or 'binary'}. Convert it to UTF-8, plain or gzipped.")
         if format == "auto":
             named_json = Path(self.path.name.lower().removesuffix(".gz")).suffix in JSON_SUFFIXES
-            objects = sum(line.lstrip().startswith(b'{"') for line in lines)
+            objects = sum(line.lstrip().startswith(b"{") for line in lines)
             format = "jsonl" if named_json or 2 * objects > len(lines) else "text"
+            if format == "text" and _looks_wrapped(lines):
+                raise InputError(
+                    f"The sentences of {self.path} seem to run across lines. If they do, choose the "
+                    "format `wrapped`. If a line break always ends a sentence, choose `text`."
+                )
         if format == "jsonl" and lines and all(_document(line) is None for line in lines):
             raise InputError(
                 f'{self.path} does not begin like C4: each line must be a JSON object with a "text" string. '
@@ -120,6 +125,13 @@ class CorpusFile:
     def _broken(self, number: int) -> None:
         self.broken_lines += 1
         self.first_broken_line = self.first_broken_line or number
+
+
+def _looks_wrapped(lines: list[bytes]) -> bool:
+    run_on = sum(
+        line.rstrip()[-1:].isalpha() and after.lstrip()[:1].islower() for line, after in pairwise(lines)
+    )
+    return run_on >= 5 and 3 * run_on > len(lines)
 
 
 def _decoded(line: bytes | None) -> str | None:
