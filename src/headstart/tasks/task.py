@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from headstart.errors import InputError
 from headstart.settings import Settings
 from headstart.tasks.example import Example
 from headstart.tasks.text import NORMALISATION, tokens
@@ -60,6 +61,12 @@ class Task:
     def tag_splits(self, splits: Splits) -> Splits:
         """Add the tags that depend on the final training rows, such as `seen`."""
         return splits
+
+    def transform(self, sentence: str, rule: str | None = None) -> str:
+        """Apply the correct rule, or the named rival."""
+        raise InputError(
+            f"{self.name} has no grammar, so no rule to apply. Choose a task such as question-en."
+        )
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score any text, however broken, from the row alone."""

@@ -5,12 +5,12 @@ import unicodedata
 
 NORMALISATION = "nfc+punct+cased"
 
-_APOSTROPHES = str.maketrans("’‘ʼ", "'''")
-_PUNCTUATION = re.compile(r"([.,?!;:])")
+APOSTROPHES = str.maketrans("’‘ʼ", "'''")
+_PUNCTUATION = re.compile(r"([.,?!;:$])")
 
 
 def tokens(text: str) -> list[str]:
     """Words and punctuation marks, the same whether or not the text was tokenised. Case is kept."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text).translate(_APOSTROPHES)
+        text = unicodedata.normalize("NFC", text).translate(APOSTROPHES)
     return _PUNCTUATION.sub(r" \1 ", text).split()

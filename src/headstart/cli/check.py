@@ -1,0 +1,26 @@
+"""`headstart check`."""
+
+from typing import Annotated
+
+import typer
+
+import headstart
+from headstart.cli.options import Overrides, overrides
+from headstart.progress import printable
+
+
+def check(
+    target: Annotated[
+        str, typer.Argument(metavar="TASK_OR_STUDY", help="A study, a task, a folder or a file.")
+    ],
+    task: Annotated[
+        str | None, typer.Option(help="For a folder or a file: whose grammar and metrics apply.")
+    ] = None,
+    changes: Overrides = None,
+) -> None:
+    """Audit the data and the models' tokenizers before training."""
+    findings = headstart.check(target, task=task, overrides=overrides(changes))
+    for finding in findings:
+        print(printable(f"{finding.status}  {finding.check}: {finding.message}"))
+    if any(finding.status == "fail" for finding in findings):
+        raise typer.Exit(1)

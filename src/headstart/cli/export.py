@@ -1,0 +1,14 @@
+"""`headstart export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import headstart
+from headstart.cli.options import RunPath
+
+
+def export(run: RunPath, out: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")]) -> None:
+    """Write a fine-tuned model as a folder that plain transformers loads."""
+    print(headstart.export(run, out))

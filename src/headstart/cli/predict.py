@@ -1,0 +1,39 @@
+"""`headstart predict`."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from headstart.cli.options import RunPath
+from headstart.errors import InputError
+from headstart.progress import printable, say
+
+
+def predict(
+    run: RunPath,
+    file: Annotated[
+        Path | None, typer.Argument(help="Sources.  [default: standard input, or a prompt]")
+    ] = None,
+    marker: Annotated[
+        str | None, typer.Option(help="For sources without one.  [default: the transformation]")
+    ] = None,
+) -> None:
+    """Print a trained model's output for each source."""
+    from headstart.study.trained import Predictor
+    from headstart.tasks.files import read_sources
+
+    predictor = Predictor(run, marker)
+    if file or not sys.stdin.isatty():
+        for output in predictor(read_sources(file, markers=predictor.markers)):
+            print(printable(output))
+        return
+    say("Type a sentence and press Enter. Ctrl-D leaves.")
+    with suppress(EOFError):
+        while True:
+            try:
+                print(printable(predictor([input("> ")])[0]))
+            except InputError as error:
+                say(f"error: {error}")

@@ -1,0 +1,54 @@
+"""`headstart run`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import headstart
+from headstart.cli.options import Overrides, overrides, show_results
+
+if TYPE_CHECKING:
+    from headstart.study.planning import PlannedRun
+
+
+def run(
+    study: Annotated[str, typer.Argument(help="A study file, or a shipped study's name.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The folder to write to.  [default: results/STUDY]")
+    ] = None,
+    changes: Overrides = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs and the disk they need.")] = False,
+    jobs: Annotated[int, typer.Option(min=1, help="Runs to train at once.")] = 1,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Submit the runs as a Slurm job array.")] = False,
+) -> None:
+    """Train what is unfinished, then write the results and the report."""
+    out = out or Path("results") / Path(study).stem
+    if dry_run:
+        _show_plan(headstart.plan(study, out, overrides=overrides(changes)), jobs)
+    else:
+        show_results(headstart.run(study, out, overrides=overrides(changes), jobs=jobs, slurm=slurm), out)
+
+
+def _show_plan(planned: Sequence["PlannedRun"], jobs: int) -> None:
+    from rich.filesize import decimal
+
+    from headstart.analysis.tables import Table
+
+    rows = [
+        [each.status.task, each.status.model, str(each.status.seed), each.status.state]
+        + ["unknown" if size is None else decimal(size) for size in (each.kept_bytes, each.peak_bytes)]
+        for each in planned
+    ]
+    left = [each for each in planned if each.status.state != "finished"]
+    sizes = [(each.kept_bytes, each.peak_bytes) for each in left if each.kept_bytes and each.peak_bytes]
+    kept = sum(size for size, _ in sizes)
+    extra = sum(sorted((peak - size for size, peak in sizes), reverse=True)[:jobs])
+    notes = [
+        f"{len(left)} of {len(planned)} runs to train. They need about {decimal(kept)} of disk when finished, "
+        f"and up to {decimal(kept + extra)} on the way."
+    ]
+    if unknown := dict.fromkeys(each.status.model for each in left if each.kept_bytes is None):
+        notes.append(f"Not counted, since their checkpoints could not be reached: {', '.join(unknown)}.")
+    print(Table("", ["task", "model", "seed", "state", "disk kept", "disk at most"], rows, notes))

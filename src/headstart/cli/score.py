@@ -1,0 +1,62 @@
+"""`headstart score`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import headstart
+from headstart.progress import say
+
+
+def score(
+    gold: Annotated[Path, typer.Option(help="The examples with their targets.")],
+    pred: Annotated[list[Path], typer.Option(help="A system's output. Repeat it to compare systems.")],
+    task: Annotated[str | None, typer.Option(help="The task whose metrics apply.")] = None,
+    train: Annotated[
+        Path | None, typer.Option(help="The training file, to score seen and unseen apart.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with scores by tag.")] = False,
+) -> None:
+    """Score any system's output, and compare systems."""
+    scores = headstart.score(gold, pred, task=task, train=train)
+    if not task:
+        say("Only exact matches are counted. Add --task for a task's own metrics.")
+    print(json.dumps(scores, indent=2) if as_json else _text(scores))
+
+
+def _text(scores: dict[str, Any]) -> str:
+    from headstart.analysis.tables import Table
+
+    systems = scores["systems"]
+    names = [system["name"] for system in systems]
+
+    def share(value: float, rows: int) -> str:
+        return f"{value:.4f} ({round(value * rows):,} of {rows:,})" if rows else "-"
+
+    metrics = [
+        [metric, *(share(each["metrics"].get(metric, 0), each["rows"].get(metric, 0)) for each in systems)]
+        for metric in sorted(
+            {metric for each in systems for metric in each["metrics"]}, key=lambda m: (m != "exact_match", m)
+        )
+    ]
+    errors = [
+        [category, *(share(each["categories"].get(category, 0) / each["n"], each["n"]) for each in systems)]
+        for category in dict.fromkeys(category for each in systems for category in each["categories"])
+    ]
+    tables = [Table("", ["metric", *names], metrics), Table("", ["leading error", *names], errors)]
+    if comparisons := scores["comparisons"]:
+        rows = [
+            [
+                each["a"],
+                each["b"],
+                each["metric"],
+                f"{each['difference']:+.4f}",
+                f"{each['p_value']:.3g}",
+                f"{each['p_corrected']:.3g}",
+            ]
+            for each in comparisons
+        ]
+        tables.append(Table("", ["a", "b", "metric", "a - b", "p", "p corrected"], rows))
+    return "\n\n".join([*map(str, tables), scores["signature"]])

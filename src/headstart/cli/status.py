@@ -1,0 +1,20 @@
+"""`headstart status`."""
+
+from collections import Counter
+
+import headstart
+from headstart.cli.options import StudyOutput
+
+
+def status(out: StudyOutput) -> None:
+    """Show how far each run of a study has come."""
+    from headstart.analysis.tables import Table
+
+    runs = headstart.status(out)
+    rows = [
+        [run.task, run.model, str(run.seed), run.state, f"{run.step} of {run.steps}" if run.steps else ""]
+        for run in runs
+    ]
+    notes = [f"{run.task}/{run.model}/seed-{run.seed}: {run.reason}" for run in runs if run.reason]
+    notes.append(", ".join(f"{count} {state}" for state, count in Counter(run.state for run in runs).items()))
+    print(Table("", ["task", "model", "seed", "state", "step"], rows, notes))

@@ -1,0 +1,68 @@
+"""Few-shot prompts for a decoder-only model that is not trained."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from headstart.models.pretrained.codecs import ARROW, CausalCodec, prefixed
+from headstart.storage import write_json
+from headstart.tasks.example import Example
+
+_FILE = "demonstrations.json"
+
+
+class FewShotCodec(CausalCodec):
+    """Demonstrations are turns of the chat template where there is one, and lines of text otherwise.
+
+    An answer ends at the end token or at the end of its line.
+    """
+
+    def __init__(self, tokenizer: Any, demonstrations: Sequence[Example], ends: Sequence[int]) -> None:
+        super().__init__(tokenizer)
+        self._demonstrations = [Example(row.source, row.target, row.marker) for row in demonstrations]
+        self._chat = bool(tokenizer.chat_template)
+        self.stops = frozenset({self.end, *ends})
+        if not self._chat:
+            self.end = self.spelling.raw_pieces(["a\n"])[0][-1]
+        spelt = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+        self.stops |= {token for token, text in enumerate(spelt) if "\n" in text and not text.strip()}
+
+    def decode(self, ids: Sequence[int]) -> str:
+        # A piece such as ".\n" ends the line too, but holds part of the answer.
+        return " ".join(self.spelling.text(ids).partition("\n")[0].split())
+
+    def prompts(self, examples: Sequence[Example]) -> list[list[int]]:
+        escape = self.spelling.escape
+        pairs = [(escape(prefixed(row)), escape(row.target)) for row in self._demonstrations]
+        questions = [escape(prefixed(example)) for example in examples]
+        if not self._chat:
+            lines = "".join(f"{source}{ARROW} {target}\n" for source, target in pairs)
+            return [
+                self._begin + ids
+                for ids in self.spelling.raw_pieces([lines + each + ARROW for each in questions])
+            ]
+        turns = [
+            {"role": role, "content": text}
+            for pair in pairs
+            for role, text in zip(("user", "assistant"), pair, strict=True)
+        ]
+        chats = [[*turns, {"role": "user", "content": question}] for question in questions]
+        return self.spelling.raw_pieces(
+            self.tokenizer.apply_chat_template(chats, tokenize=False, add_generation_prompt=True)
+        )
+
+    def answers(self, examples: Sequence[Example]) -> list[list[int]]:
+        if not self._chat:
+            return super().answers(examples)
+        return [[*ids, self.end] for ids in self.spelling.pieces([example.target for example in examples])]
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        write_json(folder / _FILE, [dataclasses.asdict(row) for row in self._demonstrations])
+
+
+def saved_demonstrations(folder: Path) -> list[Example]:
+    rows = json.loads((folder / _FILE).read_text(encoding="utf-8"))
+    return [Example(row["source"], row["target"], row["marker"]) for row in rows]

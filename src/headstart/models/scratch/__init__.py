@@ -1,0 +1,1 @@
+"""Models trained from scratch on whole words."""

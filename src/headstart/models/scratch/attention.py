@@ -1,0 +1,77 @@
+"""How a recurrent decoder weighs the source positions."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Source:
+    """An encoded batch of sources."""
+
+    states: Tensor  # (rows, length, width)
+    keys: Tensor  # (rows, length, any): the part of the scores that needs no query
+    padding: Tensor  # (rows, 1, length): 0 at words and minus infinity elsewhere
+
+    def select(self, rows: Tensor) -> Self:
+        return type(self)(*(each.index_select(0, rows) for each in (self.states, self.keys, self.padding)))
+
+
+class Attention(nn.Module):
+    """Queries are decoder states, (rows, steps, size). `tokens` are the embeddings read at those steps."""
+
+    def keys(self, states: Tensor) -> Tensor:
+        return states[:, :, :0]
+
+    def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        """(rows, steps, length)."""
+        raise NotImplementedError
+
+    def forward(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        """The context: (rows, steps, width)."""
+        return torch.bmm((self.scores(queries, tokens, source) + source.padding).softmax(-1), source.states)
+
+
+class ContentAttention(Attention):
+    """v . tanh(W query + U state) (Bahdanau, Cho and Bengio 2015)."""
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.query, self.key = nn.Linear(size, size), nn.Linear(width, size, bias=False)
+        self.energy = nn.Linear(size, 1, bias=False)
+
+    def keys(self, states: Tensor) -> Tensor:
+        return self.key.forward(states)
+
+    def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        return (self.query.forward(queries)[:, :, None] + source.keys[:, None]).tanh_() @ self.energy.weight[
+            0
+        ]
+
+
+class BilinearAttention(Attention):
+    """query . W state (Luong, Pham and Manning 2015). A constant term would cancel in the softmax."""
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.key = nn.Linear(width, size, bias=False)
+        nn.init.xavier_uniform_(self.key.weight)
+
+    def keys(self, states: Tensor) -> Tensor:
+        return self.key.forward(states)
+
+    def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        return torch.bmm(queries, source.keys.transpose(1, 2))
+
+
+class LocationAttention(Attention):
+    """A score for each position from the decoder alone (McCoy, Frank and Linzen 2020)."""
+
+    def __init__(self, size: int, embedding_size: int, capacity: int) -> None:
+        super().__init__()
+        self.positions = nn.Linear(size + embedding_size, capacity)
+
+    def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        return self.positions.forward(torch.cat([queries, tokens], -1))[:, :, : source.states.shape[1]]

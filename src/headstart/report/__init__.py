@@ -1,0 +1,1 @@
+"""Results as files: spreadsheets, figures and one HTML page. Nothing is computed here."""

@@ -1,0 +1,63 @@
+"""Using a task without a study: writing its rows, and applying its rules."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from headstart.errors import InputError
+from headstart.storage import replacing
+from headstart.tasks.files import write_examples
+from headstart.tasks.loading import TaskSource, load_splits, locate, open_task
+from headstart.tasks.task import DataSettings
+from headstart.validation import validate
+
+
+def write_data(
+    task: str,
+    out: str | Path,
+    *,
+    format: Literal["tsv", "jsonl"] = "tsv",
+    overwrite: bool = False,
+    settings: Mapping[str, object] | None = None,
+) -> list[Path]:
+    """Write one file for each split, in the tab or JSON form of Mueller et al. 2022.
+
+    `settings` are those of a study's task table, such as `seed` and `train_size`. A file that exists with
+    other contents is replaced only if `overwrite` is true.
+    """
+    if format not in ("tsv", "jsonl"):
+        raise InputError(f"There is no format {format!r}. Choose tsv or jsonl.")
+    found = locate(task, Path.cwd())
+    splits = load_splits(
+        open_task(found.use), TaskSource(found.use, found.files, validate(DataSettings, settings or {}, task))
+    )
+    mixed = len({row.language for rows in splits.values() for row in rows}) > 1
+    with TemporaryDirectory() as scratch:
+        staged = {Path(out) / f"{name}.{format}": Path(scratch) / name for name in splits}
+        for name, rows in splits.items():
+            write_examples(Path(scratch) / name, rows, format, languages=mixed)
+        for path, new in staged.items():
+            if not overwrite and path.exists() and path.read_bytes() != new.read_bytes():
+                raise InputError(
+                    f"{path} exists and holds other rows. Choose another --out, or add --overwrite."
+                )
+        for path, new in staged.items():
+            with replacing(path) as temporary:
+                temporary.write_bytes(new.read_bytes())
+    return list(staged)
+
+
+def transform(task: str, sentences: Iterable[str], *, rule: str | None = None) -> list[str]:
+    """The task's correct rule, or the named rival, applied to each sentence. An empty one stays empty."""
+    kind = open_task(locate(task, Path.cwd()).use)
+    outputs = []
+    for line, sentence in enumerate([sentences] if isinstance(sentences, str) else sentences, 1):
+        try:
+            # A row of a tab file is welcome too: its source stands before the tab.
+            outputs.append(
+                kind.transform(sentence.strip().partition("\t")[0], rule) if sentence.strip() else ""
+            )
+        except InputError as error:
+            raise InputError(f"Line {line}: {error}") from None
+    return outputs

@@ -1,0 +1,35 @@
+"""How a task's sources are written, so that a typed sentence can be written the same way."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from headstart.tasks.example import Example
+from headstart.tasks.text import APOSTROPHES, tokens
+
+_ATTACHED = re.compile(r"\S[.,?!;](?:\s|$)")
+_MARK = re.compile(r"([.,?!;])(?=\s|$)")
+
+
+def style_of(examples: Sequence[Example]) -> dict[str, Any]:
+    """The habits that all the sources share."""
+    sources = [example.source for example in examples]
+    text = "\n".join(sources)
+    endings = {source[-1:] for source in sources}
+    return {
+        "straight_apostrophes": text == text.translate(APOSTROPHES),
+        "spaced_punctuation": not _ATTACHED.search(text),
+        "lower_start": not any(source[:1].isupper() for source in sources),
+        "final_stop": endings == {"."},
+    }
+
+
+def in_style(source: str, style: Mapping[str, Any]) -> str:
+    """`The yak hasn’t eaten.` as a model trained on `the yak hasn't eaten .` knows it."""
+    if style["straight_apostrophes"]:
+        source = source.translate(APOSTROPHES)
+    if style["final_stop"] and tokens(source)[-1] not in ".?!":
+        source += "."
+    if style["spaced_punctuation"]:
+        source = " ".join(_MARK.sub(r" \1", source).split())
+    return source[0].lower() + source[1:] if style["lower_start"] else source

@@ -1,0 +1,63 @@
+"""The `[train]` table. Reading it needs no torch."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from headstart.settings import Settings
+
+Count = Annotated[int, Field(gt=0)]
+
+FREE = frozenset({"device", "threads", "micro_batch_size", "eval_batch_size", "tensorboard", "keep_weights"})
+"""Settings that say how the work is carried out, not what it is, and may change when a study continues."""
+
+
+class TrainSettings(Settings):
+    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    learning_rate: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    schedule: Literal["linear", "constant", "noam"] = "linear"
+    warmup_steps: int = Field(0, ge=0)
+    clip_norm: float = Field(1.0, ge=0)
+    loss: Literal["token", "sequence", "sum"] = "token"
+
+    batch_size: Count = 32
+    micro_batch_size: Count | None = None
+    batching: Literal["random", "length"] = "random"
+    max_steps: int | None = Field(None, ge=0)
+    epochs: Count | None = None
+
+    eval_every: Count | Literal["epoch"] = 500
+    eval_batch_size: Count | None = None
+    curve_rows: Count | None = None
+    curve_splits: list[str] | None = None
+    forced_choice: bool = True
+    select_by: str = "exact_match"
+    ties: Literal["latest", "earliest"] = "latest"
+    patience: Count | None = None
+    min_steps: int = Field(0, ge=0)
+
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    threads: Count | None = None
+    keep_weights: bool = True
+    tensorboard: bool = False
+
+    @model_validator(mode="after")
+    def _noam_needs_a_warmup(self) -> Self:
+        if self.schedule == "noam" and not self.warmup_steps:
+            raise ValueError(
+                'schedule = "noam" needs warmup_steps, the step at which it reaches learning_rate'
+            )
+        return self
+
+    def steps_per_epoch(self, rows: int) -> int:
+        return math.ceil(rows / self.batch_size)
+
+    def total_steps(self, rows: int) -> int:
+        """The earlier of `max_steps` and `epochs`. With neither, one epoch."""
+        if self.epochs is None and self.max_steps is not None:
+            return self.max_steps
+        steps = (self.epochs or 1) * self.steps_per_epoch(rows)
+        return steps if self.max_steps is None else min(steps, self.max_steps)
