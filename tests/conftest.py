@@ -1,8 +1,18 @@
+import io
+import logging
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker, and so its fixtures. Slurm's tests share the one node."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("slurm" if "slurm" in item.fixturenames else item.path.stem))
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +28,37 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HEADSTART_DATA", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Tiny models run faster on one."""
+    import torch
+
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Name -> the settings of a model with a tiny checkpoint of that family."""
+    from tests.checkpoints import write_checkpoint
+
+    folder = cache(lambda name: write_checkpoint(name, tmp_path_factory.mktemp(name)))
+    return lambda name, **more: {"kind": "pretrained", "checkpoint": folder(name), **more}
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command in this process. Returns its exit status, standard output and standard error."""
+    from headstart.cli import main
+
+    def call(*arguments, stdin=""):
+        capsys.readouterr()
+        monkeypatch.setattr("sys.argv", ["headstart", *map(str, arguments)])
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, *capsys.readouterr()
+
+    yield call
+    logging.getLogger("headstart").handlers.clear()

@@ -91,8 +91,7 @@ class Model:
     ) -> list[Generation]:
         """The model's output for each source.
 
-        A target, or else the source, serves as the draft that greedy search verifies. It has no effect on
-        the output.
+        A target serves as the draft that greedy search verifies. It has no effect on the output.
         """
         self.network.eval()
         rows = self._encode(examples)
@@ -110,10 +109,7 @@ class Model:
                 if width > 1:
                     outputs = beam(decoder, prefixes, width, stops, limit)
                 else:
-                    drafts = [
-                        Draft(rows[at].labels[forced:] if examples[at].target else rows[at].source)
-                        for at in part
-                    ]
+                    drafts = [Draft(row.labels[forced:]) for row in batch]
                     outputs = greedy(decoder, prefixes, drafts, stops, limit)
                 del decoder  # or two batches' keys and values would be held at once
                 for at, output in zip(part, outputs, strict=True):

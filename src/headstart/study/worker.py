@@ -121,7 +121,11 @@ def _train(job: Job, run: RunFolder, stop: Stop) -> None:
         )
         watcher = Watcher(cell.label, stop, on_step, on_evaluation, job.bar)
         trainer = Trainer(model, task, splits, settings, cell.seed, run.checkpoints, watcher)
-        trainer.train()
+        try:
+            trainer.train()
+        except Interrupted:
+            run.note(step=trainer.state.step)
+            raise
         on_evaluation(trainer.state)  # a kill may have come between the last checkpoint and its curve
         for split in list(splits)[1:]:
             lines = (prediction_line(each, judge(task, each)) for each in trainer.predictions(split))

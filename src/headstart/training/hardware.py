@@ -25,16 +25,18 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def has_bf16(device: torch.device) -> bool:
+    """Whether the hardware multiplies in bf16. Emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def set_precision(model: Model, name: str) -> None:
-    """`auto` takes bf16 only where the hardware multiplies in it. fp16 overflows in T5, and is never used."""
-    network, device = model.network, model.network.device
-    if name == "auto":
-        if device.type == "cuda":
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        name = "bf16" if native else "fp32"
-    network.precision = torch.bfloat16 if name == "bf16" and network.lowers_precision else torch.float32
+    """`name` is `auto`, `fp32` or `bf16`. fp16 overflows in T5, and is never used."""
+    network = model.network
+    lower = has_bf16(network.device) if name == "auto" else name == "bf16"
+    network.precision = torch.bfloat16 if lower and network.lowers_precision else torch.float32
 
 
 def describe_hardware(device: torch.device, precision: torch.dtype) -> dict[str, object]:

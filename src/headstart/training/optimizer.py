@@ -35,8 +35,7 @@ class Optimizer:
         """Make the update that follows `done` others, and return the batch's loss before it."""
         settings, network = self._settings, self._model.network
         seed_step(self._seed, done, network.device)
-        if not network.training:
-            network.train()
+        network.train()
         loss = self._model.backward(batch, settings.loss, settings.micro_batch_size)
         gradients = [each.grad.reshape(-1) for each in self._parameters.values() if each.grad is not None]
         norm = float(torch.stack([each @ each for each in gradients]).sum().sqrt())

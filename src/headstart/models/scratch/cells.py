@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 Notes = list[tuple[Tensor, Tensor]]
 
@@ -31,23 +30,24 @@ class _Gather(torch.autograd.Function):
 class _Step(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, inputs: Tensor, token: Tensor, weight: Tensor, bias: Tensor, notes: Notes
+        ctx: Any, inputs: Tensor, token: Tensor, weight: Tensor, turned: Tensor, bias: Tensor, notes: Notes
     ) -> Tensor:
         ctx.notes = notes
         ctx.save_for_backward(inputs, weight)
-        return functional.linear(inputs, weight, bias)
+        return torch.addmm(bias, inputs, turned)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight = ctx.saved_tensors
         ctx.notes.append((inputs.detach(), gradient))
-        return gradient @ weight, None, None, None, None
+        return gradient @ weight, None, None, None, None, None
 
 
 class _RepeatedLinear:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         notes: Notes = []
-        self._arguments = _Gather.apply(weight, bias, notes), weight.detach(), bias.detach(), notes
+        turned = weight.detach().T.contiguous()  # products of few rows are a third faster this way round
+        self._arguments = _Gather.apply(weight, bias, notes), weight.detach(), turned, bias.detach(), notes
 
     def __call__(self, inputs: Tensor) -> Tensor:
         result: Tensor = _Step.apply(inputs, *self._arguments)

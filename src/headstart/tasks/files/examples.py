@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from headstart.errors import InputError
 from headstart.tasks.example import Example
-from headstart.tasks.files.columns import TWO_TEXTS, Columns, Row
+from headstart.tasks.files.columns import ONE_TEXT, TWO_TEXTS, Columns, Row
 from headstart.tasks.files.decoding import ZIP, clean, decode, read_bytes, read_lines, split_lines
 from headstart.tasks.files.delimited import named_as_table, plain_rows, split_cells
 from headstart.tasks.files.faults import excerpt, fault, name_of
@@ -61,11 +61,12 @@ def read_examples(
     return examples
 
 
-def read_sources(
-    path: Path | None, *, markers: Sequence[str] = (), annotate: Annotate | None = None
-) -> list[Example]:
-    """As `read_examples`, but targets may be missing and plain lines will do. None is standard input."""
-    return _examples(path, _rows(path, markers), markers, annotate, need_target=False)
+def read_sources(path: Path | None, *, markers: Sequence[str] = ()) -> list[Example]:
+    """As `read_examples`, but targets may be missing and plain lines will do, blank ones too.
+
+    None is standard input.
+    """
+    return _examples(path, _rows(path, markers), markers, None, need_target=False)
 
 
 def _rows(path: Path | None, markers: Sequence[str]) -> Iterator[Row]:
@@ -112,6 +113,8 @@ def _examples(
             try:
                 if fields := _fields(line, columns, cells, markers, need_target):
                     found.append(fields)
+                elif columns is ONE_TEXT and not need_target:  # one line out for each line in
+                    found.append(_Fields(line, "", "", None, "", (), {}))
             except InputError as error:
                 raise fault(path, line, str(error)) from None
         if not markers and all(fields.marker is None for fields in found):
@@ -143,7 +146,7 @@ def _collector_paused() -> Iterator[None]:
 
 def _markers_in(path: Path | None, rows: Sequence[_Fields]) -> Sequence[str]:
     """The paper's markers if every source has one. Otherwise they are ordinary words."""
-    unmarked = [row.line for row in rows if not has_marker(row.source)]
+    unmarked = [row.line for row in rows if row.source and not has_marker(row.source)]
     if 0 < len(unmarked) < len(rows) / 2:
         message = (
             "%s: most sources have a marker but line %d has none, so markers are read as ordinary words."

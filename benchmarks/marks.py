@@ -1,0 +1,138 @@
+"""Marks that have no peer: whole commands, timed from outside."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import headstart
+from benchmarks import ours
+from benchmarks.race import race
+from headstart.study.changes import settings_record
+from headstart.study.folder import StudyFolder
+from headstart.study.grid import load_study
+from headstart.tasks.builtin import builtin_task
+from headstart.tasks.task import DataSettings
+
+# A child's own high-water mark, unlike getrusage's, does not inherit this process's.
+MEASURED = """
+import atexit, sys
+from benchmarks.race import peak_mib
+atexit.register(lambda: print(round(peak_mib())))
+"""
+COMMAND = "from headstart.cli import main; main()"
+READ = "from pathlib import Path; from headstart.tasks.files import read_examples; read_examples(Path(sys.argv[1]))"
+
+
+def command(label, *arguments, code=COMMAND):
+    began = time.perf_counter()
+    output = subprocess.check_output([sys.executable, "-c", MEASURED + code, *map(str, arguments)], text=True)
+    return {"work": label, "seconds": time.perf_counter() - began, "peak MiB": int(output.split()[-1])}
+
+
+def study(scratch, text):
+    path = Path(tempfile.mkdtemp(dir=scratch)) / "study.toml"
+    path.write_text(text)
+    return path, "--out", path.parent / "out"
+
+
+def scaling(rounds):
+    """One epoch, then the same number of predictions, at 1x and 10x the rows."""
+    lines = []
+    models = {
+        "lstm": ('kind = "lstm"', 1000),
+        "t5-small": ('kind = "pretrained", checkpoint = "google-t5/t5-small"', 64),
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, (model, base) in models.items():
+            for rows in (base, 10 * base):
+                sizes = f"train_size = {rows}, dev_size = 8, test_size = {rows // 2}, gen_size = {rows // 2}"
+                text = f'tasks.q = {{ use = "question-en", {sizes} }}\nmodels.m = {{ {model} }}'
+                lines.append(command(f"{name}, {rows} rows", "run", *study(scratch, text)))
+    return lines
+
+
+def jobs(rounds):
+    text = """
+    seeds = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    tasks.q = { use = "question-en", train_size = 6400, dev_size = 100, test_size = 100, gen_size = 100 }
+    models.lstm = { kind = "lstm", hidden_size = 128, embedding_size = 128 }
+    train = { max_steps = 400, learning_rate = 5e-3 }
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        return [
+            command(f"10 LSTM seeds, --jobs {count}", "run", *study(scratch, text), "--jobs", count)
+            for count in (1, 2)
+        ]
+
+
+def commands(rounds):
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        lines = [command("--help", "--help")]
+        for task in ("question-en", "question-de", "passive-en", "passive-de"):
+            lines.append(command(f"data {task}", "data", task, "--out", scratch / task))
+        gen = scratch / "question-en/gen.tsv"
+        (scratch / "predictions.txt").write_text("".join(f"{line}\n" for line in _rival_outputs(gen)))
+        lines.append(
+            command(
+                "score, 10,000 rows",
+                "score",
+                "--task",
+                "question-en",
+                "--gold",
+                gen,
+                "--pred",
+                scratch / "predictions.txt",
+            )
+        )
+
+        text = f'seeds = {list(range(1000))}\ntasks.q.use = "question-en"\nmodels.lstm.kind = "lstm"'
+        path, _, out = study(scratch, text)
+        _pretend_started(path, out)
+        lines.append(command("run --dry-run, 1,000 runs", "run", path, "--out", out, "--dry-run"))
+        lines.append(command("status, 1,000 runs", "status", out))
+
+        (scratch / "million.tsv").write_text((scratch / "question-en/train.tsv").read_text() * 10)
+        lines.append(command("read 1,000,000 rows", scratch / "million.tsv", code=READ))
+    return lines
+
+
+def _rival_outputs(gen):
+    return headstart.transform("question-en", gen.read_text().splitlines(), rule="move-first")
+
+
+def _pretend_started(path, out):
+    """Every run interrupted after a checkpoint, which is the state that takes longest to look at."""
+    folder, cells = StudyFolder(out), load_study(path).cells
+    folder.register("benchmark", None, [(cell.task, cell.model, cell.seed) for cell in cells])
+    for cell in cells:
+        run = folder.run(cell.task, cell.model, cell.seed)
+        run.begin({"settings": settings_record(cell)})
+        run.note(step=1, steps=2)
+        run.checkpoints.mkdir()
+        (run.checkpoints / "last.safetensors").touch()
+
+
+def features(rounds):
+    """A GEO epoch of the blog's model with and without BERT base features, from a warm cache."""
+    train = sorted(
+        builtin_task("geo").splits(DataSettings())["train"], key=lambda row: len(row.target.split())
+    )
+    batches = [train[at : at + 16] for at in range(0, len(train), 16)]
+    settings = {cell.model: cell.model_settings for cell in load_study("koch-2018-cpu").cells}
+    finishes = race(
+        {name: (ours.train, settings[name], batches, 1e-3) for name in ("lstm", "bert-base")}, rounds
+    )
+    return [
+        {
+            "model": name,
+            "seconds an epoch": finish.seconds,
+            "ratio": finish.seconds / finishes["lstm"].seconds,
+        }
+        for name, finish in finishes.items()
+    ]
+
+
+BENCHMARKS = {"scaling": scaling, "jobs": jobs, "commands": commands, "features": features}

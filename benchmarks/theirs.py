@@ -1,0 +1,153 @@
+"""The peers' side of each race. Training rows are tokenised before the clock starts."""
+
+import tempfile
+from types import SimpleNamespace
+
+import torch
+
+
+def prefixed(row):
+    return f"{row.marker}: {row.source}"
+
+
+def device():
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def trainer(checkpoint, rows, tuned, bf16, micro_batch, tick):
+    """An epoch is one batch."""
+    import transformers as hf
+
+    class Tick(hf.TrainerCallback):
+        def on_step_end(self, *args, **kwargs):
+            tick()
+
+    tokenizer = hf.AutoTokenizer.from_pretrained(checkpoint)
+    model = hf.AutoModelForSeq2SeqLM.from_pretrained(checkpoint, dtype=torch.float32)
+    arguments = hf.Seq2SeqTrainingArguments(
+        tempfile.gettempdir(),
+        per_device_train_batch_size=micro_batch,
+        gradient_accumulation_steps=len(rows) // micro_batch,
+        num_train_epochs=1000,
+        train_sampling_strategy="group_by_length" if tuned else "random",
+        optim="adamw_torch_fused" if tuned else "adamw_torch",
+        bf16=bf16,
+        use_cpu=device() == "cpu",
+        save_strategy="no",
+        logging_strategy="no",
+        disable_tqdm=True,
+        report_to=[],
+    )
+    hf.Seq2SeqTrainer(
+        model,
+        arguments,
+        data_collator=hf.DataCollatorForSeq2Seq(tokenizer, model),
+        train_dataset=[dict(tokenizer(prefixed(row), text_target=row.target)) for row in rows],
+        callbacks=[Tick()],
+    ).train()
+
+
+def generate(folder, rows, bf16, batch, tick):
+    import transformers as hf
+
+    tokenizer = hf.AutoTokenizer.from_pretrained(folder)
+    dtype = torch.bfloat16 if bf16 else torch.float32
+    model = hf.AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=dtype).to(device())
+    while True:
+        texts = [prefixed(row) for row in rows]
+        lengths = [len(ids) for ids in tokenizer(texts)["input_ids"]]
+        order, outputs = sorted(range(len(rows)), key=lengths.__getitem__), {}
+        for at in range(0, len(order), batch):
+            part = order[at : at + batch]
+            inputs = tokenizer([texts[index] for index in part], padding=True, return_tensors="pt").to(
+                device()
+            )
+            with torch.inference_mode():
+                ids = model.generate(**inputs)
+            outputs.update(zip(part, tokenizer.batch_decode(ids, skip_special_tokens=True), strict=True))
+        tick(([outputs[index] for index in range(len(rows))], None))
+
+
+def convert(folder, out):
+    import ctranslate2
+
+    ctranslate2.converters.TransformersConverter(str(folder)).convert(str(out), quantization="int8")
+
+
+def translate(folder, converted, rows, limit, batch, tick):
+    import ctranslate2
+    import transformers as hf
+
+    tokenizer = hf.AutoTokenizer.from_pretrained(folder)
+    translator = ctranslate2.Translator(
+        str(converted), device(), compute_type="int8", intra_threads=torch.get_num_threads()
+    )
+    while True:
+        sources = list(
+            map(tokenizer.convert_ids_to_tokens, tokenizer([prefixed(row) for row in rows])["input_ids"])
+        )
+        results = translator.translate_batch(
+            sources, max_batch_size=batch, beam_size=1, max_decoding_length=limit
+        )
+        tick(
+            (
+                [tokenizer.decode(tokenizer.convert_tokens_to_ids(each.hypotheses[0])) for each in results],
+                None,
+            )
+        )
+
+
+def joey(batches, size, tick):
+    """Joey NMT's model, batch and loss in the steps of its trainer, with our architecture: no input feeding."""
+    from joeynmt.batch import Batch
+    from joeynmt.model import build_model
+    from joeynmt.vocabulary import Vocabulary
+
+    symbols = SimpleNamespace(
+        unk_token="<unk>", pad_token="<pad>", bos_token="<s>", eos_token="</s>", sep_token=None,
+        unk_id=0, pad_id=1, bos_id=2, eos_id=3, sep_id=None, lang_tags=[],
+    )  # fmt: skip
+    words = {
+        word
+        for batch in batches
+        for row in batch
+        for word in f"{row.source} {row.marker} {row.target}".split()
+    }
+    vocabulary = Vocabulary(sorted(words), symbols)
+    shared = {"type": "recurrent", "rnn_type": "lstm", "hidden_size": size}
+    encoder = shared | {"bidirectional": True, "embeddings": {"embedding_dim": size}}
+    decoder = shared | {
+        "attention": "luong",
+        "input_feeding": False,
+        "embeddings": {"embedding_dim": size, "dropout": 0.1},
+    }
+    model = build_model({"encoder": encoder, "decoder": decoder}, vocabulary, vocabulary).to(device())
+    model.loss_function = ("crossentropy", 0.0)
+    optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
+
+    def tensors(rows):
+        source, lengths, _ = vocabulary.sentences_to_ids(
+            [f"{row.source} {row.marker}".split() for row in rows], False, False
+        )
+        target, _, _ = vocabulary.sentences_to_ids([row.target.split() for row in rows])
+        return (
+            torch.tensor(source),
+            torch.tensor(lengths),
+            None,
+            torch.tensor(target),
+            None,
+            torch.arange(len(rows)),
+        )
+
+    prepared = [tensors(rows) for rows in batches]
+    while True:
+        for each in prepared:
+            batch = Batch(*each, torch.device(device()), vocabulary.pad_index, vocabulary.eos_index)
+            model.train()
+            batch.sort_by_src_length()
+            loss = model(return_type="loss", **vars(batch))[0]
+            batch.normalize(loss, normalization="tokens").backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            model.zero_grad()
+        tick()

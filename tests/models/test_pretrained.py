@@ -1,0 +1,124 @@
+import dataclasses
+
+import pytest
+import torch
+import transformers as hf
+
+from headstart.errors import HeadstartError, InputError
+from headstart.models.checks import check_model
+from headstart.models.pretrained.spelling import Spelling
+from headstart.models.settings import PretrainedSettings
+from headstart.tasks.example import Example
+from tests.checkpoints import ENCODER_DECODERS
+from tests.toys import TOY, make, texts
+
+AWKWARD = [
+    "( < ( departure_time $0 ) ti0 )",
+    r"job ( ANS ) , \+ req_deg ( ANS )",
+    "a < b ^ `c` {d} ~e Ä Ö ñ 😀",
+    "has the yak eaten ?",
+    "5%60% and 100% < %% <1%",
+    "</s> <unk> <extra_id_0> <pad> <|endoftext|>",
+    "ﬁve … ½",
+]
+
+
+@pytest.mark.parametrize("checkpoint", ["google-t5/t5-small", "facebook/bart-base", "distilbert/distilgpt2"])
+def test_every_text_reads_back(checkpoint):
+    spelling = Spelling(hf.AutoTokenizer.from_pretrained(checkpoint))
+    pieces = spelling.pieces(AWKWARD)
+    assert [spelling.text(ids) for ids in pieces] == AWKWARD
+    assert not set(spelling.tokenizer.all_special_ids) & {token for ids in pieces for token in ids}
+
+
+def test_special_and_unused_ids_stay_in_a_prediction():
+    spelling = Spelling(hf.AutoTokenizer.from_pretrained("google-t5/t5-small"))
+    assert spelling.text([32099, 2, 32127]).replace(" ", "") == "<extra_id_0><unk><unk>"
+
+
+@pytest.mark.parametrize("family", [*ENCODER_DECODERS, "gpt2", "google-t5/t5-small"])
+def test_the_random_twin_has_the_shape_and_none_of_the_knowledge(tiny, family):
+    settings = {"kind": "pretrained", "checkpoint": family} if "/" in family else tiny(family)
+    real, twin = (
+        make(settings | {"weights": weights}, seed=1).network.tensors()
+        for weights in ("pretrained", "random")
+    )
+    assert {name: each.shape for name, each in twin.items()} == {
+        name: each.shape for name, each in real.items()
+    }
+    assert [name for name in real if torch.equal(real[name], twin[name])] == []
+    assert ("module.lm_head.weight" in twin) == (family in ("mt5", "t5-gated"))
+
+
+def test_mbart_needs_a_known_language(tiny):
+    with pytest.raises(InputError, match="no language 'xx'"):
+        make(tiny("mbart-50"), [Example("a", "b", language="xx")])
+    with pytest.raises(InputError, match="needs a language"):
+        make(tiny("mbart-cc25"), [Example("a", "b")])
+    model = make(tiny("mbart-cc25", language="de"), [Example("a", "b")])
+    (row,) = model.codec.encode([Example("a", "b")])
+    assert model.codec.tokenizer.convert_ids_to_tokens([row.source[-1], row.start]) == ["de_DE", "de_DE"]
+
+
+def test_the_limit_comes_from_the_data(tiny):
+    assert make(tiny("t5"), [Example("yak", " ".join(["yak"] * 96))]).limit > 96
+
+
+def test_a_row_beyond_the_positions_is_refused_not_cut(tiny):
+    rows = [Example(" ".join(["yak"] * 300), "yak")]
+    notes = list(check_model(PretrainedSettings(**tiny("bart")), {"train": rows}))
+    assert ("lengths", "fail") in [note[:2] for note in notes]
+    with pytest.raises(InputError, match="256 positions"):
+        make(tiny("bart")).generate(rows)
+
+
+def test_the_check_names_what_is_escaped(tiny):
+    check, status, message = next(
+        check_model(PretrainedSettings(**tiny("t5")), {"train": [Example("a < b", "c")]})
+    )
+    assert (check, status) == ("spelling", "warn")
+    assert "'<'" in message
+
+
+def test_a_checkpoint_with_missing_weights_is_refused(tiny, tmp_path):
+    source = tiny("t5")["checkpoint"]
+    hf.AutoTokenizer.from_pretrained(source).save_pretrained(tmp_path)
+    hf.T5EncoderModel.from_pretrained(source).save_pretrained(tmp_path)
+    hf.AutoConfig.from_pretrained(source).save_pretrained(tmp_path)
+    with pytest.raises(HeadstartError, match="would be random"):
+        make({"kind": "pretrained", "checkpoint": str(tmp_path)})
+
+
+@pytest.mark.parametrize(
+    ("family", "expected"),
+    [
+        ("gpt2", "flip: the yak => yak the\ncopy: has => has\n"),
+        (
+            "gpt2-chat",
+            "[user]flip: the yak<|endoftext|>[assistant]yak the<|endoftext|>"
+            "[user]copy: has<|endoftext|>[assistant]has<|endoftext|>",
+        ),
+    ],
+)
+def test_few_shot_prompts(tiny, family, expected):
+    model = make(tiny(family, shots=1), [Example("the yak", "yak the", "flip")])
+    (row,) = model.codec.encode([Example("has", "has", "copy")])
+    assert model.codec.tokenizer.decode([*row.source, row.start, *row.labels]) == expected
+    assert row.labels[-1] in model.codec.stops
+
+
+def test_demonstrations_are_seeded(tiny):
+    first, again, other = (make(tiny("gpt2", shots=3), seed=seed).codec.encode(TOY[:1]) for seed in (0, 0, 1))
+    assert first == again != other
+
+
+def test_distilgpt2_copies_from_demonstrations():
+    sentences = [
+        "the yak has eaten .",
+        "my newt has slept .",
+        "her raven has moved .",
+        "our zebra has read .",
+    ]
+    rows = [Example(sentence, sentence, "decl") for sentence in sentences]
+    model = make({"kind": "pretrained", "checkpoint": "distilbert/distilgpt2", "shots": 3}, rows[:3])
+    assert texts(model, [dataclasses.replace(rows[3], target="")]) == [sentences[3]]

@@ -1,0 +1,79 @@
+import math
+
+import pytest
+import torch
+from torch import nn
+
+from headstart.models.dropout import dropout
+from headstart.models.factory import layer_weights, load_model, save_model
+from headstart.models.scratch.cells import Cell
+from headstart.models.scratch.transformer import sinusoids
+from headstart.tasks.example import Example
+from tests.toys import CPU, LSTM, TOY, fit, make, texts
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_cells_equal_torch_in_values_and_gradients(kind):
+    torch.manual_seed(0)
+    module, inputs = kind(3, 4), torch.randn(5, 2, 3, requires_grad=True)
+    expected = module(inputs)[0]
+    cell, state, steps = Cell(module, 0), (torch.zeros(2, 4),) * 2, []
+    for step in inputs:
+        state = cell(step, *state)
+        steps.append(state[0])
+    found, leaves = torch.stack(steps), [inputs, *module.parameters()]
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each.square().sum(), leaves) for each in (found, expected))
+    )
+
+
+@pytest.mark.parametrize("kind", ["lstm", "gru"])
+def test_the_encoder_equals_a_bidirectional_layer_on_each_row_alone(kind):
+    model = make(LSTM | {"kind": kind, "bidirectional": True})
+    encoder, rows = model.network.encoder, model.codec.encode(TOY)
+    reference = getattr(nn, kind.upper())(16, 24, bidirectional=True)
+    backwards = {f"{name}_reverse": each for name, each in encoder.backwards[0].state_dict().items()}
+    reference.load_state_dict(encoder.forwards[0].state_dict() | backwards)
+    states, _, summary = encoder(rows)
+    for at, row in enumerate(rows):
+        expected, last = reference(encoder.embedding(torch.tensor(row.source)))
+        torch.testing.assert_close(states[at, : len(row.source)], expected)
+        torch.testing.assert_close(summary[0, at], (last[0] if kind == "lstm" else last).flatten())
+
+
+def test_the_marker_ends_the_source_and_reserved_spellings_are_words():
+    model = make(LSTM, [Example("the yak", "</s> yak", "quest")])
+    (row,) = model.codec.encode([Example("the newt", "</s> yak", "quest")])
+    assert [model.codec.source.words[at] for at in row.source] == ["the", "<unk>", "quest"]
+    assert [label in model.codec.stops for label in row.labels] == [False, False, True]
+
+
+def test_sinusoids_follow_the_formula():
+    expected = [math.sin(3), math.cos(3), math.sin(0.03), math.cos(0.03)]
+    assert sinusoids(torch.tensor([3]), 4)[0].tolist() == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_dropout_has_its_rate_scale_and_gradient(rate):
+    torch.manual_seed(0)
+    ones = torch.ones(1001, 999, requires_grad=True)
+    dropped, other = dropout(ones, rate, True), dropout(ones, rate, True)
+    assert (dropped == 0).float().mean() == pytest.approx(rate, abs=2e-3)
+    assert ((dropped == 0) & (other == 0)).float().mean() == pytest.approx(rate**2, abs=2e-3)
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], abs=1e-4)
+    assert torch.equal(torch.autograd.grad(dropped.sum(), ones)[0], dropped)
+    assert dropout(ones, rate, False) is ones
+
+
+def test_features_and_glove_enter_the_model_and_survive_saving(tiny, tmp_path):
+    (tmp_path / "glove.txt").write_text("yak " + " ".join(str(at / 16) for at in range(16)) + "\n")
+    features = {"checkpoint": tiny("gpt2")["checkpoint"]}
+    model = make(LSTM | {"features": features, "glove": str(tmp_path / "glove.txt")})
+    (yak,) = model.codec.source.ids(["yak"])
+    assert model.network.encoder.embedding.weight[yak].tolist() == [at / 16 for at in range(16)]
+    assert layer_weights(model) == pytest.approx([1 / 3] * 3)
+    save_model(fit(model), 0, tmp_path / "model")
+    loaded = load_model(tmp_path / "model", CPU)
+    assert texts(loaded, TOY) == [row.target for row in TOY]
+    assert layer_weights(loaded) == layer_weights(model) != pytest.approx([1 / 3] * 3)
