@@ -33,7 +33,7 @@ models.t5 = { kind = "pretrained", checkpoint = "google-t5/t5-small", max_output
 
 @cache
 def rows():
-    return builtin_task("question-en").splits(DataSettings(train_size=6400, test_size=1, gen_size=512))
+    return builtin_task("question-en").splits(DataSettings(train_size=6400, test_size=1, gen_size=384))
 
 
 @cache
@@ -138,7 +138,12 @@ def lstm(rounds):
     batches = [rows()["train"][at : at + 32] for at in range(0, 1600, 32)]
     settings = RecurrentSettings(kind="lstm", bidirectional=True, decoder_size=256, attention="bilinear")
     finishes = race(
-        {"headstart": (ours.train, settings, batches, 1e-3), "Joey NMT": (theirs.joey, batches, 256)}, rounds
+        {
+            "headstart": (ours.train, settings, batches, 1e-3),
+            "Joey NMT, with its default input feeding": (theirs.joey, batches, 256, True),
+            "Joey NMT, without, as in ours": (theirs.joey, batches, 256, False),
+        },
+        rounds,
     )
     return table(finishes, 1600, 6 * finishes["headstart"].output, bf16=False)
 

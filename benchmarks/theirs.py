@@ -97,8 +97,8 @@ def translate(folder, converted, rows, limit, batch, tick):
         )
 
 
-def joey(batches, size, tick):
-    """Joey NMT's model, batch and loss in the steps of its trainer, with our architecture: no input feeding."""
+def joey(batches, size, input_feeding, tick):
+    """Joey NMT's model, batch and loss in the steps of its trainer."""
     from joeynmt.batch import Batch
     from joeynmt.model import build_model
     from joeynmt.vocabulary import Vocabulary
@@ -118,7 +118,7 @@ def joey(batches, size, tick):
     encoder = shared | {"bidirectional": True, "embeddings": {"embedding_dim": size}}
     decoder = shared | {
         "attention": "luong",
-        "input_feeding": False,
+        "input_feeding": input_feeding,
         "embeddings": {"embedding_dim": size, "dropout": 0.1},
     }
     model = build_model({"encoder": encoder, "decoder": decoder}, vocabulary, vocabulary).to(device())

@@ -26,8 +26,10 @@ PROCESSES.set_forkserver_preload(
         "headstart.study.runner",
         "headstart.report.page",
         "headstart.models.pretrained.assembly",
+        "torch._dynamo",
+        "transformers.models.t5.modeling_t5",
+        "transformers.models.gpt2.modeling_gpt2",
     ]
-    + ["torch._dynamo", "transformers.models.t5.modeling_t5", "transformers.models.gpt2.modeling_gpt2"]
 )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 _FIRST_WINDOW = 2
 _GROWTH = 4
 _CONTEXT = 3
+_FREE_TOKENS = 64  # a pass of fewer is no quicker, since it waits for the weights to come from memory
 
 
 class Draft:
@@ -19,7 +20,8 @@ class Draft:
         self._written = 0
         self._expected: list[int] = []
 
-    def guess(self, output: list[int]) -> list[int]:
+    def guess(self, output: list[int], rows: int) -> list[int]:
+        """`rows` is how many are being decoded together."""
         if output:
             new = output[self._written :]
             agreed = new == self._expected[: len(new)]
@@ -27,7 +29,7 @@ class Draft:
         self._written = len(output)
         self._expected = self._continuation(output)
         # The last token of a text is its end token, which is never read.
-        return self._expected[:-1][: self._window]
+        return self._expected[:-1][: max(self._window, _FREE_TOKENS // rows)]
 
     def _continuation(self, output: list[int]) -> list[int]:
         """What follows the output's last few tokens in the text, at the match nearest to its own length."""

@@ -44,7 +44,7 @@ def greedy(
     active = list(range(len(outputs)))
     while active:
         guesses = [
-            drafts[row].guess(outputs[row].ids)[: limit - len(outputs[row].ids) - 1]
+            drafts[row].guess(outputs[row].ids, len(active))[: limit - len(outputs[row].ids) - 1]
             if decoder.reads_drafts
             else []
             for row in active

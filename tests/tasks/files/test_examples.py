@@ -241,6 +241,7 @@ def test_sources_need_no_targets(save, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b'text\n\nquest: a, b\n"c", d decl\n')))
     assert read_sources(None, markers=("quest", "decl")) == [
         Example("text", ""),
+        Example("", ""),
         Example("a, b", "", "quest"),
         Example('"c", d', "", "decl"),
     ]

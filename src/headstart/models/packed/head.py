@@ -10,6 +10,12 @@ from headstart.models.packed.products import Products, add_gradients, multiply
 _TOKENS = 512
 
 
+def _argmax(logits: Tensor) -> Tensor:
+    if logits.device.type != "cpu":
+        return logits.argmax(-1)
+    return torch.from_numpy(logits.float().numpy().argmax(-1))  # vectorised, unlike torch's
+
+
 class Head:
     """`hidden` is the decoder's output, (tokens, width). Nothing here is recorded by autograd."""
 
@@ -27,7 +33,7 @@ class Head:
 
     def best(self, hidden: Tensor) -> Tensor:
         """The likeliest token at each position."""
-        return torch.cat([self.logits(part).argmax(-1) for part in hidden.split(_TOKENS)])
+        return torch.cat([_argmax(self.logits(part)) for part in hidden.split(_TOKENS)])
 
     def losses(self, hidden: Tensor, labels: Tensor) -> Tensor:
         """The negative log-likelihood of each label."""

@@ -1,16 +1,18 @@
 """Choosing the codec and the network that suit a checkpoint."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+from torch import Tensor
 
 from headstart.errors import InputError
 from headstart.models.network import Network
 from headstart.models.packed.network import PackedNetwork
 from headstart.models.pretrained.codecs import CausalCodec, MBartCodec, PieceCodec, Seq2SeqCodec
 from headstart.models.pretrained.layouts import layout_for
-from headstart.models.pretrained.loading import load_description, load_weights, untrained
+from headstart.models.pretrained.loading import load_description, load_weights, untrained, with_weights
 from headstart.models.pretrained.prompting import FewShotCodec, saved_demonstrations
 from headstart.models.pretrained.stock import StockCausal, StockSeq2Seq
 from headstart.models.settings import PretrainedSettings
@@ -40,12 +42,12 @@ def new_network(settings: PretrainedSettings, config: Any) -> Network:
 
 
 def reopen(
-    settings: PretrainedSettings, folder: Path, tensors: Collection[str]
+    settings: PretrainedSettings, folder: Path, tensors: Mapping[str, Tensor]
 ) -> tuple[PieceCodec, Network]:
-    """The codec saved in `folder`, and a network ready to receive the tensors of these names."""
+    """The codec saved in `folder`, and a network of these tensors."""
     config, tokenizer = load_description(folder)
     demonstrations = [] if settings.shots is None else saved_demonstrations(folder)
-    module = untrained(config, {name.removeprefix("module.") for name in tensors})
+    module = with_weights(config, {name.removeprefix("module."): each for name, each in tensors.items()})
     return _codec(settings, config, tokenizer, demonstrations), _network(settings, module)
 
 

@@ -1,6 +1,6 @@
 """Loading checkpoints, and building models of the same shape with the same tying."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,13 @@ def _first_line(error: Exception) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0]
 
 
+def _classes(config: Any) -> Any:
+    """Type of configuration -> the class of its model that writes text."""
+    if config.is_encoder_decoder:
+        return transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+    return transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+
+
 def load_description(checkpoint: str | Path) -> tuple[Any, Any]:
     """The configuration and the tokenizer, which are small, without the weights."""
     try:
@@ -41,15 +48,10 @@ def load_description(checkpoint: str | Path) -> tuple[Any, Any]:
             f"Cannot load the checkpoint {str(checkpoint)!r}. Check its spelling on huggingface.co and your "
             f"network, or give the path of a folder written by save_pretrained. ({_first_line(error)})"
         ) from error
-    mapping = (
-        transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
-        if config.is_encoder_decoder
-        else transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-    )
     masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
         config, "is_decoder", False
     )
-    if type(config) not in mapping or (masked and not config.is_encoder_decoder):
+    if type(config) not in _classes(config) or (masked and not config.is_encoder_decoder):
         raise InputError(
             f"The checkpoint {str(checkpoint)!r} is a {config.model_type} model, which cannot write text. Use an "
             'encoder-decoder or a decoder, or give this one as the `features` of a model of kind "lstm".'
@@ -77,6 +79,14 @@ def load_weights(checkpoint: str, config: Any) -> Any:
             "so they would be random. Use a complete checkpoint."
         )
     return module
+
+
+def with_weights(config: Any, tensors: Mapping[str, torch.Tensor]) -> Any:
+    """A model that takes these tensors as its own, so that its weights are never in memory twice."""
+    with quietly():
+        return _classes(config)[type(config)].from_pretrained(
+            None, config=config, state_dict=dict(tensors), dtype=torch.float32
+        )
 
 
 def untrained(config: Any, distinct: Collection[str]) -> Any:
