@@ -36,7 +36,7 @@ class _Dropout(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _masked(gradient, *ctx.saved_tensors, ctx.scale), None
+        return _masked(gradient, ctx.saved_tensors[0], ctx.scale), None
 
 
 def _masked(values: Tensor, kept: Tensor, scale: float) -> Tensor:

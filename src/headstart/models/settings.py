@@ -25,7 +25,7 @@ class RecurrentSettings(_Common):
     bidirectional: bool = False
     attention: Literal["none", "content", "bilinear", "location"] = "content"
     attend: Literal["after", "before"] = "after"
-    teacher_forcing: float = Field(1.0, ge=0, le=1)
+    teacher_forcing: float = Field(default=1.0, ge=0, le=1)
     source_dropout: Rate = 0.0
     encoder_dropout: Rate = 0.0
     target_dropout: Rate = 0.1
@@ -63,7 +63,7 @@ class PretrainedSettings(_Common):
     checkpoint: str = Field(min_length=1)
     weights: Literal["pretrained", "random"] = "pretrained"
     language: str | None = None
-    shots: int | None = Field(None, ge=0)
+    shots: int | None = Field(default=None, ge=0)
     fast: bool = True
 
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ from headstart.analysis.tables import Models
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
-_LINES = [(colour, dashes) for dashes in ("-", "--", ":") for colour in _COLOURS]
+_LINES: list[tuple[str, Any]] = [(colour, dashes) for dashes in ("-", "--", ":") for colour in _COLOURS]
 _PANELS_A_ROW = 4
 
 
@@ -27,7 +28,7 @@ def _figure(panels: int) -> tuple[Figure, list[Axes]]:
     return figure, axes
 
 
-def _svg(figure: Figure, styles: dict[str, tuple[str, str]]) -> bytes:
+def _svg(figure: Figure, styles: dict[str, tuple[str, Any]]) -> bytes:
     handles = [Line2D([], [], color=colour, linestyle=dashes) for colour, dashes in styles.values()]
     figure.legend(handles, list(styles), loc="outside lower center", ncols=min(len(styles), 4), frameon=False)
     drawing = io.BytesIO()

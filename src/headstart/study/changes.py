@@ -37,8 +37,8 @@ def changed_data(record: Record, data: Record) -> list[str]:
     changes = [
         f"the rows of {name} differ" for name in splits if old["splits"].get(name) != new["splits"].get(name)
     ]
-    described = [{key: each[key] for key in ("name", "version")} for each in (old, new)]
-    return [*_differences(*described, "the task's "), *changes]
+    before, now = ({key: each[key] for key in ("name", "version")} for each in (old, new))
+    return [*_differences(before, now, "the task's "), *changes]
 
 
 def refuse(run: RunFolder, changes: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from headstart.executors import SlurmSettings
 from headstart.models.settings import KINDS, ModelSettings, PretrainedSettings
 from headstart.study.file import find_study, read_study
 from headstart.study.sweeps import variants
-from headstart.tasks.loading import TaskSource, locate
+from headstart.tasks.loading import SplitFiles, TaskSource, locate
 from headstart.tasks.task import DataSettings
 from headstart.training.settings import TrainSettings
 from headstart.validation import Table, as_table, refuse_unknown, validate
@@ -188,7 +188,8 @@ def _tasks(name: str, table: Table, base: Path) -> Iterator[tuple[str, TaskSourc
         training = variant.pop("training", {})
         named = as_table(variant.pop("splits", {}), f"{place}.splits")
         named |= {split: variant.pop(split) for split in _SPLITS if split in variant}
-        use, files = None, {}
+        use: str | None = None
+        files: SplitFiles = {}
         for key in ("use", "folder"):
             if key in variant:
                 try:
@@ -196,7 +197,10 @@ def _tasks(name: str, table: Table, base: Path) -> Iterator[tuple[str, TaskSourc
                 except InputError as error:
                     raise InputError(f"{place}.{key}: {error}") from None
                 use, files = found.use or use, {**files, **found.files}
-        files |= {split: _split_files(value, base, f"{place}.{split}") for split, value in named.items()}
+        files = {
+            **files,
+            **{split: _split_files(each, base, f"{place}.{split}") for split, each in named.items()},
+        }
         if odd := [split for split in files if not _NAME.fullmatch(split)]:
             raise InputError(
                 f"{place}: the split {odd[0]!r} becomes a file's name. Use letters, digits, '-' and '_'."
@@ -206,9 +210,9 @@ def _tasks(name: str, table: Table, base: Path) -> Iterator[tuple[str, TaskSourc
         yield name + suffix, TaskSource(use, files, validate(DataSettings, variant, place)), training
 
 
-def _split_files(value: object, base: Path, place: str) -> tuple[Path, Path | None]:
+def _split_files(value: Any, base: Path, place: str) -> tuple[Path, Path | None]:
     parallel = isinstance(value, dict) and value.keys() == {"source", "target"}
-    names = [value["source"], value["target"]] if isinstance(value, dict) and parallel else [value]
+    names = [value["source"], value["target"]] if parallel else [value]
     if not all(isinstance(name, str) for name in names):
         raise InputError(
             f'{place} should be a path, or {{ source = "...", target = "..." }}. '

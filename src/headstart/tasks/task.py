@@ -16,13 +16,13 @@ Splits = Mapping[str, Sequence[Example]]
 class DataSettings(Settings):
     """Which rows a task has. A size left out means the task's own, or all the rows of a file."""
 
-    seed: int = Field(0, ge=0)
-    train_size: int | None = Field(None, gt=0)
-    dev_size: int | None = Field(None, gt=0)
-    test_size: int | None = Field(None, gt=0)
-    gen_size: int | None = Field(None, gt=0)
-    identity_share: float | None = Field(None, ge=0, lt=1)
-    disambiguating: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
+    train_size: int | None = Field(default=None, gt=0)
+    dev_size: int | None = Field(default=None, gt=0)
+    test_size: int | None = Field(default=None, gt=0)
+    gen_size: int | None = Field(default=None, gt=0)
+    identity_share: float | None = Field(default=None, ge=0, lt=1)
+    disambiguating: int = Field(default=0, ge=0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,17 +15,17 @@ FREE = frozenset({"device", "threads", "micro_batch_size", "eval_batch_size", "t
 
 class TrainSettings(Settings):
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
-    learning_rate: float = Field(1e-3, gt=0)
-    weight_decay: float = Field(0.0, ge=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    weight_decay: float = Field(default=0.0, ge=0)
     schedule: Literal["linear", "constant", "noam"] = "linear"
-    warmup_steps: int = Field(0, ge=0)
-    clip_norm: float = Field(1.0, ge=0)
+    warmup_steps: int = Field(default=0, ge=0)
+    clip_norm: float = Field(default=1.0, ge=0)
     loss: Literal["token", "sequence", "sum"] = "token"
 
     batch_size: Count = 32
     micro_batch_size: Count | None = None
     batching: Literal["random", "length"] = "random"
-    max_steps: int | None = Field(None, ge=0)
+    max_steps: int | None = Field(default=None, ge=0)
     epochs: Count | None = None
 
     eval_every: Count | Literal["epoch"] = 500
@@ -36,7 +36,7 @@ class TrainSettings(Settings):
     select_by: str = "exact_match"
     ties: Literal["latest", "earliest"] = "latest"
     patience: Count | None = None
-    min_steps: int = Field(0, ge=0)
+    min_steps: int = Field(default=0, ge=0)
 
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"

@@ -9,7 +9,7 @@ from torch import Tensor
 class _RMSNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, weight: Tensor, epsilon: float) -> Tensor:
-        scale = (
+        scale: Tensor = (
             torch.linalg.vector_norm(hidden, dim=1, keepdim=True).square() / hidden.shape[1] + epsilon
         ).rsqrt()
         unit = hidden * scale
