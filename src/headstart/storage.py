@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from headstart.errors import InputError
+
 PARTIAL = ".partial"
 
 
@@ -29,6 +31,18 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Around the reading of a file that a run wrote, which a broken copy may have lost or cut."""
+    try:
+        yield
+    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+        problem = "is missing" if isinstance(error, FileNotFoundError) else f"is damaged: {error}"
+        raise InputError(
+            f"{path} {problem}. Restore it, or delete its run's folder to train that run again."
+        ) from error
 
 
 def write_text(path: Path, text: str) -> None:

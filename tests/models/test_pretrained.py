@@ -80,6 +80,18 @@ def test_the_check_names_what_is_escaped(tiny):
     assert "'<'" in message
 
 
+@pytest.mark.parametrize("family", ["t5", "bart", "gpt2"])
+def test_a_checkpoint_without_its_tokenizer_is_refused(tiny, tmp_path, family):
+    hf.AutoConfig.from_pretrained(tiny(family)["checkpoint"]).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="has no tokenizer"):
+        make({"kind": "pretrained", "checkpoint": str(tmp_path)})
+
+
+def test_a_language_without_effect_is_refused(tiny):
+    with pytest.raises(InputError, match="language is for mBART"):
+        make(tiny("mt5", language="de"))
+
+
 def test_a_checkpoint_with_missing_weights_is_refused(tiny, tmp_path):
     source = tiny("t5")["checkpoint"]
     hf.AutoTokenizer.from_pretrained(source).save_pretrained(tmp_path)

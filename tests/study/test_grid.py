@@ -41,6 +41,17 @@ TASK = {"use": "question-en"}
         ({"tasks": {"q": {"use": "questions-en"}}}, "tasks.q.use: .* Did you mean 'question-en'"),
         ({"tasks": {"q": {"train": "none.tsv"}}}, "tasks.q.train: there is no file"),
         ({"tasks": {"q": TASK | {"train": {"epochs": 1}}}}, "go under `training`"),
+        (
+            {"train": {"epochs": [1, 2]}, "tasks": {"q": TASK | {"training": {"epochs": 3}}}},
+            "sweeps epochs, but",
+        ),
+        (
+            {
+                "tasks": {"q": TASK | {"training": {"epochs": [3]}}},
+                "models": {"m": LSTM | {"train": {"epochs": 1}}},
+            },
+            "sweeps epochs, but",
+        ),
         ({"tasks": {"q": {}}}, "tasks.q has no rows"),
     ],
 )

@@ -1,6 +1,7 @@
 import csv
 import errno
 import json
+import shutil
 
 import pytest
 
@@ -59,6 +60,11 @@ def test_results_curves_predictions_and_report_agree(tmp_path):
     assert (float(summary["mean"]), float(summary["max"])) == pytest.approx((sum(values) / 3, max(values)))
     assert sum(int(row["count"]) for row in rows(out / "errors.csv") if row["split"] == "gen") == 16
 
+    assert {
+        row["n"]
+        for row in rows(out / "curves.csv")
+        if (row["split"], row["metric"]) == ("dev", "exact_match")
+    } == {"8"}
     assert "m did not learn the task" in str(results)
     assert "m did not learn the task" in (out / "report.html").read_text(encoding="utf-8")
     assert not (run / "checkpoint").exists()
@@ -200,6 +206,69 @@ def test_bad_input_stops_everything_before_training(tmp_path, cli, tables, messa
     assert (status, table) == (2, "")
     assert message in errors.splitlines()[-1]
     assert not (tmp_path / "out/runs").exists()
+
+
+def test_runs_of_another_process_are_reported_but_never_mixed_with_unlike_ones(tmp_path):
+    study, out = write_study(tmp_path), tmp_path / "out"
+    headstart.run(study, out)
+    for seed, rate in ((1, 1e-3), (2, 0.5)):
+        headstart.run(study, tmp_path / str(seed), overrides={"seeds": [seed], "train.learning_rate": rate})
+    (tmp_path / "1/runs/q/m/seed-1").rename(out / "runs/q/m/seed-1")
+    assert [run.seed for run in headstart.rebuild_report(out).runs] == [0, 1]
+    (tmp_path / "2/runs/q/m/seed-2").rename(out / "runs/q/m/seed-2")
+    with pytest.raises(InputError, match=r"cannot be reported together: train\.learning_rate"):
+        headstart.rebuild_report(out)
+
+
+def test_a_checkpoint_saved_over_is_refused(tmp_path, tiny):
+    study = write_study(
+        tmp_path,
+        models={"m": {"kind": "pretrained", "checkpoint": "mine", "max_output_tokens": 2}},
+        train={"max_steps": 1},
+    )
+    shutil.copytree(tiny("t5")["checkpoint"], tmp_path / "mine")
+    headstart.run(study, tmp_path / "out")
+    shutil.copytree(tiny("mt5")["checkpoint"], tmp_path / "mine", dirs_exist_ok=True)
+    with pytest.raises(InputError, match="the version of checkpoint was"):
+        headstart.run(study, tmp_path / "out", overrides={"seeds": [1]})
+
+
+OWN = """import dataclasses, headstart
+class Own(headstart.Task):
+    def judge(self, example, prediction):
+        return dataclasses.replace(super().judge(example, prediction), scores={"exact_match": %s})
+"""
+
+
+def test_an_own_metric_may_not_change_and_its_faults_name_their_line(tmp_path):
+    (tmp_path / "rows.tsv").write_text("a\tb\n")
+    study = write_study(tmp_path, tasks={"q": {"use": "own.py:Own", "train": "rows.tsv", "dev": "rows.tsv"}})
+
+    def run(score):
+        (tmp_path / "own.py").write_text(OWN % score)
+        return headstart.run(study, tmp_path / "out")
+
+    with pytest.raises(InputError, match=r"own\.py, line 4: ZeroDivisionError"):
+        run("1 / 0")
+    assert run("0.25").mean("q", "m", "dev") == run("1 / 4.00").mean("q", "m", "dev") == 0.25
+    with pytest.raises(InputError, match="scores its dev predictions differently"):
+        run("0.5")
+
+
+@pytest.mark.parametrize("name", ["curve.csv", "run.json", "predictions/dev.jsonl", "model/model.json"])
+def test_a_broken_copy_of_a_run_is_named(tmp_path, cli, name):
+    headstart.run(write_study(tmp_path), tmp_path / "out")
+    path = tmp_path / "out/runs/q/m/seed-0" / name
+    for damage in (lambda: path.write_text(""), path.unlink):
+        damage()
+        status, _, message = cli("predict" if "model" in name else "report", tmp_path / "out")
+        assert (status, f"{path} is " in message) == (2, True)
+
+
+def test_a_users_own_files_are_not_overwritten(tmp_path):
+    (tmp_path / "errors.csv").write_text("mine")
+    with pytest.raises(InputError, match="no study wrote"):
+        headstart.run(write_study(tmp_path), tmp_path)
 
 
 def test_dev_can_be_held_out_and_smaller_samples_nest(tmp_path):

@@ -44,7 +44,7 @@ def test_a_moved_run_predicts_as_it_did(tmp_path, tiny, kind):
 
 @pytest.mark.parametrize("family", ["t5", "t5-gated", "mt5", "bart", "mbart-cc25", "mbart-50", "gpt2"])
 def test_the_exports_own_readme_gives_the_same_predictions(tmp_path, tiny, family):
-    run, saved = trained(tmp_path, tiny(family, language="de"), 60)
+    run, saved = trained(tmp_path, tiny(family, language="de") if "mbart" in family else tiny(family), 60)
     folder = headstart.export(run, tmp_path / "export")
     readme, namespace = (folder / "README.md").read_text(encoding="utf-8"), {}
     exec(re.search(r"```python\n(.*)```", readme, re.DOTALL)[1], namespace)

@@ -24,7 +24,7 @@ from headstart.models.settings import (
     TransformerSettings,
 )
 from headstart.models.weights import assign, read_tensors, write_tensors
-from headstart.storage import write_json
+from headstart.storage import reading, write_json
 from headstart.tasks.example import Example
 
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
@@ -111,7 +111,8 @@ def save_model(model: Model, seed: int, folder: Path) -> None:
 
 
 def load_model(folder: Path, device: torch.device) -> Model:
-    saved = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
+    with reading(folder / DESCRIPTION):
+        saved = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
     settings = KINDS[saved["settings"]["kind"]].model_validate(saved["settings"])
     tensors, _ = read_tensors(folder / WEIGHTS)
     with torch.random.fork_rng(devices=[]):

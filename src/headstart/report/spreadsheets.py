@@ -12,7 +12,7 @@ from headstart.storage import write_text
 Rows = Callable[[RunResult], Iterable[Sequence[object]]]
 
 # File -> its columns after task, model and seed, and one run's rows.
-_FILES: dict[str, tuple[str, Rows]] = {
+FILES: dict[str, tuple[str, Rows]] = {
     "results.csv": (
         "split,metric,value,n",
         lambda run: (
@@ -55,7 +55,7 @@ def _as_text(value: object) -> object:
 
 
 def write_spreadsheets(results: Results, folder: Path) -> None:
-    for name, (columns, rows) in _FILES.items():
+    for name, (columns, rows) in FILES.items():
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(["task", "model", "seed", *columns.split(",")])

@@ -11,7 +11,7 @@ from headstart.study.file import shipped_studies
 from headstart.study.grid import Cell, load_study
 from headstart.tasks.builtin import BUILTIN
 from headstart.tasks.checks import Finding, check_data
-from headstart.tasks.loading import TaskSource, load_splits, locate, open_task, read_split
+from headstart.tasks.loading import TaskSource, blaming, load_splits, locate, open_task, read_split
 from headstart.tasks.task import Splits, Task
 
 
@@ -40,25 +40,27 @@ def open_for_training(name: str, source: TaskSource) -> tuple[Task, Splits]:
 
 def audit(name: str, task: Task, splits: Splits, cells: Sequence[Cell]) -> Iterator[Finding]:
     """Each finding's `check` begins with the task or model that it is about."""
-    for finding in check_data(task, splits):
+    with blaming(cells[0].source.use):
+        findings = check_data(task, splits)
+        metrics = {metric for row in splits["dev"][:1000] for metric in task.judge(row, row.target).scores}
+    for finding in findings:
         yield dataclasses.replace(finding, check=f"{name}: {finding.check}")
     for model, cell in {cell.model: cell for cell in cells}.items():
         try:
-            _check_training(cell, task, splits)
+            _check_training(cell, splits, metrics)
             for check, status, message in check_model(cell.model_settings, splits):
                 yield Finding(f"{name}/{model}: {check}", status, message)
         except InputError as error:
             raise InputError(f"models.{model}: {error}") from None
 
 
-def _check_training(cell: Cell, task: Task, splits: Splits) -> None:
+def _check_training(cell: Cell, splits: Splits, metrics: set[str]) -> None:
     train = cell.train
     for split in train.curve_splits or ():
         if split not in splits:
             raise InputError(
                 f"curve_splits names {split!r}, which {cell.task} lacks. {suggest(split, splits)}"
             )
-    metrics = {metric for row in splits["dev"][:1000] for metric in task.judge(row, row.target).scores}
     if train.select_by not in metrics:
         raise InputError(
             f"select_by is {train.select_by!r}, which is no metric of dev. {suggest(train.select_by, metrics)}"

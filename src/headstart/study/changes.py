@@ -1,4 +1,4 @@
-"""Refusing to mix runs that share a name but not their settings or data."""
+"""Refusing to mix runs that share a name but not their settings, data, weights or metrics."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -7,6 +7,8 @@ from headstart.errors import InputError
 from headstart.models.settings import KINDS
 from headstart.study.folder import Record, RunFolder, StudyFolder
 from headstart.study.grid import Cell
+from headstart.tasks.scoring import judge
+from headstart.tasks.task import Task
 from headstart.training.settings import FREE, TrainSettings
 
 
@@ -14,31 +16,37 @@ def settings_record(cell: Cell) -> Record:
     return {"model": cell.written.model_dump(), "train": cell.train.model_dump()}
 
 
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def _changed(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
     for key in sorted(old.keys() | new.keys()):
         before, now = old.get(key), new.get(key)
         if isinstance(before, dict) and isinstance(now, dict):
-            yield from _differences(before, now, f"{prefix}{key}.")
+            yield from _changed(before, now, f"{prefix}{key}.")
         elif before != now and key not in FREE:
             yield f"{prefix}{key} was {before!r} and is now {now!r}"
 
 
-def changed_settings(record: Record, cell: Cell) -> list[str]:
-    # Validating fills in the defaults of settings that the run's version did not have.
-    saved = record["settings"]
-    model = KINDS[saved["model"]["kind"]].model_validate(saved["model"])
-    old = {"model": model.model_dump(), "train": TrainSettings.model_validate(saved["train"]).model_dump()}
-    return list(_differences(old, settings_record(cell)))
+def _complete(settings: Record) -> Record:
+    """With the defaults of any settings that the run's version did not have."""
+    model = KINDS[settings["model"]["kind"]].model_validate(settings["model"])
+    return {
+        "model": model.model_dump(),
+        "train": TrainSettings.model_validate(settings["train"]).model_dump(),
+    }
 
 
-def changed_data(record: Record, data: Record) -> list[str]:
-    old, new = record["data"], data
-    splits = sorted(old["splits"].keys() | new["splits"].keys())
-    changes = [
-        f"the rows of {name} differ" for name in splits if old["splits"].get(name) != new["splits"].get(name)
-    ]
-    before, now = ({key: each[key] for key in ("name", "version")} for each in (old, new))
-    return [*_differences(before, now, "the task's "), *changes]
+def differences(old: Record, new: Record) -> Iterator[str]:
+    """Between two records of a run, in those of `settings`, `origins` and `data` that `new` has."""
+    if "settings" in new:
+        yield from _changed(_complete(old["settings"]), _complete(new["settings"]))
+    if "origins" in new:
+        yield from _changed(old["origins"], new["origins"], "the version of ")
+    if "data" in new:
+        before, now = ({key: each["data"][key] for key in ("name", "version")} for each in (old, new))
+        yield from _changed(before, now, "the task's ")
+        before, now = old["data"]["splits"], new["data"]["splits"]
+        for split in sorted(before.keys() | now.keys()):
+            if before.get(split) != now.get(split):
+                yield f"the rows of {split} differ"
 
 
 def refuse(run: RunFolder, changes: Sequence[str]) -> None:
@@ -50,14 +58,44 @@ def refuse(run: RunFolder, changes: Sequence[str]) -> None:
         )
 
 
-def refuse_changes(folder: StudyFolder, cells: Sequence[Cell], data: Mapping[str, Record]) -> None:
+def refuse_changes(
+    folder: StudyFolder, cells: Sequence[Cell], more: Mapping[tuple[str, str | None], Record] = {}
+) -> None:
     """Compare with every run in the folder: a seed that the study has dropped is still reported with it.
 
-    Only the tasks in `data` have their rows compared. A run that has saved nothing may change freely.
+    `more` adds to the record of a task and model, or of all a task's models. A run that has saved nothing
+    may change freely.
     """
-    by_name = {(cell.task, cell.model): cell for cell in cells}
-    for task, model, seed in folder.index().get("runs", []):
+    settings = {(cell.task, cell.model): cell for cell in cells}
+    for task, model, seed in folder.begun():
         run = folder.run(task, model, seed)
-        if run.has_work() and (record := run.record()):
-            changes = changed_settings(record, by_name[task, model]) if (task, model) in by_name else []
-            refuse(run, changes + (changed_data(record, data[task]) if task in data else []))
+        if run.has_work():
+            new = {"settings": settings_record(settings[task, model])} if (task, model) in settings else {}
+            refuse(
+                run,
+                list(
+                    differences(run.record(), new | more.get((task, None), {}) | more.get((task, model), {}))
+                ),
+            )
+
+
+def refuse_other_metrics(folder: StudyFolder, name: str, task: Task) -> None:
+    """A user's own task is reported from saved scores, so its code must still give them."""
+    for run in (folder.run(*key) for key in folder.begun() if key[0] == name):
+        for split in list(run.record()["data"]["splits"])[1:] if run.result() else ():
+            if any(judge(task, predicted) != saved for predicted, saved in run.read_predictions(split)):
+                refuse(run, [f"the task's code now scores its {split} predictions differently"])
+
+
+def refuse_mixture(folder: StudyFolder, finished: Sequence[tuple[str, str, int]]) -> None:
+    """Two commands that began together, with different studies, have each passed the checks above."""
+    first: dict[tuple[str, str | None], RunFolder] = {}
+    for task, model, seed in finished:
+        run = folder.run(task, model, seed)
+        for key, parts in (((task, None), ("data",)), ((task, model), ("settings", "origins"))):
+            other, record = first.setdefault(key, run), run.record()
+            if changes := list(differences(other.record(), {part: record[part] for part in parts})):
+                raise InputError(
+                    f"{other.path} and {run.path} cannot be reported together: {'; '.join(changes)}. "
+                    "Move one of them out of the folder."
+                )

@@ -1,16 +1,14 @@
 """From a study's folder to its results, by scoring the saved predictions again. No model is loaded."""
 
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
 from headstart.analysis.results import Results, RunResult
-from headstart.errors import InputError
+from headstart.study.changes import refuse_mixture
 from headstart.study.folder import Record, RunStatus, StudyFolder
-from headstart.tasks.example import Example
 from headstart.tasks.loading import open_task
-from headstart.tasks.scoring import judge, means, parse_prediction_line, signature
-from headstart.tasks.task import Judgement, Task
+from headstart.tasks.scoring import judge, means, signature
+from headstart.tasks.task import Task
 
 
 def status(out: str | Path) -> list[RunStatus]:
@@ -24,7 +22,11 @@ def rebuild_report(out: str | Path) -> Results:
     from headstart.report.spreadsheets import write_spreadsheets
 
     folder = StudyFolder(Path(out))
-    runs = [_run_result(folder, each) for each in folder.statuses()]
+    statuses = folder.statuses()
+    refuse_mixture(
+        folder, [(each.task, each.model, each.seed) for each in statuses if each.state == "finished"]
+    )
+    runs = [_run_result(folder, each) for each in statuses]
     index = folder.index()
     results = Results(index["name"], index["baseline"], runs)
     write_spreadsheets(results, folder.path)
@@ -37,21 +39,6 @@ def recorded_task(data: Record) -> Task | None:
     return None if data["judge"] == "own" else open_task(None if data["judge"] == "plain" else data["judge"])
 
 
-def _judged(path: Path, task: Task | None, rows: int) -> Iterator[tuple[Example, Judgement]]:
-    remedy = "Restore it, or delete its run's folder to train that run again."
-    if not path.is_file():
-        raise InputError(f"{path} is missing. {remedy}")
-    lines = path.read_bytes().splitlines()
-    if len(lines) != rows:
-        raise InputError(f"{path} has {len(lines)} lines, but its split has {rows} rows. {remedy}")
-    for number, line in enumerate(lines, 1):
-        try:
-            predicted, saved = parse_prediction_line(line.decode())
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path}, line {number} is damaged: {error!r}. {remedy}") from None
-        yield predicted.example, judge(task, predicted) if task else saved
-
-
 def _run_result(folder: StudyFolder, status: RunStatus) -> RunResult:
     run = folder.run(status.task, status.model, status.seed)
     key = status.task, status.model, status.seed, status.state
@@ -60,8 +47,11 @@ def _run_result(folder: StudyFolder, status: RunStatus) -> RunResult:
     record = run.record() | run.result()
     task = recorded_task(record["data"])
     scores, errors = {}, {}
-    for split, described in list(record["data"]["splits"].items())[1:]:
-        judged = list(_judged(run.predictions / f"{split}.jsonl", task, described["rows"]))
+    for split in list(record["data"]["splits"])[1:]:
+        judged = [
+            (each.example, judge(task, each) if task else saved)
+            for each, saved in run.read_predictions(split)
+        ]
         scores[split] = means(judged)
         errors[split] = Counter(judgement.category for _, judgement in judged)
     signed = signature(task) if task else record["data"]["signature"]

@@ -13,7 +13,9 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from headstart.errors import InputError
-from headstart.storage import PARTIAL, write_json, write_text
+from headstart.storage import PARTIAL, reading, write_json, write_text
+from headstart.tasks.scoring import Predicted, parse_prediction_line, prediction_line
+from headstart.tasks.task import Judgement
 
 FORMAT = 1
 
@@ -24,12 +26,10 @@ _CURVE_COLUMNS = ("step", "split", "metric", "tag", "value", "n")
 
 def _read(path: Path) -> Record:
     """A JSON file of ours, or nothing if it is absent."""
-    try:
-        record: Record = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    if not path.exists():
         return {}
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}. Restore it, or move its folder away.") from None
+    with reading(path):
+        record: Record = json.loads(path.read_bytes())
     if record.get("format", FORMAT) > FORMAT:
         raise InputError(
             f"{path} has format {record['format']}, and this headstart reads {FORMAT}. Upgrade headstart."
@@ -53,16 +53,15 @@ class RunStatus:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.checkpoints, self.model, self.predictions = (
-            path / "checkpoint",
-            path / "model",
-            path / "predictions",
-        )
+        self.checkpoints, self.model = path / "checkpoint", path / "model"
+        self._predictions = path / "predictions"
         self._lock = path / ".lock"
 
     def record(self) -> Record:
         """Settings, data hashes, versions and hardware."""
-        return _read(self.path / "run.json")
+        with reading(path := self.path / "run.json"):
+            path.stat()
+        return _read(path)
 
     def result(self) -> Record:
         """Written last, so a run that has one is finished."""
@@ -93,14 +92,24 @@ class RunFolder:
         write_text(self.path / "curve.csv", text.getvalue())
 
     def curve(self) -> list[tuple[int, str, str, str, float, int]]:
-        if not (self.path / "curve.csv").exists():
-            return []
-        with (self.path / "curve.csv").open(encoding="utf-8", newline="") as file:
-            _, *rows = csv.reader(file)
-        return [
-            (int(step), split, metric, tag, float(value), int(n))
-            for step, split, metric, tag, value, n in rows
-        ]
+        path = self.path / "curve.csv"
+        with reading(path), path.open(encoding="utf-8", newline="") as file:
+            _, first, *more = csv.reader(file)
+            return [
+                (int(step), split, metric, tag, float(value), int(n))
+                for step, split, metric, tag, value, n in (first, *more)
+            ]
+
+    def write_predictions(self, split: str, judged: Iterable[tuple[Predicted, Judgement]]) -> None:
+        write_text(self._predictions / f"{split}.jsonl", "".join(prediction_line(*each) for each in judged))
+
+    def read_predictions(self, split: str) -> list[tuple[Predicted, Judgement]]:
+        path, rows = self._predictions / f"{split}.jsonl", self.record()["data"]["splits"][split]["rows"]
+        with reading(path):
+            lines = path.read_bytes().splitlines()
+            if len(lines) != rows:
+                raise ValueError(f"it has {len(lines)} lines, but its split has {rows} rows")
+            return [parse_prediction_line(line.decode()) for line in lines]
 
     @contextmanager
     def claim(self) -> Iterator[bool]:
@@ -149,20 +158,22 @@ class StudyFolder:
         """The study's `name`, `baseline` and `runs`, or nothing in a new folder."""
         return _read(self.path / "study.json")
 
+    def begun(self) -> list[tuple[str, str, int]]:
+        """Task, model and seed of every run on disk, whichever study or process began it."""
+        found = (path.parts[-4:-1] for path in self.path.glob("runs/*/*/seed-*/run.json"))
+        return sorted((task, model, int(seed[5:])) for task, model, seed in found if seed[5:].isdecimal())
+
     def statuses(self) -> list[RunStatus]:
+        """The latest study's runs, then the others that are finished, so that no result disappears."""
         if not (index := self.index()):
             raise InputError(
                 f"{self.path} has no study.json. Name the folder that `headstart run` wrote to (--out)."
             )
-        return [self.run(*key).status(*key) for key in index["runs"]]
+        listed = dict.fromkeys(map(tuple, index["runs"]))
+        others = [key for key in self.begun() if key not in listed and self.run(*key).result()]
+        return [self.run(*key).status(*key) for key in (*listed, *others)]
 
     def register(self, name: str, baseline: str | None, runs: Sequence[tuple[str, str, int]]) -> None:
-        """List these runs, and the earlier ones that have work to show, so that no result disappears."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path / ".lock"):
-            earlier = [tuple(key) for key in self.index().get("runs", []) if self.run(*key).has_work()]
-            listed = list(dict.fromkeys([*runs, *earlier]))
-            write_json(
-                self.path / "study.json",
-                {"format": FORMAT, "name": name, "baseline": baseline, "runs": listed},
-            )
+        write_json(
+            self.path / "study.json", {"format": FORMAT, "name": name, "baseline": baseline, "runs": runs}
+        )

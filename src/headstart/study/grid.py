@@ -11,7 +11,7 @@ from headstart.errors import InputError, suggest
 from headstart.executors import SlurmSettings
 from headstart.models.settings import KINDS, ModelSettings, PretrainedSettings
 from headstart.study.file import find_study, read_study
-from headstart.study.sweeps import variants
+from headstart.study.sweeps import is_sweep, variants
 from headstart.tasks.loading import SplitFiles, TaskSource, locate
 from headstart.tasks.task import DataSettings
 from headstart.training.settings import TrainSettings
@@ -78,6 +78,8 @@ def _study(name: str, document: Table, base: Path) -> Study:
                 f"{place}.tasks names {unknown[0]!r}, which is no task. {suggest(unknown[0], tasks)}"
             )
         own = _training(table.pop("train", {}), f"{place}.train")
+        for task in own_tasks:
+            _refuse_hidden_sweeps(defaults, tasks[task].get("training", {}), own, task, model)
         for suffix, variant in variants(table | {"train": defaults | own}, place):
             train = variant.pop("train")
             written = _model(variant, place)
@@ -147,6 +149,17 @@ def _training(value: object, place: str) -> Table:
     for _, variant in variants(table, place):
         validate(TrainSettings, {"warmup_steps": 1} | variant, place)
     return table
+
+
+def _refuse_hidden_sweeps(defaults: Table, training: Table, own: Table, task: str, model: str) -> None:
+    """A variant's name must never claim a value that a more specific table replaces."""
+    for key, value in training.items():
+        if key in own and is_sweep(key, value):
+            raise InputError(
+                f"tasks.{task}.training sweeps {key}, but models.{model}.train fixes it. Remove one."
+            )
+        if key not in own and is_sweep(key, defaults.get(key)):
+            raise InputError(f"[train] sweeps {key}, but tasks.{task}.training fixes it. Remove one.")
 
 
 def _train_settings(table: Table, model: ModelSettings, place: str) -> TrainSettings:

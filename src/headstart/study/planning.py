@@ -30,7 +30,7 @@ def plan(
 ) -> list[PlannedRun]:
     """The study's runs as they stand in `out`. Nothing is written."""
     grid, folder = load_study(study, overrides), StudyFolder(Path(out))
-    refuse_changes(folder, grid.cells, {})
+    refuse_changes(folder, grid.cells)
     planned = []
     for cell in grid.cells:
         status = folder.run(cell.task, cell.model, cell.seed).status(cell.task, cell.model, cell.seed)

@@ -8,8 +8,9 @@ from headstart.analysis.results import Results
 from headstart.errors import InputError
 from headstart.executors import execute
 from headstart.progress import say
+from headstart.report.spreadsheets import FILES
 from headstart.study.audit import audit, by_task, open_for_training
-from headstart.study.changes import refuse_changes
+from headstart.study.changes import refuse_changes, refuse_other_metrics
 from headstart.study.collect import rebuild_report
 from headstart.study.folder import Record, RunFolder, StudyFolder
 from headstart.study.grid import Cell, load_study
@@ -19,8 +20,6 @@ from headstart.tasks.builtin import BUILTIN
 from headstart.tasks.example import Example
 from headstart.tasks.scoring import signature
 from headstart.tasks.style import style_of
-
-_OURS = ("results.csv", "curves.csv", "report.html")
 
 
 def run(
@@ -47,9 +46,11 @@ def run(
         raise InputError(
             "--jobs and --slurm exclude each other. The [slurm] table limits the jobs of an array."
         )
-    if not folder.index() and (taken := [name for name in _OURS if (folder.path / name).exists()]):
+    if not folder.index() and (
+        taken := [name for name in (*FILES, "report.html") if (folder.path / name).exists()]
+    ):
         raise InputError(f"{folder.path} has a {taken[0]} that no study wrote. Choose another --out.")
-    refuse_changes(folder, grid.cells, {})
+    refuse_changes(folder, grid.cells)
 
     def home(cell: Cell) -> RunFolder:
         return folder.run(cell.task, cell.model, cell.seed)
@@ -61,7 +62,15 @@ def run(
         name: _prepare(folder, cells[0], by_task(unfinished).get(name, []))
         for name, cells in by_task(grid.cells).items()
     }
-    refuse_changes(folder, grid.cells, data)
+    from headstart.models.origins import origins  # the hub's client is slow to import
+
+    models = {cell.model: cell.model_settings for cell in unfinished}
+    sources = {model: origins(settings) for model, settings in models.items()}
+    expected: dict[tuple[str, str | None], Record] = {
+        (task, None): {"data": each} for task, each in data.items()
+    }
+    expected |= {(cell.task, cell.model): {"origins": sources[cell.model]} for cell in unfinished}
+    refuse_changes(folder, grid.cells, expected)
     folder.register(grid.name, grid.baseline, [(cell.task, cell.model, cell.seed) for cell in grid.cells])
     for cell in grid.cells:
         if home(cell).result():
@@ -71,7 +80,10 @@ def run(
     for wait in (False, True):
         reasons = execute(
             work,
-            [Job(cell, folder.path, data[cell.task], wait, bar=jobs == 1) for cell in unfinished],
+            [
+                Job(cell, folder.path, data[cell.task], sources[cell.model], wait, bar=jobs == 1)
+                for cell in unfinished
+            ],
             jobs=jobs,
             slurm=grid.slurm if slurm else None,
             log_folder=folder.path / "logs",
@@ -106,6 +118,8 @@ def _prepare(folder: StudyFolder, first: Cell, unfinished: Sequence[Cell]) -> Re
         if finding.status == "warn":
             say(f"warning: {finding.check}: {finding.message}")
     use = first.source.use
+    if use and use not in BUILTIN:
+        refuse_other_metrics(folder, first.task, task)
     return {
         "name": task.name,
         "version": task.version,

@@ -11,6 +11,12 @@ from headstart.validation import Table
 _LIST_VALUED = {"curve_splits"}
 
 
+def is_sweep(key: str, value: object) -> bool:
+    return isinstance(value, list) and (
+        key not in _LIST_VALUED or any(isinstance(each, list) for each in value)
+    )
+
+
 def _label(key: str, value: object) -> str:
     if isinstance(value, dict):
         return "".join(_label(f"{key}.{inner}", each) for inner, each in value.items())
@@ -23,9 +29,7 @@ def _options(key: str, value: Any, place: str) -> list[tuple[str, Any]]:
     if isinstance(value, dict):
         return list(variants(value, f"{place}.{key}", "" if key in ("train", "training") else f"{key}."))
     name = key.rpartition(".")[2]
-    if not isinstance(value, list) or (
-        name in _LIST_VALUED and not any(isinstance(each, list) for each in value)
-    ):
+    if not is_sweep(name, value):
         return [("", value)]
     options = [(_label(key, each), each) for each in value]
     if not options or len({label for label, _ in options}) < len(options):

@@ -10,13 +10,12 @@ from pathlib import Path
 
 from headstart.errors import HeadstartError
 from headstart.executors import Interrupted, Stop, stop_requests
-from headstart.storage import write_text
-from headstart.study.changes import changed_data, changed_settings, refuse, settings_record
+from headstart.study.changes import differences, refuse, settings_record
 from headstart.study.folder import Record, RunFolder, StudyFolder
 from headstart.study.grid import Cell
 from headstart.study.rows import stored_rows
 from headstart.tasks.loading import open_task
-from headstart.tasks.scoring import judge, prediction_line
+from headstart.tasks.scoring import judge
 from headstart.version import __version__
 
 _SECONDS_BETWEEN_NOTES = 5
@@ -29,8 +28,12 @@ class Job:
     cell: Cell
     out: Path
     data: Record
+    origins: Record
     wait: bool = False
     bar: bool = True
+
+    def record(self) -> Record:
+        return {"settings": settings_record(self.cell), "data": self.data, "origins": self.origins}
 
 
 def work(job: Job) -> None:
@@ -48,8 +51,7 @@ def work(job: Job) -> None:
 
 def _attempt(job: Job, run: RunFolder, stop: Stop) -> None:
     if run.has_work():  # another process may have begun it since the study was checked
-        record = run.record()
-        refuse(run, changed_settings(record, job.cell) + changed_data(record, job.data))
+        refuse(run, list(differences(run.record(), job.record())))
     try:
         run.note(failure=None)
         _train(job, run, stop)
@@ -112,8 +114,7 @@ def _train(job: Job, run: RunFolder, stop: Stop) -> None:
                 "task": cell.task,
                 "model": cell.model,
                 "seed": cell.seed,
-                "settings": settings_record(cell),
-                "data": job.data,
+                **job.record(),
                 "features": feature_identity(model),
                 "versions": versions | {name: version(name) for name in ("torch", "transformers")},
                 "hardware": describe_hardware(device, model.network.precision),
@@ -128,8 +129,7 @@ def _train(job: Job, run: RunFolder, stop: Stop) -> None:
             raise
         on_evaluation(trainer.state)  # a kill may have come between the last checkpoint and its curve
         for split in list(splits)[1:]:
-            lines = (prediction_line(each, judge(task, each)) for each in trainer.predictions(split))
-            write_text(run.predictions / f"{split}.jsonl", "".join(lines))
+            run.write_predictions(split, ((each, judge(task, each)) for each in trainer.predictions(split)))
         if settings.keep_weights:
             save_model(model, cell.seed, run.model)
     state = trainer.state

@@ -8,7 +8,7 @@ from typing import Literal
 from headstart.errors import InputError
 from headstart.storage import replacing
 from headstart.tasks.files import write_examples
-from headstart.tasks.loading import TaskSource, load_splits, locate, open_task
+from headstart.tasks.loading import TaskSource, blaming, load_splits, locate, open_task
 from headstart.tasks.task import DataSettings
 from headstart.validation import validate
 
@@ -50,14 +50,16 @@ def write_data(
 
 def transform(task: str, sentences: Iterable[str], *, rule: str | None = None) -> list[str]:
     """The task's correct rule, or the named rival, applied to each sentence. An empty one stays empty."""
-    kind = open_task(locate(task, Path.cwd()).use)
+    use = locate(task, Path.cwd()).use
+    kind = open_task(use)
     outputs = []
     for line, sentence in enumerate([sentences] if isinstance(sentences, str) else sentences, 1):
         try:
             # A row of a tab file is welcome too: its source stands before the tab.
-            outputs.append(
-                kind.transform(sentence.strip().partition("\t")[0], rule) if sentence.strip() else ""
-            )
+            with blaming(use):
+                outputs.append(
+                    kind.transform(sentence.strip().partition("\t")[0], rule) if sentence.strip() else ""
+                )
         except InputError as error:
             raise InputError(f"Line {line}: {error}") from None
     return outputs

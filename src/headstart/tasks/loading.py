@@ -3,7 +3,9 @@
 import importlib.util
 import random
 import sys
-from collections.abc import Mapping, Sequence
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -60,27 +62,38 @@ def open_task(use: str | None) -> Task:
     return _own_task(Path(file), function, Path(file).stat().st_mtime_ns)
 
 
+@contextmanager
+def blaming(use: str | None) -> Iterator[None]:
+    """An exception that passes through the user's own file becomes a message with its line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        path = (use or "").rpartition(":")[0]
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
+        ]
+        if isinstance(error, SyntaxError) and error.filename == path:
+            lines.append(error.lineno)
+        if not lines:
+            raise
+        raise InputError(
+            f"{path}, line {lines[-1]}: {type(error).__name__}: {error}. Mend the file and run again."
+        ) from error
+
+
 @cache
 def _own_task(path: Path, function: str, modified: int) -> Task:
     spec = importlib.util.spec_from_file_location(f"headstart_task_{abs(hash(path))}", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    try:
+    with blaming(f"{path}:{function}"):
         spec.loader.exec_module(module)
         functions = [name for name, value in vars(module).items() if callable(value)]
         if function not in functions:
             raise InputError(f"{path} has no function {function!r}. {suggest(function, functions)}")
         task = getattr(module, function)()
-    except InputError:
-        raise
-    except Exception as error:
-        import traceback
-
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-        ]
-        place = f"{path}, line {lines[-1]}" if lines else path
-        raise InputError(f"{place}: {type(error).__name__}: {error}. Mend the file and run again.") from error
     if not isinstance(task, Task):
         raise InputError(
             f"{function}() in {path} returned {type(task).__name__}. It must return a headstart.Task."
@@ -96,7 +109,8 @@ def load_splits(task: Task, source: TaskSource) -> Splits:
     """The rows by split, `train` and `dev` first."""
     settings = source.settings
     if task.generated and not source.files:
-        splits = task.splits(settings)
+        with blaming(source.use):
+            splits = task.splits(settings)
     else:
         if settings.identity_share is not None or settings.disambiguating:
             raise InputError(

@@ -62,11 +62,11 @@ class Trainer:
             settings.steps_per_epoch(rows) if settings.eval_every == "epoch" else settings.eval_every
         )
         # The sample does not depend on the run's seed, so all runs' curves show the same rows.
-        self._curve_rows = {
+        traced = splits.keys() if settings.curve_splits is None else settings.curve_splits
+        self._curve_rows = {"dev": splits["dev"]} | {
             name: sample(examples, settings.curve_rows or len(examples), name, seed=0)
             for name, examples in splits.items()
-            if name == "dev"
-            or (name != "train" and (settings.curve_splits is None or name in settings.curve_splits))
+            if name in traced and name not in ("train", "dev")
         }
         self._optimizer = Optimizer(model, settings, seed, self._total)
         self._checkpoints = Checkpoints(folder, model.network, self._optimizer)

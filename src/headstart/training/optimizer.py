@@ -42,7 +42,7 @@ class Optimizer:
         if not math.isfinite(loss + norm):
             raise HeadstartError(
                 f"The loss or its gradient is not finite at step {done + 1}. The last good checkpoint is kept. "
-                "Try a lower learning_rate."
+                "To try a lower learning_rate, delete this run's folder or give the model a new name."
             )
         if 0 < settings.clip_norm < norm:
             torch.nn.utils.clip_grads_with_norm_(

@@ -8,7 +8,7 @@ import torch
 from headstart.downloads import Remote
 from headstart.errors import InputError
 from headstart.models.features import glove
-from headstart.models.features.glove import check_glove, glove_table, read_glove
+from headstart.models.features.glove import glove_table, read_glove
 from tests.tasks.parsing.loopback import serving
 
 VECTORS = {
@@ -71,7 +71,6 @@ def test_a_url_and_the_official_name_are_downloaded(monkeypatch):
         url = f"{server.url}/glove.zip"
         monkeypatch.setitem(glove.OFFICIAL, "glove.6B", Remote(url, glove.OFFICIAL["glove.6B"].name))
         for location in (url, "glove.6B"):
-            check_glove(location)
             assert read_glove(location, ["the"], 3)["the"].tolist() == [1, 2, 3]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from headstart.downloads import Remote, check_location, locate
+from headstart.downloads import Remote, locate
 from headstart.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -23,11 +23,6 @@ OFFICIAL = {
         "https://huggingface.co/stanfordnlp/glove/resolve/main/glove.6B.zip", "glove/glove.6B.zip"
     )
 }
-
-
-def check_glove(location: str) -> None:
-    """Raise `InputError` if the file is not to be had, without downloading it."""
-    check_location(OFFICIAL.get(location, location))
 
 
 def read_glove(location: str, words: Collection[str], width: int) -> dict[str, NDArray[np.float32]]:

@@ -56,6 +56,14 @@ def _codec(settings: PretrainedSettings, config: Any, tokenizer: Any, shown: Seq
         raise InputError(
             f"The tokenizer of {settings.checkpoint!r} has no end token. Choose a checkpoint with one."
         )
+    if type(tokenizer).__name__.startswith("MBart") and settings.shots is None:
+        return MBartCodec(tokenizer, config, settings.language)
+    if hasattr(tokenizer, "src_lang"):
+        raise InputError(
+            f"{settings.checkpoint!r} needs language codes, and headstart knows only mBART's. Use that, or mT5."
+        )
+    if settings.language:
+        raise InputError(f"language is for mBART, and has no effect on {settings.checkpoint!r}. Remove it.")
     if settings.shots is not None:
         if config.is_encoder_decoder:
             raise InputError(
@@ -65,8 +73,6 @@ def _codec(settings: PretrainedSettings, config: Any, tokenizer: Any, shown: Seq
         return FewShotCodec(tokenizer, shown, ends if isinstance(ends, list) else [])
     if not config.is_encoder_decoder:
         return CausalCodec(tokenizer)
-    if type(tokenizer).__name__.startswith("MBart"):
-        return MBartCodec(tokenizer, config, settings.language)
     return Seq2SeqCodec(tokenizer, config)
 
 

@@ -48,6 +48,10 @@ def load_description(checkpoint: str | Path) -> tuple[Any, Any]:
             f"Cannot load the checkpoint {str(checkpoint)!r}. Check its spelling on huggingface.co and your "
             f"network, or give the path of a folder written by save_pretrained. ({_first_line(error)})"
         ) from error
+    if not set(tokenizer("a", add_special_tokens=False)["input_ids"][-1:]) - set(tokenizer.all_special_ids):
+        raise InputError(
+            f"The checkpoint {str(checkpoint)!r} has no tokenizer. Add it with tokenizer.save_pretrained."
+        )
     masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
         config, "is_decoder", False
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from headstart.models.network import Row
-from headstart.storage import write_json
+from headstart.storage import reading, write_json
 from headstart.tasks.example import Example
 
 _RESERVED = ("<pad>", "<unk>", "<s>", "</s>")
@@ -77,4 +77,5 @@ class WordCodec:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(**json.loads((folder / _FILE).read_text(encoding="utf-8")))
+        with reading(folder / _FILE):
+            return cls(**json.loads((folder / _FILE).read_text(encoding="utf-8")))
