@@ -70,7 +70,9 @@ def _bart(name):
         model = hf.BartForConditionalGeneration(hf.BartConfig(vocab_size=len(tokenizer), **sizes))
     elif name == "pegasus":  # an architecture without a fast path
         tokenizer, _ = _t5("t5")
-        model = hf.PegasusForConditionalGeneration(hf.PegasusConfig(vocab_size=len(tokenizer), **sizes))
+        model = hf.PegasusForConditionalGeneration(
+            hf.PegasusConfig(vocab_size=len(tokenizer), scale_embedding=True, **sizes)
+        )
     else:
         kind, codes = (
             (hf.MBartTokenizer, CODES_25) if name == "mbart-cc25" else (hf.MBart50Tokenizer, CODES_50)

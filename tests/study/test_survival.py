@@ -56,7 +56,7 @@ def test_kills_at_random_moments_lose_nothing(tmp_path):
 def serial(tmp_path_factory):
     folder = tmp_path_factory.mktemp("serial")
     study = write_study(
-        folder, seeds=[0, 1], train={"max_steps": 400, "eval_every": 100}, slurm={"partition": "test"}
+        folder, seeds=[0, 1], train={"max_steps": 800, "eval_every": 100}, slurm={"partition": "test"}
     )
     headstart.run(study, folder / "out")
     return study, outputs(folder / "out")
@@ -85,8 +85,9 @@ def test_slurm_gives_the_same_after_a_requeue(tmp_path, serial, slurm):  # noqa:
     study, expected = serial
     command = [sys.executable, "-m", "headstart", "run", study, "--out", tmp_path, "--slurm"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        wait_until(lambda: (tmp_path / "runs/q/m/seed-0/run.json").exists())
+        wait_until(lambda: (tmp_path / "runs/q/m/seed-0/curve.csv").exists())
         slurm.warn(next(job for job in slurm.jobs() if job.endswith("_0")))
         wait_until(lambda: headstart.status(tmp_path)[0].state == "interrupted")
+        assert 100 <= headstart.status(tmp_path)[0].step < 800
     assert process.returncode == 0
     assert outputs(tmp_path) == expected
