@@ -1,5 +1,7 @@
 """Marks that have no peer: whole commands, timed from outside."""
 
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -106,13 +108,37 @@ def _rival_outputs(gen):
 def _pretend_started(path, out):
     """Every run interrupted after a checkpoint, which is the state that takes longest to look at."""
     folder, cells = StudyFolder(out), load_study(path).cells
-    folder.register("benchmark", None, [(cell.task, cell.model, cell.seed) for cell in cells])
+    folder.register([(cell.task, cell.model, cell.seed) for cell in cells], name="benchmark", baseline=None)
     for cell in cells:
         run = folder.run(cell.task, cell.model, cell.seed)
         run.begin({"settings": settings_record(cell)})
         run.note(step=1, steps=2)
         run.checkpoints.mkdir()
         (run.checkpoints / "last.safetensors").touch()
+
+
+def report(rounds):
+    """200 runs of 10,000 predictions: one real run's folder, copied under 4 tasks, 10 models and 5 seeds."""
+    text = """
+    tasks.q = { use = "question-en", train_size = 3200, dev_size = 100, test_size = 4900, gen_size = 5000 }
+    models.m = { kind = "lstm", hidden_size = 32, embedding_size = 32 }
+    train = { max_steps = 300, eval_every = 15, curve_rows = 50, learning_rate = 1e-2, keep_weights = false }
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        path, _, out = study(scratch, text)
+        headstart.run(path, out)
+        folder = StudyFolder(Path(scratch) / "copies")
+        keys = [
+            (f"task-{task}", f"model-{model}", seed)
+            for task in range(4)
+            for model in range(10)
+            for seed in range(5)
+        ]
+        for key in keys:
+            shutil.copytree(out / "runs/q/m/seed-0", folder.run(*key).path, copy_function=os.link)
+        folder.register(keys, name="benchmark", baseline="model-0")
+        line = command("report, 200 runs", "report", folder.path)
+        return [line | {"report.html, MB": (folder.path / "report.html").stat().st_size / 1e6}]
 
 
 def features(rounds):
@@ -135,4 +161,4 @@ def features(rounds):
     ]
 
 
-BENCHMARKS = {"scaling": scaling, "jobs": jobs, "commands": commands, "features": features}
+BENCHMARKS = {"scaling": scaling, "jobs": jobs, "commands": commands, "report": report, "features": features}

@@ -4,7 +4,7 @@ import pytest
 
 import headstart
 from headstart import InputError
-from headstart.analysis.significance import holm
+from headstart.analysis.statistics import holm
 
 
 @pytest.fixture

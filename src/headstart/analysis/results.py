@@ -5,20 +5,22 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+from headstart.analysis.items import Shown
+from headstart.analysis.statistics import Matrix
 from headstart.errors import InputError, suggest
 from headstart.tasks.scoring import Score
 
-LEARNED = 0.9
-"""The dev exact match below which a run has not learned its task, and its generalisation says little."""
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RunResult:
     """One run. Only a finished one has scores.
 
     Attributes:
         reason: Why it failed.
         scores: By split, for the selected checkpoint.
+        items: By split, the per-item scores of the headline and rival metrics.
+        rival_metrics: Those that count how often a rival rule was followed.
+        shown: A sample of the predictions.
         categories: By split, how many predictions have each leading error.
         curve: (step, split, metric, tag, value, n) for every evaluation.
         record: The contents of run.json and result.json.
@@ -30,6 +32,9 @@ class RunResult:
     state: str
     reason: str = ""
     scores: Mapping[str, Sequence[Score]] = field(default_factory=dict)
+    items: Mapping[str, Mapping[str, Matrix]] = field(default_factory=dict)
+    rival_metrics: Sequence[str] = ()
+    shown: Sequence[Shown] = ()
     categories: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     curve: Sequence[tuple[int, str, str, str, float, int]] = ()
     record: Mapping[str, Any] = field(default_factory=dict)
@@ -49,6 +54,8 @@ class Results:
     name: str
     baseline: str | None
     runs: Sequence[RunResult]
+    published: Mapping[str, Mapping[str, Mapping[str, float]]] = field(default_factory=dict)
+    """Task -> model -> `split metric` -> the figure of a publication."""
 
     @property
     def failed(self) -> list[RunResult]:

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-from headstart.analysis.significance import holm, sign_test
+import numpy as np
+
+from headstart.analysis.items import complete, item_scores
+from headstart.analysis.statistics import estimate, holm, paired_p
 from headstart.errors import InputError
 from headstart.tasks.example import Example
 from headstart.tasks.files import Prediction, read_predictions
@@ -72,6 +74,7 @@ def _judge_file(task: Task, examples: Sequence[Example], path: Path, gold: str |
 
 def _summary(name: str, examples: Sequence[Example], judged: Sequence[Judgement]) -> Report:
     scores = means(zip(examples, judged, strict=True))
+    items = item_scores(judged, (each.metric for each in scores if not each.tag))
     by_tag: dict[str, dict[str, Mapping[str, float]]] = {}
     for each in scores:
         if each.tag:
@@ -80,6 +83,7 @@ def _summary(name: str, examples: Sequence[Example], judged: Sequence[Judgement]
         "name": name,
         "n": len(examples),
         "metrics": {each.metric: each.value for each in scores if not each.tag},
+        "intervals": {metric: list(estimate(complete(each))[1:]) for metric, each in items.items()},
         "rows": {each.metric: each.n for each in scores if not each.tag},
         "by_tag": by_tag,
         "categories": dict(Counter(each.category for each in judged).most_common()),
@@ -89,13 +93,15 @@ def _summary(name: str, examples: Sequence[Example], judged: Sequence[Judgement]
 def _compare(
     a: tuple[str, Sequence[Judgement]], b: tuple[str, Sequence[Judgement]], metrics: Sequence[str]
 ) -> Iterator[Report]:
-    pairs = [(one.scores, other.scores) for one, other in zip(a[1], b[1], strict=True)]
+    first, second = item_scores(a[1], metrics), item_scores(b[1], metrics)
     for metric in metrics:
-        if gaps := [one[metric] - other[metric] for one, other in pairs if metric in one and metric in other]:
+        one, other = np.split(complete(np.vstack([first[metric], second[metric]])), 2)
+        if one.size:
+            difference = float(one.mean() - other.mean())
             yield {
                 "a": a[0],
                 "b": b[0],
                 "metric": metric,
-                "difference": fmean(gaps),
-                "p_value": sign_test(gaps),
+                "difference": difference,
+                "p_value": paired_p(one, other),
             }

@@ -34,7 +34,7 @@ def run(
 def _show_plan(planned: Sequence["PlannedRun"], jobs: int) -> None:
     from rich.filesize import decimal
 
-    from headstart.analysis.tables import Table
+    from headstart.table import Table
 
     rows = [
         [each.status.task, each.status.model, str(each.status.seed), each.status.state]

@@ -27,16 +27,22 @@ def score(
 
 
 def _text(scores: dict[str, Any]) -> str:
-    from headstart.analysis.tables import Table
+    from headstart.table import Table
 
     systems = scores["systems"]
     names = [system["name"] for system in systems]
 
     def share(value: float, rows: int) -> str:
-        return f"{value:.4f} ({round(value * rows):,} of {rows:,})" if rows else "-"
+        return f"{value:.4f} ({round(value * rows):,} of {rows:,})"
+
+    def with_interval(system: dict[str, Any], metric: str) -> str:
+        if metric not in system["metrics"]:
+            return "-"
+        low, high = system["intervals"][metric]
+        return f"{share(system['metrics'][metric], system['rows'][metric])} [{low:.3f}, {high:.3f}]"
 
     metrics = [
-        [metric, *(share(each["metrics"].get(metric, 0), each["rows"].get(metric, 0)) for each in systems)]
+        [metric, *(with_interval(each, metric) for each in systems)]
         for metric in sorted(
             {metric for each in systems for metric in each["metrics"]}, key=lambda m: (m != "exact_match", m)
         )

@@ -8,7 +8,7 @@ from headstart.cli.options import StudyOutput
 
 def status(out: StudyOutput) -> None:
     """Show how far each run of a study has come."""
-    from headstart.analysis.tables import Table
+    from headstart.table import Table
 
     runs = headstart.status(out)
     rows = [

@@ -1,6 +1,7 @@
 """The output folder and the folder of each run: the one place that knows their format."""
 
 import csv
+import hashlib
 import io
 import json
 import shutil
@@ -103,6 +104,9 @@ class RunFolder:
     def write_predictions(self, split: str, judged: Iterable[tuple[Predicted, Judgement]]) -> None:
         write_text(self._predictions / f"{split}.jsonl", "".join(prediction_line(*each) for each in judged))
 
+    def predictions_hash(self, split: str) -> str:
+        return hashlib.sha256((self._predictions / f"{split}.jsonl").read_bytes()).hexdigest()
+
     def read_predictions(self, split: str) -> list[tuple[Predicted, Judgement]]:
         path, rows = self._predictions / f"{split}.jsonl", self.record()["data"]["splits"][split]["rows"]
         with reading(path):
@@ -155,7 +159,7 @@ class StudyFolder:
         return RunFolder(self.path / "runs" / task / model / f"seed-{seed}")
 
     def index(self) -> Record:
-        """The study's `name`, `baseline` and `runs`, or nothing in a new folder."""
+        """The study's `name`, `baseline`, `published` and `runs`, or nothing in a new folder."""
         return _read(self.path / "study.json")
 
     def begun(self) -> list[tuple[str, str, int]]:
@@ -173,7 +177,5 @@ class StudyFolder:
         others = [key for key in self.begun() if key not in listed and self.run(*key).result()]
         return [self.run(*key).status(*key) for key in (*listed, *others)]
 
-    def register(self, name: str, baseline: str | None, runs: Sequence[tuple[str, str, int]]) -> None:
-        write_json(
-            self.path / "study.json", {"format": FORMAT, "name": name, "baseline": baseline, "runs": runs}
-        )
+    def register(self, runs: Sequence[tuple[str, str, int]], **about: object) -> None:
+        write_json(self.path / "study.json", {"format": FORMAT, **about, "runs": runs})

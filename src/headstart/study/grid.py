@@ -1,8 +1,7 @@
 """A study: tasks x models x seeds, validated as a whole before anything trains."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,11 @@ from headstart.executors import SlurmSettings
 from headstart.models.settings import KINDS, ModelSettings, PretrainedSettings
 from headstart.study.file import find_study, read_study
 from headstart.study.sweeps import is_sweep, variants
-from headstart.tasks.loading import SplitFiles, TaskSource, locate
-from headstart.tasks.task import DataSettings
+from headstart.study.task_tables import NAME, task_variants_of, training_table
+from headstart.tasks.loading import TaskSource
 from headstart.training.settings import TrainSettings
 from headstart.validation import Table, as_table, refuse_unknown, validate
 
-_NAME = re.compile(r"\w([\w.-]*\w)?")
-_SPLITS = ("train", "dev", "test", "gen")
 _PATHS = {"checkpoint", "glove", "elmo_options", "elmo_weights"}
 _FINE_TUNING_RATE = 5e-5
 
@@ -46,6 +43,7 @@ class Study:
     cells: Sequence[Cell]
     baseline: str | None
     slurm: SlurmSettings
+    published: Table
 
 
 def load_study(study: str | Path, overrides: Mapping[str, object] | None = None) -> Study:
@@ -59,12 +57,15 @@ def load_study(study: str | Path, overrides: Mapping[str, object] | None = None)
 def _study(name: str, document: Table, base: Path) -> Study:
     in_train = dict.fromkeys(TrainSettings.model_fields, "It belongs in [train].")
     refuse_unknown(
-        document, ("seeds", "baseline", "tasks", "models", "train", "slurm"), "The study", in_train
+        document,
+        ("seeds", "baseline", "tasks", "models", "train", "slurm", "published"),
+        "The study",
+        in_train,
     )
     tasks, models = _entries(document, "tasks"), _inherit(_entries(document, "models"))
-    defaults = _training(document.get("train", {}), "train")
+    defaults = training_table(document.get("train", {}), "train")
     seeds = _seeds(document.get("seeds", [0]), "seeds")
-    task_variants = {task: list(_tasks(task, table, base)) for task, table in tasks.items()}
+    task_variants = {task: list(task_variants_of(task, table, base)) for task, table in tasks.items()}
 
     cells = []
     for model, table in models.items():
@@ -77,7 +78,7 @@ def _study(name: str, document: Table, base: Path) -> Study:
             raise InputError(
                 f"{place}.tasks names {unknown[0]!r}, which is no task. {suggest(unknown[0], tasks)}"
             )
-        own = _training(table.pop("train", {}), f"{place}.train")
+        own = training_table(table.pop("train", {}), f"{place}.train")
         for task in own_tasks:
             _refuse_hidden_sweeps(defaults, tasks[task].get("training", {}), own, task, model)
         for suffix, variant in variants(table | {"train": defaults | own}, place):
@@ -104,7 +105,29 @@ def _study(name: str, document: Table, base: Path) -> Study:
         raise InputError(f"baseline is {baseline!r}, which is no model. {suggest(str(baseline), names)}")
     order = [task for each in task_variants.values() for task, _, _ in each]
     slurm = validate(SlurmSettings, as_table(document.get("slurm", {}), "slurm"), "slurm")
-    return Study(name, sorted(cells, key=lambda cell: order.index(cell.task)), baseline, slurm)
+    return Study(
+        name,
+        sorted(cells, key=lambda cell: order.index(cell.task)),
+        baseline,
+        slurm,
+        _published(document, cells),
+    )
+
+
+def _published(document: Table, cells: Sequence[Cell]) -> Table:
+    """`[published.TASK]` has a line such as `lstm = { "gen main_aux" = 0.11 }` for each model."""
+    published = as_table(document.get("published", {}), "published")
+    refuse_unknown(published, {cell.task for cell in cells}, "published")
+    for task, models in published.items():
+        place = f"published.{task}"
+        refuse_unknown(as_table(models, place), {cell.model for cell in cells if cell.task == task}, place)
+        for model, figures in models.items():
+            for key, value in as_table(figures, f"{place}.{model}").items():
+                if len(key.split(" ")) != 2 or type(value) not in (int, float) or not 0 <= value <= 1:
+                    raise InputError(
+                        f'{place}.{model} has {key} = {value!r}. Write "SPLIT METRIC" = a score from 0 to 1.'
+                    )
+    return published
 
 
 def _entries(document: Table, group: str) -> dict[str, Table]:
@@ -113,7 +136,7 @@ def _entries(document: Table, group: str) -> dict[str, Table]:
         raise InputError(
             f"The study has no {group}. Add a [{group}.NAME] table; `headstart init quick` shows one."
         )
-    if odd := [name for name in entries if not _NAME.fullmatch(name)]:
+    if odd := [name for name in entries if not NAME.fullmatch(name)]:
         raise InputError(
             f"{group}.{odd[0]!r} becomes a folder's name. Use letters, digits, '-', '_' and '.' only."
         )
@@ -141,14 +164,6 @@ def _seeds(seeds: Any, place: str) -> list[int]:
             f"{place} is {seeds!r}, but should list different whole numbers from 0, such as [0, 1, 2]."
         )
     return list(seeds)
-
-
-def _training(value: object, place: str) -> Table:
-    """Each key is checked where it is written. Whether they fit together shows once all tables are merged."""
-    table = as_table(value, place)
-    for _, variant in variants(table, place):
-        validate(TrainSettings, {"warmup_steps": 1} | variant, place)
-    return table
 
 
 def _refuse_hidden_sweeps(defaults: Table, training: Table, own: Table, task: str, model: str) -> None:
@@ -189,49 +204,3 @@ def _with_paths(table: Table, base: Path) -> Table:
         if (path := base / Path(table[key]).expanduser()).exists():
             resolved[key] = str(path.resolve())
     return resolved
-
-
-def _tasks(name: str, table: Table, base: Path) -> Iterator[tuple[str, TaskSource, Table]]:
-    place = f"tasks.{name}"
-    refuse_unknown(
-        table, ["use", "folder", *_SPLITS, "splits", "training", *DataSettings.model_fields], place
-    )
-    _training(table.get("training", {}), f"{place}.training")
-    for suffix, variant in variants(table, place):
-        training = variant.pop("training", {})
-        named = as_table(variant.pop("splits", {}), f"{place}.splits")
-        named |= {split: variant.pop(split) for split in _SPLITS if split in variant}
-        use: str | None = None
-        files: SplitFiles = {}
-        for key in ("use", "folder"):
-            if key in variant:
-                try:
-                    found = locate(str(variant.pop(key)), base)
-                except InputError as error:
-                    raise InputError(f"{place}.{key}: {error}") from None
-                use, files = found.use or use, {**files, **found.files}
-        files = {
-            **files,
-            **{split: _split_files(each, base, f"{place}.{split}") for split, each in named.items()},
-        }
-        if odd := [split for split in files if not _NAME.fullmatch(split)]:
-            raise InputError(
-                f"{place}: the split {odd[0]!r} becomes a file's name. Use letters, digits, '-' and '_'."
-            )
-        if not use and not files:
-            raise InputError(f'{place} has no rows. Add use = "question-en", or the paths of train and dev.')
-        yield name + suffix, TaskSource(use, files, validate(DataSettings, variant, place)), training
-
-
-def _split_files(value: Any, base: Path, place: str) -> tuple[Path, Path | None]:
-    parallel = isinstance(value, dict) and value.keys() == {"source", "target"}
-    names = [value["source"], value["target"]] if parallel else [value]
-    if not all(isinstance(name, str) for name in names):
-        raise InputError(
-            f'{place} should be a path, or {{ source = "...", target = "..." }}. '
-            "A task's own training settings go under `training`."
-        )
-    paths = [(base / Path(name).expanduser()).resolve() for name in names]
-    if missing := [path for path in paths if not path.is_file()]:
-        raise InputError(f"{place}: there is no file {missing[0]}. Paths are relative to the study file.")
-    return paths[0], paths[1] if parallel else None

@@ -71,7 +71,8 @@ def run(
     }
     expected |= {(cell.task, cell.model): {"origins": sources[cell.model]} for cell in unfinished}
     refuse_changes(folder, grid.cells, expected)
-    folder.register(grid.name, grid.baseline, [(cell.task, cell.model, cell.seed) for cell in grid.cells])
+    keys = [(cell.task, cell.model, cell.seed) for cell in grid.cells]
+    folder.register(keys, name=grid.name, baseline=grid.baseline, published=grid.published)
     for cell in grid.cells:
         if home(cell).result():
             home(cell).drop_checkpoints()  # left by a kill in a run's last moment

@@ -133,4 +133,11 @@ def _train(job: Job, run: RunFolder, stop: Stop) -> None:
         if settings.keep_weights:
             save_model(model, cell.seed, run.model)
     state = trainer.state
-    run.finish({"steps": state.step, "selected_step": state.selected, "layer_weights": layer_weights(model)})
+    run.finish(
+        {
+            "steps": state.step,
+            "selected_step": state.selected,
+            "layer_weights": layer_weights(model),
+            "predictions": {split: run.predictions_hash(split) for split in list(splits)[1:]},
+        }
+    )

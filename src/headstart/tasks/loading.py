@@ -19,7 +19,7 @@ from headstart.tasks.task import DataSettings, Splits, Task
 SplitFiles = Mapping[str, tuple[Path, Path | None]]
 """Split -> its file, and the file of its targets if they stand apart."""
 
-_USUAL = ("train", "dev", "test", "gen")
+USUAL_SPLITS = ("train", "dev", "test", "gen")
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def load_splits(task: Task, source: TaskSource) -> Splits:
         splits = _subsample(files or task.splits(settings), settings)
     if empty := [name for name, rows in splits.items() if not rows]:
         raise InputError(f"The {empty[0]} split has no rows. Add some, or leave the split out.")
-    order = [name for name in _USUAL if name in splits] + sorted(splits.keys() - set(_USUAL))
+    order = [name for name in USUAL_SPLITS if name in splits] + sorted(splits.keys() - set(USUAL_SPLITS))
     return task.tag_splits({name: splits[name] for name in order})
 
 
@@ -141,7 +141,7 @@ def _subsample(given: Splits, settings: DataSettings) -> Splits:
         splits["dev"] = sample(splits["train"], settings.dev_size, "held-out", settings.seed)
         held = {(row.source, row.marker) for row in splits["dev"]}
         splits["train"] = [row for row in splits["train"] if (row.source, row.marker) not in held]
-    for name in _USUAL:
+    for name in USUAL_SPLITS:
         if size := getattr(settings, f"{name}_size"):
             if size > (available := len(splits.get(name, ()))):
                 raise InputError(
