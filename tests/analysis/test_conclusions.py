@@ -39,11 +39,12 @@ def run(model="m", seed=0, *, dev=1.0, main=0.0, first=0.0, exact=0.0, task="q",
 @pytest.mark.parametrize(
     ("seeds", "expected"),
     [
-        ([{"main": 0.8, "first": 0.2}], "hierarchical"),
+        ([{"main": 0.8, "first": 0.2, "exact": 0.5}], "hierarchical"),
+        ([{"main": 1.0, "exact": 0.1}], "mixed"),
         ([{"first": 0.9}, {"first": 1.0}], "linear"),
         ([{"main": 0.6, "first": 0.4}], "mixed"),
         ([{"main": 1.0, "dev": 0.89}], "did not learn the task"),
-        ([{"main": 1.0}, {"first": 1.0}, {"first": 1.0}], "mixed (2 linear, 1 hierarchical)"),
+        ([{"main": 1.0, "exact": 1.0}, {"first": 1.0}, {"first": 1.0}], "mixed (2 linear, 1 hierarchical)"),
     ],
 )
 def test_verdicts(seeds, expected):
@@ -99,6 +100,7 @@ def test_the_head_start_has_a_figure_or_a_bound():
 def test_published_figures_stand_beside_ours_and_one_seed_is_owned_up_to():
     text = str(Results("s", None, [run(main=0.5)], {"q": {"m": {"gen main_aux": 0.11}}}))
     assert text.splitlines()[4].split() == ["m,", "published", "-", "-", "0.110", "-"]
+    assert "0.000 [0.00, 0.04]  0.500 [0.39, 0.61]" in text  # 0.036, and 0.398 to 0.602
     assert "variance between seeds is unknown" in text
 
 

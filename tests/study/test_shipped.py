@@ -15,7 +15,10 @@ STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
 @pytest.mark.parametrize(
     ("name", "runs"),
     [
-        ("quick", 4), ("data-efficiency", 24), ("german-t5-small", 4), ("koch-2018-cpu", 22),
+        ("quick", 4),
+        ("data-efficiency", 24),
+        ("german-t5-small", 4),
+        ("koch-2018-cpu", 22),
         ("mueller-2022", 92),
         ("mueller-2022-random", 12),
         ("mueller-2022-zero-shot", 4),

@@ -1,5 +1,6 @@
 """The results as tables of text, which the terminal, the report, LaTeX and Markdown all show."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from headstart.analysis.comparisons import compare_models
@@ -23,7 +24,12 @@ _MOST_TAGS = 40
 
 
 def _interval(found: Estimate | None) -> str:
-    return f"{found.mean:.3f} [{found.low:.2f}, {found.high:.2f}]" if found else "-"
+    """Rounded outwards, so that it never looks narrower than it is."""
+    if not found:
+        return "-"
+    return (
+        f"{found.mean:.3f} [{math.floor(100 * found.low) / 100:.2f}, {math.ceil(100 * found.high) / 100:.2f}]"
+    )
 
 
 def _decimal(value: float | None) -> str:

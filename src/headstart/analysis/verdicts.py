@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from headstart.analysis.results import RunResult
 
-LEARNED, FOLLOWS = 0.9, 0.8
+LEARNED, FOLLOWS, WHOLE = 0.9, 0.8, 0.5
 UNLEARNED = "did not learn the task"
 
 
@@ -25,7 +25,10 @@ def seed_verdict(run: RunResult) -> str | None:
     own, rival = run.value("gen", metrics[0]) or 0, max(run.value("gen", each) or 0 for each in metrics[1])
     if max(own, rival) < FOLLOWS or min(own, rival) >= FOLLOWS:
         return "mixed"
-    return "hierarchical" if own > rival else "linear"
+    if rival > own:
+        return "linear"
+    # The right word alone can come from a cue such as "the noun after the verb", with the rest garbled.
+    return "hierarchical" if (run.value("gen", "exact_match") or 0) >= WHOLE else "mixed"
 
 
 def verdict(runs: Sequence[RunResult]) -> str | None:
@@ -39,8 +42,9 @@ def verdict(runs: Sequence[RunResult]) -> str | None:
 def criterion(run: RunResult) -> str:
     text = f"A seed did not learn the task if its dev exact_match is below {LEARNED}."
     if metrics := rule_metrics(run):
+        whole = "" if metrics[0] == "exact_match" else f" and exact_match {WHOLE}"
         text += (
-            f" Otherwise it is hierarchical if {metrics[0]} on gen reaches {FOLLOWS}, linear if "
-            f"{' or '.join(metrics[1])} does, and mixed if neither or both. A model whose seeds differ is mixed."
+            f" Otherwise it is hierarchical if {metrics[0]} on gen reaches {FOLLOWS}{whole}, linear if "
+            f"{' or '.join(metrics[1])} reaches {FOLLOWS}, and else mixed. A model whose seeds differ is mixed."
         )
     return text

@@ -45,10 +45,11 @@ def _show_plan(planned: Sequence["PlannedRun"], jobs: int) -> None:
     sizes = [(each.kept_bytes, each.peak_bytes) for each in left if each.kept_bytes and each.peak_bytes]
     kept = sum(size for size, _ in sizes)
     extra = sum(sorted((peak - size for size, peak in sizes), reverse=True)[:jobs])
-    notes = [
-        f"{len(left)} of {len(planned)} runs to train. They need about {decimal(kept)} of disk when finished, "
-        f"and up to {decimal(kept + extra)} on the way."
-    ]
+    notes = [f"{len(left)} of {len(planned)} runs to train."]
+    if sizes:
+        notes.append(
+            f"They need about {decimal(kept)} of disk when finished, and up to {decimal(kept + extra)} on the way."
+        )
     if unknown := dict.fromkeys(each.status.model for each in left if each.kept_bytes is None):
         notes.append(f"Not counted, since their checkpoints could not be reached: {', '.join(unknown)}.")
     print(Table("", ["task", "model", "seed", "state", "disk kept", "disk at most"], rows, notes))
