@@ -99,7 +99,8 @@ def soak(study, scratch, kills, seed):
             if kills
             else {}
         )
-        status = exit_status(start(study, out, **moment))
+        # The report alone has more writes than that, so once it has been hit it is left to finish.
+        status = exit_status(start(study, out, **({} if (out / "results.csv").exists() else moment)))
         if status == -signal.SIGKILL:
             kills -= 1
             continue
