@@ -19,6 +19,8 @@ SCRATCH = {
     "gru-location": LSTM
     | {"kind": "gru", "attention": "location", "attend": "before", "teacher_forcing": 0.5},
     "gru-bridge": LSTM | {"kind": "gru", "bidirectional": True, "layers": 2, "decoder_size": 20},
+    "lstm-copying": LSTM | {"copying": True, "attend": "before", "teacher_forcing": 0.5},
+    "lstm-ensemble": LSTM | {"copying": True, "ensemble": 2, "beam_size": 2, "constrained": True},
     "transformer": TRANSFORMER,
     "transformer-deep": TRANSFORMER | {"layers": 2, "positions": "learned", "beam_size": 2},
 }
@@ -78,14 +80,15 @@ def test_micro_batches_add_up_to_the_whole(settings, reduction):
     assert model.backward(TOY, reduction, 7) == pytest.approx(whole, rel=1e-5)
     torch.testing.assert_close(gradients(model), expected, rtol=1e-3, atol=1e-5 * whole)
 
-    losses = [-score for score in model.score(TOY)]
+    members = getattr(model.network, "members", [model.network])
+    losses = -torch.tensor([dataclasses.replace(model, network=each).score(TOY) for each in members]).mean(0)
     lengths = [len(row.labels) for row in model.codec.encode(TOY)]
     by_formula = {
         "token": sum(losses) / sum(lengths),
         "sequence": sum(loss / length for loss, length in zip(losses, lengths, strict=True)) / len(TOY),
         "sum": sum(losses),
     }
-    assert whole == pytest.approx(by_formula[reduction], rel=1e-5)
+    assert whole == pytest.approx(float(by_formula[reduction]), rel=1e-5)
 
 
 def test_the_seed_alone_decides_random_weights(settings):

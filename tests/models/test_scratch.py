@@ -66,12 +66,45 @@ def test_dropout_has_its_rate_scale_and_gradient(rate):
     assert dropout(ones, rate, False) is ones
 
 
-def test_features_and_glove_enter_the_model_and_survive_saving(tiny, tmp_path):
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_copying_is_one_softmax_over_words_and_positions(scale):
+    model = make(LSTM | {"copying": True}, [Example("a b c", "b a x")])
+    network, words = model.network.eval(), model.codec.target.words
+    sources = ["b c a b new", "a"]
+    rows = model.codec.encode([Example(source, "") for source in sources])
+    source = network.start(rows)._source
+    torch.manual_seed(0)
+    logits, outputs = scale * torch.randn(2, 1, len(words)), scale * torch.randn(2, 1, 24)
+    found = network.copying(logits, outputs, source).log_softmax(-1)
+    for at, text in enumerate(sources):
+        pointers = source.states[at] @ network.copying.query(outputs[at, 0])
+        ways = [*zip(words, logits[at, 0], strict=True)]
+        ways += [(word, pointers[place]) for place, word in enumerate(text.split()) if word in ("a", "b")]
+        shares = torch.stack([score for _, score in ways]).log_softmax(0)
+        expected = [shares[[way == word for way, _ in ways]].logsumexp(0) for word in words]
+        torch.testing.assert_close(found[at, 0], torch.stack(expected), rtol=1e-4, atol=1e-4)
+    assert torch.autograd.grad(found.sum(), network.copying.query.weight)[0].isfinite().all()
+
+
+def test_an_ensemble_gives_each_token_the_mean_probability_of_different_members():
+    model = make(LSTM | {"ensemble": 3})
+    (row,) = model.codec.encode(TOY[-1:])
+    probabilities = []
+    for member in model.network.eval().members:
+        logits = member.start([row]).read(torch.tensor([row.inputs]))[0].detach()
+        probabilities.append(logits.softmax(-1)[range(len(row.labels)), row.labels])
+    assert len({float(each[0]) for each in probabilities}) == 3
+    assert model.score(TOY[-1:]) == pytest.approx([float((sum(probabilities) / 3).log().sum())], rel=1e-5)
+
+
+@pytest.mark.parametrize("ensemble", [1, 2])
+def test_features_and_glove_enter_the_model_and_survive_saving(tiny, tmp_path, ensemble):
     (tmp_path / "glove.txt").write_text("yak " + " ".join(str(at / 16) for at in range(16)) + "\n")
     features = {"checkpoint": tiny("gpt2")["checkpoint"]}
-    model = make(LSTM | {"features": features, "glove": str(tmp_path / "glove.txt")})
+    model = make(LSTM | {"features": features, "glove": str(tmp_path / "glove.txt"), "ensemble": ensemble})
     (yak,) = model.codec.source.ids(["yak"])
-    assert model.network.encoder.embedding.weight[yak].tolist() == [at / 16 for at in range(16)]
+    for member in getattr(model.network, "members", [model.network]):
+        assert member.encoder.embedding.weight[yak].tolist() == [at / 16 for at in range(16)]
     assert layer_weights(model) == pytest.approx([1 / 3] * 3)
     save_model(fit(model), 0, tmp_path / "model")
     loaded = load_model(tmp_path / "model", CPU)

@@ -64,3 +64,10 @@ def test_a_run_folder_of_format_1_opens_whole(tmp_path):
     assert [results.mean("q", "m", split) for split in ("dev", "test")] == [1, 0]
     for seed in (0, 1):
         assert headstart.predict(out / f"runs/q/m/seed-{seed}", ["a b", "b"]) == ["B A", "B"]
+
+
+def test_a_run_from_before_a_setting_existed_is_reported_with_its_default(tmp_path):
+    """Twins are found by their settings, so an old run and a new one must describe themselves alike."""
+    out = shutil.copytree(ROOT / "tests/study/format-1/out", tmp_path / "out")
+    assert "ensemble" not in (out / "runs/q/m/seed-0/run.json").read_text()
+    assert headstart.rebuild_report(out).runs[0].record["settings"]["model"]["ensemble"] == 1

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -13,6 +14,8 @@ from headstart.models.features.cache import FeatureCache
 from headstart.models.features.glove import glove_table
 from headstart.models.model import Model
 from headstart.models.network import Codec, Network
+from headstart.models.scratch.encoder import Encoder
+from headstart.models.scratch.ensemble import Ensemble
 from headstart.models.scratch.recurrent import RecurrentNetwork
 from headstart.models.scratch.transformer import transformer
 from headstart.models.scratch.words import WordCodec, source_words
@@ -49,15 +52,24 @@ def new_model(
             lengths = codec.longest(examples)
             network = assembly.new_network(settings, config)
         else:
-            recurrent = settings if isinstance(settings, RecurrentSettings) else None
-            # A word outside train is worth an entry only if it comes with a vector.
-            more = splits["dev"] if recurrent and recurrent.glove else ()
-            codec = WordCodec.fit(splits["train"], bool(recurrent and recurrent.source_boundaries), more)
+            codec = _word_codec(settings, splits)
             lengths = codec.longest(examples)
             network = _scratch_network(settings, codec, _with_slack(max(lengths)), seed, device)
-            if isinstance(network, RecurrentNetwork):
-                _fill_encoder(network, codec, examples)
+            if isinstance(settings, RecurrentSettings):
+                _fill_encoders(settings, _encoders(network), codec, examples)
     return Model(settings, codec, network.to(device), settings.max_output_tokens or _with_slack(lengths[1]))
+
+
+def _word_codec(
+    settings: RecurrentSettings | TransformerSettings, splits: Mapping[str, Sequence[Example]]
+) -> WordCodec:
+    if isinstance(settings, TransformerSettings):
+        return WordCodec.fit(splits["train"])
+    # A word outside train is worth an entry only if it comes with a vector.
+    more = splits["dev"] if settings.glove else ()
+    return WordCodec.fit(
+        splits["train"], more, boundaries=settings.source_boundaries, constrained=settings.constrained
+    )
 
 
 def _scratch_network(
@@ -67,33 +79,38 @@ def _scratch_network(
     seed: int,
     device: torch.device,
 ) -> Network:
-    sizes = len(codec.source), len(codec.target), capacity
     if isinstance(settings, TransformerSettings):
-        return transformer(settings, *sizes)
-    return RecurrentNetwork(
-        settings, *sizes, FeatureCache(settings.features, seed, device) if settings.features else None
-    )
+        return transformer(settings, len(codec.source), len(codec.target), capacity)
+    features = FeatureCache(settings.features, seed, device) if settings.features else None
+    members = [RecurrentNetwork(settings, codec, capacity, features) for _ in range(settings.ensemble)]
+    return Ensemble(members) if settings.ensemble > 1 else members[0]
 
 
-def _fill_encoder(network: RecurrentNetwork, codec: WordCodec, examples: Sequence[Example]) -> None:
-    settings, encoder = network.settings, network.encoder
+def _encoders(network: Network) -> list[Encoder]:
+    """The recurrent encoders: none, one, or those of an ensemble, which share their features."""
+    return [module for module in network.modules() if isinstance(module, Encoder)]
+
+
+def _fill_encoders(
+    settings: RecurrentSettings, encoders: Sequence[Encoder], codec: WordCodec, examples: Sequence[Example]
+) -> None:
     if settings.glove:
-        encoder.embedding.weight.data.copy_(
-            glove_table(settings.glove, codec.source.words, settings.embedding_size)
-        )
-    if encoder.features:
-        encoder.features.prepare(source_words(example, codec.boundaries) for example in examples)
+        table = glove_table(settings.glove, codec.source.words, settings.embedding_size)
+        for encoder in encoders:
+            encoder.embedding.weight.data.copy_(table)
+    if features := encoders[0].features:
+        features.prepare(source_words(example, codec.boundaries) for example in examples)
 
 
 def layer_weights(model: Model) -> list[float] | None:
-    """The learned share of each frozen layer, for a model with features."""
-    mix = model.network.encoder.mix if isinstance(model.network, RecurrentNetwork) else None
-    return mix.layer_weights() if mix else None
+    """The learned share of each frozen layer, for a model with features. An ensemble gives its mean."""
+    shares = [encoder.mix.layer_weights() for encoder in _encoders(model.network) if encoder.mix]
+    return [fmean(layer) for layer in zip(*shares, strict=True)] or None
 
 
 def feature_identity(model: Model) -> object:
     """All that decides a model's frozen features, as JSON holds it."""
-    features = model.network.encoder.features if isinstance(model.network, RecurrentNetwork) else None
+    features = next((encoder.features for encoder in _encoders(model.network)), None)
     return json.loads(json.dumps(features.identity)) if features else None
 
 

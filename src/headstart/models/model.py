@@ -106,8 +106,8 @@ class Model:
                 room = self.network.room(len(batch[0].source))
                 limit = self.limit if room is None else min(self.limit, room - forced)
                 prefixes = [[row.start, *row.labels[:forced]] for row in batch]
-                if width > 1:
-                    outputs = beam(decoder, prefixes, width, stops, limit)
+                if (bans := self.codec.bans(batch)) or width > 1:
+                    outputs = beam(decoder, prefixes, width, stops, limit, bans)
                 else:
                     drafts = [Draft(row.labels[forced:]) for row in batch]
                     outputs = greedy(decoder, prefixes, drafts, stops, limit)

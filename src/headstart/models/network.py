@@ -1,7 +1,7 @@
 """The two halves of a model: a codec between text and ids, and a network over ids."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +35,10 @@ class Row:
         return [self.start, *self.labels[:-1]]
 
 
+Bans = Callable[[int, Sequence[int]], list[int]]
+"""A row's place in its batch and the ids written so far -> the ids that may not come next."""
+
+
 class Codec(Protocol):
     """Owns the tokenizer and the place of the marker."""
 
@@ -47,6 +51,9 @@ class Codec(Protocol):
 
     def decode(self, ids: Sequence[int]) -> str:
         """The text of an output. Special tokens stay in it, where they count as errors."""
+
+    def bans(self, rows: Sequence[Row]) -> Bans | None:
+        """The constraints on these rows' outputs, if there are any. The labels play no part."""
 
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
         """The most source ids and the most labels that any of the examples has."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import torch
 
 from headstart.models.drafts import Draft
-from headstart.models.network import Decoder
+from headstart.models.network import Bans, Decoder
 
 
 @dataclass(slots=True)
@@ -80,17 +80,29 @@ class _Hypothesis:
 
 
 def beam(
-    decoder: Decoder, prefixes: Sequence[Sequence[int]], width: int, stops: frozenset[int], limit: int
+    decoder: Decoder,
+    prefixes: Sequence[Sequence[int]],
+    width: int,
+    stops: frozenset[int],
+    limit: int,
+    bans: Bans | None = None,
 ) -> list[Output]:
     """The best of `width` hypotheses by summed log-probability, with no length penalty.
 
     A finished hypothesis keeps its slot until better ones push it out. Scores only fall, so whatever ranks
-    below a finished one can never win, and is dropped at once.
+    below a finished one can never win, and is dropped at once. A banned token's probability is lost, not
+    shared among the others, so a hypothesis pays for being forced.
     """
     tokens = _read_prefixes(decoder, prefixes)
     beams = [[_Hypothesis(0.0)] for _ in prefixes]
     for _ in range(limit):
         log_probs = torch.log_softmax(decoder.step(tokens).float(), -1)
+        if bans:
+            banned = [
+                bans(row, each.ids) for row, kept in enumerate(beams) for each in kept if not each.finished
+            ]
+            places = [place for place, ids in enumerate(banned) for _ in ids]
+            log_probs[places, [token for ids in banned for token in ids]] = -math.inf
         top = log_probs.topk(min(width, log_probs.shape[1]))
         options = enumerate(zip(top.values.tolist(), top.indices.tolist(), strict=True))
         for row, hypotheses in enumerate(beams):

@@ -32,6 +32,9 @@ class RecurrentSettings(_Common):
     decoder_dropout: Rate = 0.0
     embedding_init: Literal["normal", "xavier"] = "normal"
     source_boundaries: bool = False
+    copying: bool = False
+    constrained: bool = False
+    ensemble: Size = 1
     glove: str | None = None
     features: FeatureSettings | None = None
 

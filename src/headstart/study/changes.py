@@ -25,7 +25,7 @@ def _changed(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -
             yield f"{prefix}{key} was {before!r} and is now {now!r}"
 
 
-def _complete(settings: Record) -> Record:
+def with_defaults(settings: Record) -> Record:
     """With the defaults of any settings that the run's version did not have."""
     model = KINDS[settings["model"]["kind"]].model_validate(settings["model"])
     return {
@@ -37,7 +37,7 @@ def _complete(settings: Record) -> Record:
 def differences(old: Record, new: Record) -> Iterator[str]:
     """Between two records of a run, in those of `settings`, `origins` and `data` that `new` has."""
     if "settings" in new:
-        yield from _changed(_complete(old["settings"]), _complete(new["settings"]))
+        yield from _changed(with_defaults(old["settings"]), with_defaults(new["settings"]))
     if "origins" in new:
         yield from _changed(old["origins"], new["origins"], "the version of ")
     if "data" in new:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from headstart.analysis.items import Shown, item_scores, varied
 from headstart.analysis.results import Results, RunResult
-from headstart.study.changes import refuse_mixture
+from headstart.study.changes import refuse_mixture, with_defaults
 from headstart.study.folder import Record, RunStatus, StudyFolder
 from headstart.tasks.loading import open_task
 from headstart.tasks.scoring import judge, means, signature
@@ -49,6 +49,7 @@ def _run_result(folder: StudyFolder, status: RunStatus, most_shown: int) -> RunR
     if status.state != "finished":
         return RunResult(*key, reason=status.reason)
     record = run.record() | run.result()
+    record["settings"] = with_defaults(record["settings"])
     data, task = record["data"], recorded_task(record["data"])
     signed = signature(task) if task else data["signature"]
     splits = list(data["splits"])[1:]

@@ -68,7 +68,7 @@ def _weight_bytes(settings: ModelSettings) -> int | None:
     decoder = settings.decoder_size or width
     encoder = 4 * width * (embedding + size + (1024 if settings.features else 0))
     layer = encoder + 4 * decoder * (embedding + width + decoder)
-    return 4 * (settings.layers * layer + _WORDS * (2 * embedding + decoder))
+    return 4 * settings.ensemble * (settings.layers * layer + _WORDS * (2 * embedding + decoder))
 
 
 @cache

@@ -35,6 +35,9 @@ class PieceCodec:
     def decode(self, ids: Sequence[int]) -> str:
         return " ".join(self.spelling.text(ids).split())
 
+    def bans(self, rows: Sequence[Row]) -> None:
+        return None
+
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
         # One row of each language shows how much framing there is, and that the language is known.
         blanks = [

@@ -11,12 +11,13 @@ from torch import Tensor, nn
 class Source:
     """An encoded batch of sources."""
 
+    ids: Tensor  # (rows, length)
     states: Tensor  # (rows, length, width)
     keys: Tensor  # (rows, length, any): the part of the scores that needs no query
     padding: Tensor  # (rows, 1, length): 0 at words and minus infinity elsewhere
 
     def select(self, rows: Tensor) -> Self:
-        return type(self)(*(each.index_select(0, rows) for each in (self.states, self.keys, self.padding)))
+        return type(self)(*(each.index_select(0, rows) for each in vars(self).values()))
 
 
 class Attention(nn.Module):

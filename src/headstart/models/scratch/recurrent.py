@@ -23,7 +23,9 @@ from headstart.models.scratch.attention import (
     Source,
 )
 from headstart.models.scratch.cells import Cell
+from headstart.models.scratch.copying import Copying
 from headstart.models.scratch.encoder import LAYERS, Encoder, embedding
+from headstart.models.scratch.words import WordCodec
 from headstart.models.settings import RecurrentSettings
 
 
@@ -45,35 +47,36 @@ class RecurrentNetwork(Network):
     def __init__(
         self,
         settings: RecurrentSettings,
-        sources: int,
-        targets: int,
+        codec: WordCodec,
         capacity: int,
         features: FeatureCache | None,
     ) -> None:
         super().__init__()
         self.settings = settings
         self.capacity = capacity if settings.attention == "location" else None
-        self.encoder = Encoder(settings, sources, features)
+        self.encoder = Encoder(settings, len(codec.source), features)
         width = self.encoder.width
         size = settings.decoder_size or width
         self.bridge = nn.Identity() if size == width else nn.Sequential(nn.Linear(width, size), nn.Tanh())
-        self.embedding = embedding(settings, targets)
+        self.embedding = embedding(settings, len(codec.target))
         self.attention = _attention(settings, size, width, capacity)
         fed = width if self.attention and settings.attend == "before" else 0
         self.decoder = LAYERS[settings.kind](
             fed + settings.embedding_size, size, settings.layers, batch_first=True
         )
         self.combine = nn.Linear(size + width, size) if self.attention and not fed else None
-        self.head = nn.Linear(size, targets)
+        self.head = nn.Linear(size, len(codec.target))
+        self.copying = Copying(size, width, codec) if settings.copying else None
 
     def prepare(self, rows: Sequence[Row]) -> None:
         if self.encoder.features:
             self.encoder.features.prepare(row.words for row in rows)
 
     def start(self, rows: Sequence[Row]) -> "RecurrentDecoder":
-        states, real, summary = self.encoder(rows)
+        states, _, summary = self.encoder(rows)
+        ids, real = pad([row.source for row in rows], self.device)
         keys = self.attention.keys(states) if self.attention else states[:, :, :0]
-        source = Source(states, keys, torch.where(real, 0.0, -torch.inf)[:, None])
+        source = Source(ids, states, keys, torch.where(real, 0.0, -torch.inf)[:, None])
         return RecurrentDecoder(self, source, self.bridge(summary))
 
     def losses(self, rows: Sequence[Row]) -> Tensor:
@@ -83,18 +86,18 @@ class RecurrentNetwork(Network):
         if self.training and forcing < 1 and torch.rand(()) >= forcing:
             steps = [decoder.read(ids[:, :1])]
             while len(steps) < ids.shape[1]:
-                steps.append(decoder.read(self.logits(steps[-1].detach()).argmax(-1)))
-            outputs = torch.cat(steps, 1)
+                steps.append(decoder.read(steps[-1].argmax(-1)))
+            logits = torch.cat(steps, 1)
         else:
-            outputs = decoder.read(ids)
-        return row_losses(
-            self.logits(outputs.flatten(0, 1).index_select(0, real.flatten().nonzero()[:, 0])), rows
-        )
+            logits = decoder.read(ids)
+        return row_losses(logits.flatten(0, 1).index_select(0, real.flatten().nonzero()[:, 0]), rows)
 
-    def logits(self, outputs: Tensor) -> Tensor:
+    def logits(self, outputs: Tensor, source: Source) -> Tensor:
         if self.combine:
             outputs = self.combine(outputs).tanh()
-        return self.head.forward(dropout(outputs, self.settings.decoder_dropout, self.training))
+        outputs = dropout(outputs, self.settings.decoder_dropout, self.training)
+        logits = self.head.forward(outputs)
+        return self.copying.forward(logits, outputs, source) if self.copying else logits
 
 
 class RecurrentDecoder(Decoder):
@@ -105,9 +108,7 @@ class RecurrentDecoder(Decoder):
         self._cells = [Cell(network.decoder, depth) for depth in range(len(hidden))] if stepwise else []
 
     def step(self, tokens: Sequence[int]) -> Tensor:
-        return self._network.logits(
-            self.read(torch.tensor(tokens, device=self._network.device)[:, None])[:, 0]
-        )
+        return self.read(torch.tensor(tokens, device=self._network.device)[:, None])[:, 0]
 
     def keep(self, rows: Sequence[int]) -> None:
         index = torch.tensor(rows, device=self._network.device)
@@ -116,6 +117,10 @@ class RecurrentDecoder(Decoder):
         self._memory = [layer[index] for layer in self._memory]
 
     def read(self, ids: Tensor) -> Tensor:
+        """(rows, steps) -> logits: (rows, steps, words)."""
+        return self._network.logits(self._outputs(ids), self._source)
+
+    def _outputs(self, ids: Tensor) -> Tensor:
         """(rows, steps) -> what the output layer needs: (rows, steps, any)."""
         network = self._network
         tokens = dropout(network.embedding(ids), network.settings.target_dropout, network.training)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
-from headstart.models.network import Row
+from headstart.models.network import Bans, Row
+from headstart.models.scratch.constraints import Constraints
 from headstart.storage import reading, write_json
 from headstart.tasks.example import Example
 
@@ -38,15 +39,26 @@ class WordCodec:
     stops = frozenset({_END})
     forced = 0
 
-    def __init__(self, source: Iterable[str], target: Iterable[str], boundaries: bool) -> None:
-        self.source, self.target, self.boundaries = Vocabulary(source), Vocabulary(target), boundaries
+    def __init__(
+        self, source: Iterable[str], target: Iterable[str], boundaries: bool, constraints: Constraints | None
+    ) -> None:
+        self.source, self.target = Vocabulary(source), Vocabulary(target)
+        self.boundaries, self.constraints = boundaries, constraints
 
     @classmethod
-    def fit(cls, examples: Sequence[Example], boundaries: bool, more_sources: Sequence[Example] = ()) -> Self:
+    def fit(
+        cls,
+        examples: Sequence[Example],
+        more_sources: Sequence[Example] = (),
+        *,
+        boundaries: bool = False,
+        constrained: bool = False,
+    ) -> Self:
         return cls(
             (word for example in (*examples, *more_sources) for word in source_words(example, boundaries)),
             (word for example in examples for word in example.target.split()),
             boundaries,
+            Constraints.fit(examples) if constrained else None,
         )
 
     def encode(self, examples: Sequence[Example]) -> list[Row]:
@@ -60,6 +72,17 @@ class WordCodec:
     def decode(self, ids: Sequence[int]) -> str:
         return " ".join(self.target.words[at] for at in ids)
 
+    def bans(self, rows: Sequence[Row]) -> Bans | None:
+        if not (constraints := self.constraints):
+            return None
+
+        def banned(row: int, ids: Sequence[int]) -> list[int]:
+            source, output = rows[row].words, [self.target.words[at] for at in ids]
+            barred = self.target.ids(constraints.barred(source, output))
+            return barred if constraints.may_end(source, output) else [*barred, _END]
+
+        return banned
+
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
         return (
             max(len(source_words(example, self.boundaries)) for example in examples),
@@ -70,12 +93,14 @@ class WordCodec:
         return sorted({word for row in examples for word in row.source.split()} - set(self.source.known))
 
     def save(self, folder: Path) -> None:
+        saved = {"source": self.source.known, "target": self.target.known, "boundaries": self.boundaries}
         write_json(
-            folder / _FILE,
-            {"source": self.source.known, "target": self.target.known, "boundaries": self.boundaries},
+            folder / _FILE, saved | ({"constraints": vars(self.constraints)} if self.constraints else {})
         )
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         with reading(folder / _FILE):
-            return cls(**json.loads((folder / _FILE).read_text(encoding="utf-8")))
+            saved = json.loads((folder / _FILE).read_text(encoding="utf-8"))
+            constraints = Constraints(**saved["constraints"]) if "constraints" in saved else None
+            return cls(saved["source"], saved["target"], saved["boundaries"], constraints)

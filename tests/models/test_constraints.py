@@ -1,0 +1,47 @@
+from itertools import product
+
+import pytest
+
+from headstart.models.factory import load_model, save_model
+from headstart.models.scratch.constraints import Constraints
+from headstart.tasks.example import Example
+from tests.toys import CPU, LSTM, fit, make, texts
+
+ROWS = [
+    Example("in c0", "( c0 )"),
+    Example("c0", "c0"),
+    Example("in c1", "( c1 )"),
+    Example("c1 c0", "c1 c0"),
+]
+
+
+def test_words_are_bound_in_each_direction_by_the_training_rows():
+    rows = [Example("fly to c0 not", "( to c0 not )"), Example("to c0 not", "( c0 not )")] * 20
+    rows += [Example("fly to c0", "( to c0 )"), Example("never rare", "( not rare )"), Example("fly", "c0")]
+    rows += [Example("never", "not")] * 2
+    assert Constraints.fit(rows) == Constraints(grounded=["c0", "to"], required=["c0", "not"])
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_even_an_untrained_model_keeps_the_constraints_after_saving(width, tmp_path):
+    model = fit(make(LSTM | {"constrained": True, "beam_size": width}, ROWS), ROWS, steps=8)
+    save_model(model, 0, tmp_path)
+    questions = [Example(source, "") for source in ("in", "in c1", "c0", "in c0 c1")]
+    outputs = load_model(tmp_path, CPU).generate(questions)
+    assert outputs == model.generate(questions)
+    for question, output in zip(questions, outputs, strict=True):
+        names, words = set(question.source.split()) - {"in"}, output.text.split()
+        assert {"c0", "c1"} & set(words) <= names
+        assert output.truncated or (names <= set(words) and words.count("(") == words.count(")"))
+
+
+def test_a_wide_beam_finds_the_likeliest_output_that_is_allowed():
+    model = fit(make(LSTM | {"constrained": True, "beam_size": 500, "max_output_tokens": 5}, ROWS), ROWS, 40)
+    allowed = [
+        " ".join(words)
+        for length in range(5)
+        for words in product(("(", ")", "c0", "c1"), repeat=length)
+        if {"c0", "c1"} <= set(words) and [word for word in words if word in "()"] in ([], ["(", ")"])
+    ]
+    scores = model.score([Example("in c0 c1", target) for target in allowed])
+    assert texts(model, [Example("in c0 c1", "")]) == [allowed[scores.index(max(scores))]]
