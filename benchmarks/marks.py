@@ -12,6 +12,7 @@ import headstart
 from benchmarks import ours
 from benchmarks.race import race
 from headstart.study.changes import settings_record
+from headstart.study.file import shipped_studies
 from headstart.study.folder import StudyFolder
 from headstart.study.grid import load_study
 from headstart.tasks.builtin import builtin_task
@@ -161,4 +162,27 @@ def features(rounds):
     ]
 
 
-BENCHMARKS = {"scaling": scaling, "jobs": jobs, "commands": commands, "report": report, "features": features}
+def geo(rounds):
+    """One whole GEO run of `koch-2018` with BERT base features and no GloVe, from a warm cache."""
+    blog = shipped_studies()["koch-2018"].read_text(encoding="utf-8")
+    tables = [
+        table for table in blog.split("\n\n") if table.startswith(("[tasks.geo]", "[train]", "[models.lstm]"))
+    ]
+    text = "\n".join([*tables, 'features.checkpoint = "google-bert/bert-base-uncased"'])
+    with tempfile.TemporaryDirectory() as scratch:
+        command("fill the cache", "run", *study(scratch, text), "--set", "train.max_steps=1")
+        path, _, out = study(scratch, text)
+        line = command("a GEO run with BERT base", "run", path, "--out", out)
+        results = headstart.rebuild_report(out)
+        epochs = results.runs[0].record["steps"] // 30
+        return [line | {"epochs": epochs, "test exact_match": results.mean("geo", "lstm", "test")}]
+
+
+BENCHMARKS = {
+    "scaling": scaling,
+    "jobs": jobs,
+    "commands": commands,
+    "report": report,
+    "features": features,
+    "geo": geo,
+}

@@ -22,6 +22,16 @@ def test_words_are_bound_in_each_direction_by_the_training_rows():
     assert Constraints.fit(rows) == Constraints(grounded=["c0", "to"], required=["c0", "not"])
 
 
+def test_a_phrase_is_banned_by_the_words_inside_it():
+    tokens = ["end", "( a", ")", ") ) (", "( ) )", "c0 )", "c1"]
+    banned = Constraints(grounded=["c0", "c1"], required=["c0"]).bans(tokens, 0, [["c0"], ["c1"]])
+    assert set(banned(0, [])) == {0, 2, 3, 4, 5, 6}
+    assert set(banned(0, [1])) == {0, 3, 6}
+    assert set(banned(0, [1, 5])) == {2, 3, 4, 5, 6}
+    assert set(banned(1, [1, 1])) == {0, 5}
+    assert set(banned(1, [])) == {2, 3, 4, 5}
+
+
 @pytest.mark.parametrize("width", [1, 3])
 def test_even_an_untrained_model_keeps_the_constraints_after_saving(width, tmp_path):
     model = fit(make(LSTM | {"constrained": True, "beam_size": width}, ROWS), ROWS, steps=8)

@@ -49,6 +49,16 @@ def test_the_marker_ends_the_source_and_reserved_spellings_are_words():
     assert [label in model.codec.stops for label in row.labels] == [False, False, True]
 
 
+def test_merged_targets_are_shorter_read_back_and_leave_copied_words_apart(tmp_path):
+    rows = [Example("c0", "( to $0 c0 ) )"), Example("c1", "( to $0 c1 ) )"), Example("x", "( to ) ) )")]
+    save_model(fit(make(LSTM | {"target_merges": 3}, rows), rows), 0, tmp_path)
+    model = load_model(tmp_path, CPU)
+    (new,) = model.codec.encode([Example("c0", "to ( to $0 c0 ) ) ) ( to")])
+    spelling = [model.codec.target.words[at] for at in new.labels[:-1]]
+    assert spelling == ["to", "( to $0", "c0", ") )", ")", "( to"]
+    assert texts(model, rows) == [row.target for row in rows]
+
+
 def test_sinusoids_follow_the_formula():
     expected = [math.sin(3), math.cos(3), math.sin(0.03), math.cos(0.03)]
     assert sinusoids(torch.tensor([3]), 4)[0].tolist() == pytest.approx(expected, abs=1e-6)

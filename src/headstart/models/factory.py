@@ -52,24 +52,12 @@ def new_model(
             lengths = codec.longest(examples)
             network = assembly.new_network(settings, config)
         else:
-            codec = _word_codec(settings, splits)
+            codec = WordCodec.fit(settings, splits)
             lengths = codec.longest(examples)
             network = _scratch_network(settings, codec, _with_slack(max(lengths)), seed, device)
             if isinstance(settings, RecurrentSettings):
                 _fill_encoders(settings, _encoders(network), codec, examples)
     return Model(settings, codec, network.to(device), settings.max_output_tokens or _with_slack(lengths[1]))
-
-
-def _word_codec(
-    settings: RecurrentSettings | TransformerSettings, splits: Mapping[str, Sequence[Example]]
-) -> WordCodec:
-    if isinstance(settings, TransformerSettings):
-        return WordCodec.fit(splits["train"])
-    # A word outside train is worth an entry only if it comes with a vector.
-    more = splits["dev"] if settings.glove else ()
-    return WordCodec.fit(
-        splits["train"], more, boundaries=settings.source_boundaries, constrained=settings.constrained
-    )
 
 
 def _scratch_network(

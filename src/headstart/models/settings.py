@@ -32,6 +32,7 @@ class RecurrentSettings(_Common):
     decoder_dropout: Rate = 0.0
     embedding_init: Literal["normal", "xavier"] = "normal"
     source_boundaries: bool = False
+    target_merges: int = Field(default=0, ge=0)
     copying: bool = False
     constrained: bool = False
     ensemble: Size = 1

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Self
 
+from headstart.models.network import Bans
 from headstart.tasks.example import Example
 
 _NEARLY_ALWAYS = 0.97  # corpora have a few faulty rows
@@ -37,13 +39,22 @@ class Constraints:
             _implying((example.source, example.target) for example in examples),
         )
 
-    def barred(self, source: Collection[str], output: Sequence[str]) -> list[str]:
-        """The words that may not come next."""
-        return [word for word in self.grounded if word not in source] + [")"] * _is_closed(output)
+    def bans(self, tokens: Sequence[str], end: int, sources: Sequence[Collection[str]]) -> Bans:
+        """`tokens` is the text of each id: a word, or several."""
+        words, grounded = [token.split() for token in tokens], set(self.grounded)
+        dips = {at: dip for at, each in enumerate(words) if (dip := min(_depths(each)))}
+        names = {at: found for at, each in enumerate(words) if (found := grounded.intersection(each))}
+        absent = [[at for at, found in names.items() if not found.issubset(source)] for source in sources]
+        needed = [set(self.required).intersection(source) for source in sources]
 
-    def may_end(self, source: Collection[str], output: Sequence[str]) -> bool:
-        return _is_closed(output) and all(word in output for word in self.required if word in source)
+        def banned(row: int, ids: Sequence[int]) -> list[int]:
+            output = [word for at in ids for word in words[at]]
+            depth = output.count("(") - output.count(")")
+            unfinished = depth > 0 or not needed[row].issubset(output)
+            return absent[row] + [at for at, dip in dips.items() if depth + dip < 0] + [end] * unfinished
+
+        return banned
 
 
-def _is_closed(output: Sequence[str]) -> bool:
-    return output.count("(") == output.count(")")
+def _depths(words: Iterable[str]) -> Iterable[int]:
+    return accumulate(((word == "(") - (word == ")") for word in words), initial=0)

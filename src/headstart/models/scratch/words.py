@@ -1,12 +1,15 @@
 """Separate source and target vocabularies of whole words, with the marker at the end of the source."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from headstart.models.network import Bans, Row
 from headstart.models.scratch.constraints import Constraints
+from headstart.models.scratch.phrases import Pair, learn_merges, merged
+from headstart.models.settings import RecurrentSettings, TransformerSettings
 from headstart.storage import reading, write_json
 from headstart.tasks.example import Example
 
@@ -35,37 +38,45 @@ def source_words(example: Example, boundaries: bool) -> tuple[str, ...]:
     return ("@start@", *words, "@end@") if boundaries else tuple(words)
 
 
+def _source_vocabulary(examples: Iterable[Example], boundaries: bool) -> Vocabulary:
+    return Vocabulary(word for example in examples for word in source_words(example, boundaries))
+
+
+@dataclass
 class WordCodec:
+    source: Vocabulary
+    target: Vocabulary
+    boundaries: bool = False
+    merges: Sequence[Pair] = ()
+    constraints: Constraints | None = None
+
     stops = frozenset({_END})
     forced = 0
 
-    def __init__(
-        self, source: Iterable[str], target: Iterable[str], boundaries: bool, constraints: Constraints | None
-    ) -> None:
-        self.source, self.target = Vocabulary(source), Vocabulary(target)
-        self.boundaries, self.constraints = boundaries, constraints
-
     @classmethod
     def fit(
-        cls,
-        examples: Sequence[Example],
-        more_sources: Sequence[Example] = (),
-        *,
-        boundaries: bool = False,
-        constrained: bool = False,
+        cls, settings: RecurrentSettings | TransformerSettings, splits: Mapping[str, Sequence[Example]]
     ) -> Self:
+        train = splits["train"]
+        targets = [word for example in train for word in example.target.split()]
+        if isinstance(settings, TransformerSettings):
+            return cls(_source_vocabulary(train, boundaries=False), Vocabulary(targets))
+        # A word outside train is worth an entry only if it comes with a vector.
+        sources = [*train, *splits["dev"]] if settings.glove else train
+        merges = learn_merges(train, settings.target_merges)
         return cls(
-            (word for example in (*examples, *more_sources) for word in source_words(example, boundaries)),
-            (word for example in examples for word in example.target.split()),
-            boundaries,
-            Constraints.fit(examples) if constrained else None,
+            _source_vocabulary(sources, settings.source_boundaries),
+            Vocabulary([*targets, *map(" ".join, merges)]),
+            settings.source_boundaries,
+            merges,
+            Constraints.fit(train) if settings.constrained else None,
         )
 
     def encode(self, examples: Sequence[Example]) -> list[Row]:
         rows = []
         for example in examples:
             words = source_words(example, self.boundaries)
-            labels = [*self.target.ids(example.target.split()), _END]
+            labels = [*self.target.ids(merged(example.target.split(), self.merges)), _END]
             rows.append(Row(self.source.ids(words) or [_UNKNOWN], _START, labels, words))
         return rows
 
@@ -73,15 +84,8 @@ class WordCodec:
         return " ".join(self.target.words[at] for at in ids)
 
     def bans(self, rows: Sequence[Row]) -> Bans | None:
-        if not (constraints := self.constraints):
-            return None
-
-        def banned(row: int, ids: Sequence[int]) -> list[int]:
-            source, output = rows[row].words, [self.target.words[at] for at in ids]
-            barred = self.target.ids(constraints.barred(source, output))
-            return barred if constraints.may_end(source, output) else [*barred, _END]
-
-        return banned
+        sources = [row.words for row in rows]
+        return self.constraints.bans(self.target.words, _END, sources) if self.constraints else None
 
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
         return (
@@ -93,14 +97,14 @@ class WordCodec:
         return sorted({word for row in examples for word in row.source.split()} - set(self.source.known))
 
     def save(self, folder: Path) -> None:
-        saved = {"source": self.source.known, "target": self.target.known, "boundaries": self.boundaries}
-        write_json(
-            folder / _FILE, saved | ({"constraints": vars(self.constraints)} if self.constraints else {})
-        )
+        vocabularies = {"source": self.source.known, "target": self.target.known}
+        constraints = vars(self.constraints) if self.constraints else None
+        write_json(folder / _FILE, vars(self) | vocabularies | {"constraints": constraints})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         with reading(folder / _FILE):
             saved = json.loads((folder / _FILE).read_text(encoding="utf-8"))
-            constraints = Constraints(**saved["constraints"]) if "constraints" in saved else None
-            return cls(saved["source"], saved["target"], saved["boundaries"], constraints)
+            vocabularies = {side: Vocabulary(saved[side]) for side in ("source", "target")}
+            constraints = saved.get("constraints") and Constraints(**saved["constraints"])
+            return cls(**saved | vocabularies | {"constraints": constraints})
