@@ -12,6 +12,11 @@ class InputError(HeadstartError):
     """Bad usage or bad input. The message names the cause, the place and the fix. Exit status 2."""
 
 
+def first_line(error: Exception) -> str:
+    """The gist of another library's error, without its final stop."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or all of them when none is near."""
     names = sorted(known)

@@ -16,6 +16,10 @@ def cache_folder() -> Path:
     """Where downloads and computed features are kept: `HEADSTART_DATA`, or the user's cache."""
     if chosen := os.environ.get("HEADSTART_DATA"):
         return Path(chosen).expanduser()
+    return own_cache_folder()
+
+
+def own_cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "headstart"
 
 

@@ -19,12 +19,28 @@ def test_words_are_bound_in_each_direction_by_the_training_rows():
     rows = [Example("fly to c0 not", "( to c0 not )"), Example("to c0 not", "( c0 not )")] * 20
     rows += [Example("fly to c0", "( to c0 )"), Example("never rare", "( not rare )"), Example("fly", "c0")]
     rows += [Example("never", "not")] * 2
-    assert Constraints.fit(rows) == Constraints(grounded=["c0", "to"], required=["c0", "not"])
+    assert Constraints.fit(rows) == Constraints(grounded=["c0", "to"], required=["c0", "not"], balanced=True)
+
+
+@pytest.mark.parametrize("target", ["1 ) go", "f( x )", ": (", ") ("])
+def test_brackets_need_not_balance_where_the_training_targets_do_not(target):
+    rows = [Example("a", target), Example("b", "( b )")]
+    assert texts(fit(make(LSTM | {"constrained": True}, rows), rows), rows) == [target, "( b )"]
+
+
+@pytest.mark.parametrize(("rows", "faulty"), [(29, 0), (30, 1), (199, 1), (400, 3)])
+def test_a_rule_survives_a_few_faulty_rows_and_no_more(rows, faulty):
+    def required(bad):
+        return Constraints.fit([Example("a", "a")] * (rows - bad) + [Example("a", "b")] * bad).required
+
+    assert (required(faulty), required(faulty + 1)) == (["a"], [])
 
 
 def test_a_phrase_is_banned_by_the_words_inside_it():
     tokens = ["end", "( a", ")", ") ) (", "( ) )", "c0 )", "c1"]
-    banned = Constraints(grounded=["c0", "c1"], required=["c0"]).bans(tokens, 0, [["c0"], ["c1"]])
+    banned = Constraints(grounded=["c0", "c1"], required=["c0"], balanced=True).bans(
+        tokens, 0, [["c0"], ["c1"]]
+    )
     assert set(banned(0, [])) == {0, 2, 3, 4, 5, 6}
     assert set(banned(0, [1])) == {0, 3, 6}
     assert set(banned(0, [1, 5])) == {2, 3, 4, 5, 6}

@@ -35,7 +35,7 @@ def test_the_encoder_equals_a_bidirectional_layer_on_each_row_alone(kind):
     reference = getattr(nn, kind.upper())(16, 24, bidirectional=True)
     backwards = {f"{name}_reverse": each for name, each in encoder.backwards[0].state_dict().items()}
     reference.load_state_dict(encoder.forwards[0].state_dict() | backwards)
-    states, _, summary = encoder(rows)
+    _, states, summary = encoder(rows)
     for at, row in enumerate(rows):
         expected, last = reference(encoder.embedding(torch.tensor(row.source)))
         torch.testing.assert_close(states[at, : len(row.source)], expected)
@@ -94,6 +94,11 @@ def test_copying_is_one_softmax_over_words_and_positions(scale):
         expected = [shares[[way == word for way, _ in ways]].logsumexp(0) for word in words]
         torch.testing.assert_close(found[at, 0], torch.stack(expected), rtol=1e-4, atol=1e-4)
     assert torch.autograd.grad(found.sum(), network.copying.query.weight)[0].isfinite().all()
+
+
+def test_a_model_without_attention_cannot_copy():
+    with pytest.raises(ValueError, match="copying attends"):
+        make(LSTM | {"copying": True, "attention": "none"})
 
 
 def test_an_ensemble_gives_each_token_the_mean_probability_of_different_members():

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from headstart.corpus.reading import CorpusFile
 from headstart.corpus.scan import Counts, SearchSettings, scan
+from headstart.downloads import file_sha256
 from headstart.errors import HeadstartError, InputError
 from headstart.executors import stop_requests
 from headstart.storage import replacing, write_text
@@ -61,7 +62,7 @@ class Part:
         result = read_result(self.result_file, self.method)
         status = self.source.stat()
         touched = status.st_mtime_ns != result.modified_ns
-        if status.st_size != result.size or (touched and _digest(self.source) != result.sha256):
+        if status.st_size != result.size or (touched and file_sha256(self.source) != result.sha256):
             raise InputError(
                 f"{self.source} has changed since it was searched. "
                 f"Delete {self.result_file} to search it again, or choose another output folder."
@@ -89,7 +90,7 @@ def read_result(path: Path, method: Method) -> FileResult:
 
 def search_part(part: Part) -> None:
     before = part.source.stat()
-    digest = _digest(part.source)
+    digest = file_sha256(part.source)
     file = CorpusFile(part.source, part.method.settings.format)
     with (
         stop_requests() as stop,
@@ -111,8 +112,3 @@ def search_part(part: Part) -> None:
         cut=file.cut,
     )
     write_text(part.result_file, result.model_dump_json(indent=2) + "\n")  # last, as it marks the part done
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -20,12 +20,12 @@ _STRAIGHT = str.maketrans("’‘ʼ`´", "'''''")  # noqa: RUF001
 _TOKEN = re.compile(
     r"\w+?(?=n't\b)|n't\b|can(?=not\b)|'(?:s|d|m|re|ve|ll)\b|\d+(?:[.,:]\d+)+|\w+|\.{2,}|\S", re.IGNORECASE
 )
+_LABEL = re.compile(r"\d{1,2}[.)]\s|[QA]:")
 _OPENING = re.compile(
-    rf"(?:\d{{1,2}}[.)]\s|[QA]:)?[\W_]*+(?:(?:{'|'.join(sorted(AUXILIARIES))})(?:\s?n\W?t)?"
+    rf"(?:{_LABEL.pattern})?[\W_]*+(?:(?:{'|'.join(sorted(AUXILIARIES))})(?:\s?n\W?t)?"
     rf"|(?:{'|'.join(NEGATED_STEMS)})\s?n\Wt|cannot|can\u02bct)(?![\w-])",
     re.IGNORECASE,
 )
-_LABEL = re.compile(r"\d{1,2}[.)]\s|[QA]:")
 
 
 @dataclass(frozen=True)

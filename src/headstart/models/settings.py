@@ -45,6 +45,12 @@ class RecurrentSettings(_Common):
             raise ValueError('teacher_forcing below 1 needs the stepwise decoder: add attend = "before"')
         return self
 
+    @model_validator(mode="after")
+    def _copying_is_attention(self) -> Self:
+        if self.copying and self.attention == "none":
+            raise ValueError('copying attends to the source, which attention = "none" forbids: remove one')
+        return self
+
 
 class TransformerSettings(_Common):
     kind: Literal["transformer"]

@@ -21,7 +21,7 @@ from headstart.models.features.encoder import Checkpoint, Encoder, Sentence
 from headstart.models.features.settings import ELMO, FeatureSettings
 from headstart.models.features.shards import Array, Shards
 from headstart.models.features.transformer import TransformerCheckpoint
-from headstart.storage import cache_folder, write_json
+from headstart.storage import cache_folder, own_cache_folder, write_json
 
 _log = logging.getLogger(__name__)
 
@@ -169,8 +169,7 @@ def _folders(key: str) -> list[Path]:
     # Root may write anywhere, so the mode is asked as well.
     if os.access(nearest, os.W_OK) and nearest.stat().st_mode & 0o222:
         return [folder]
-    own = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return [folder, own / "headstart" / "features" / key]
+    return [folder, own_cache_folder() / "features" / key]
 
 
 def _stored_shape(folders: Sequence[Path]) -> tuple[int, int] | None:

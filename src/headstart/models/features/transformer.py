@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from headstart.downloads import file_sha256
-from headstart.errors import InputError
+from headstart.errors import InputError, first_line
 from headstart.models.features.encoder import Encoder, Sentence
 from headstart.models.features.pieces import Pieces, split_words
 from headstart.models.features.settings import FeatureSettings
@@ -99,7 +99,7 @@ class TransformerCheckpoint:
         except Exception as error:  # The hub's client raises its own errors and those of its HTTP library.
             raise InputError(
                 f"The checkpoint {self._name!r} is not a folder, and the Hugging Face hub did not supply it "
-                f"({_first_line(error).split('. ')[0]}). Check the name and the network, or give a folder."
+                f"({first_line(error).split('. ')[0]}). Check the name and the network, or give a folder."
             ) from error
         return Path(config).parent.name  # .../snapshots/COMMIT/config.json
 
@@ -155,23 +155,13 @@ class TransformerCheckpoint:
     @contextmanager
     def _reading(self) -> Iterator[None]:
         """Silence the notes on unused heads, and turn the many kinds of loading error into one message."""
-        from transformers.utils import logging as notes
+        from headstart.models.pretrained.loading import quietly
 
-        verbosity, bars = notes.get_verbosity(), notes.is_progress_bar_enabled()
-        notes.set_verbosity_error()
-        notes.disable_progress_bar()
         try:
-            yield
+            with quietly():
+                yield
         except Exception as error:
-            raise InputError(f"Cannot use the checkpoint {self._name!r}: {_first_line(error)}.") from error
-        finally:
-            notes.set_verbosity(verbosity)
-            if bars:
-                notes.enable_progress_bar()
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+            raise InputError(f"Cannot use the checkpoint {self._name!r}: {first_line(error)}.") from error
 
 
 @dataclass

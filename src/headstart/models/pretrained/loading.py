@@ -9,7 +9,7 @@ import torch
 import transformers
 from torch import nn
 
-from headstart.errors import HeadstartError, InputError
+from headstart.errors import HeadstartError, InputError, first_line
 
 
 @contextmanager
@@ -24,10 +24,6 @@ def quietly() -> Iterator[None]:
     finally:
         logging.set_verbosity(verbosity)
         logging.set_tqdm_hook(hook)
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0]
 
 
 def _classes(config: Any) -> Any:
@@ -46,7 +42,7 @@ def load_description(checkpoint: str | Path) -> tuple[Any, Any]:
     except Exception as error:  # the hub's client and transformers raise a dozen unrelated types
         raise InputError(
             f"Cannot load the checkpoint {str(checkpoint)!r}. Check its spelling on huggingface.co and your "
-            f"network, or give the path of a folder written by save_pretrained. ({_first_line(error)})"
+            f"network, or give the path of a folder written by save_pretrained. ({first_line(error)})"
         ) from error
     if not set(tokenizer("a", add_special_tokens=False)["input_ids"][-1:]) - set(tokenizer.all_special_ids):
         raise InputError(
@@ -76,7 +72,7 @@ def load_weights(checkpoint: str, config: Any) -> Any:
                 checkpoint, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
             )
     except Exception as error:
-        raise HeadstartError(f"Cannot load the weights of {checkpoint!r}: {_first_line(error)}") from error
+        raise HeadstartError(f"Cannot load the weights of {checkpoint!r}: {first_line(error)}") from error
     if missing := sorted(set(report["missing_keys"]) & set(dict(module.named_parameters()))):
         raise HeadstartError(
             f"The checkpoint {checkpoint!r} lacks {len(missing)} of its model's weights, such as {missing[0]}, "

@@ -9,8 +9,10 @@ from typing import Self
 from headstart.models.network import Bans
 from headstart.tasks.example import Example
 
-_NEARLY_ALWAYS = 0.97  # corpora have a few faulty rows
-_FEWEST_ROWS = 2
+
+def _is_rule(kept: int, rows: int) -> bool:
+    """Corpora have faulty rows, so one in 200 may break a rule, and one more if there are 30."""
+    return rows >= 2 and rows - kept <= rows // 200 + (rows >= 30)
 
 
 def _implying(pairs: Iterable[tuple[str, str]]) -> list[str]:
@@ -20,9 +22,7 @@ def _implying(pairs: Iterable[tuple[str, str]]) -> list[str]:
     for first, second in pairs:
         rows.update(words := set(first.split()))
         shared.update(words.intersection(second.split()))
-    return sorted(
-        word for word, count in shared.items() if count >= max(_FEWEST_ROWS, _NEARLY_ALWAYS * rows[word])
-    )
+    return sorted(word for word, kept in shared.items() if _is_rule(kept, rows[word]))
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,21 @@ class Constraints:
 
     grounded: Sequence[str]
     required: Sequence[str]
+    balanced: bool
 
     @classmethod
     def fit(cls, examples: Sequence[Example]) -> Self:
+        nestings = [_depths(example.target.split()) for example in examples]
         return cls(
             _implying((example.target, example.source) for example in examples),
             _implying((example.source, example.target) for example in examples),
+            _is_rule(sum(min(depths) == depths[-1] == 0 for depths in nestings), len(examples)),
         )
 
     def bans(self, tokens: Sequence[str], end: int, sources: Sequence[Collection[str]]) -> Bans:
         """`tokens` is the text of each id: a word, or several."""
         words, grounded = [token.split() for token in tokens], set(self.grounded)
-        dips = {at: dip for at, each in enumerate(words) if (dip := min(_depths(each)))}
+        dips = {at: dip for at, each in enumerate(words) if self.balanced and (dip := min(_depths(each)))}
         names = {at: found for at, each in enumerate(words) if (found := grounded.intersection(each))}
         absent = [[at for at, found in names.items() if not found.issubset(source)] for source in sources]
         needed = [set(self.required).intersection(source) for source in sources]
@@ -50,11 +53,11 @@ class Constraints:
         def banned(row: int, ids: Sequence[int]) -> list[int]:
             output = [word for at in ids for word in words[at]]
             depth = output.count("(") - output.count(")")
-            unfinished = depth > 0 or not needed[row].issubset(output)
+            unfinished = (self.balanced and depth > 0) or not needed[row].issubset(output)
             return absent[row] + [at for at, dip in dips.items() if depth + dip < 0] + [end] * unfinished
 
         return banned
 
 
-def _depths(words: Iterable[str]) -> Iterable[int]:
-    return accumulate(((word == "(") - (word == ")") for word in words), initial=0)
+def _depths(words: Iterable[str]) -> list[int]:
+    return list(accumulate(((word == "(") - (word == ")") for word in words), initial=0))

@@ -42,7 +42,7 @@ class Encoder(nn.Module):
                 layers.append(LAYERS[settings.kind](size, settings.hidden_size, batch_first=True))
 
     def forward(self, rows: Sequence[Row]) -> tuple[Tensor, Tensor, Tensor]:
-        """The top states (rows, length, width), which are real, and a summary (layers, rows, width)."""
+        """The ids, padded with 0; the top states (rows, length, width); and a summary (layers, rows, width)."""
         ids, real = pad([row.source for row in rows], self.embedding.weight.device)
         states = self.embedding(ids)
         if self.features and self.mix:
@@ -66,4 +66,4 @@ class Encoder(nn.Module):
                 outputs = torch.cat([outputs, reverse(self.backwards[depth](reverse(states))[0])], -1)
             states = dropout(outputs, self.settings.encoder_dropout, self.training)
             summaries.append(torch.cat([states[row, last, :half], states[:, 0, half:]], -1))
-        return states, real, torch.stack(summaries)
+        return ids, states, torch.stack(summaries)

@@ -73,10 +73,9 @@ class RecurrentNetwork(Network):
             self.encoder.features.prepare(row.words for row in rows)
 
     def start(self, rows: Sequence[Row]) -> "RecurrentDecoder":
-        states, _, summary = self.encoder(rows)
-        ids, real = pad([row.source for row in rows], self.device)
+        ids, states, summary = self.encoder(rows)
         keys = self.attention.keys(states) if self.attention else states[:, :, :0]
-        source = Source(ids, states, keys, torch.where(real, 0.0, -torch.inf)[:, None])
+        source = Source(ids, states, keys, torch.where(ids > 0, 0.0, -torch.inf)[:, None])
         return RecurrentDecoder(self, source, self.bridge(summary))
 
     def losses(self, rows: Sequence[Row]) -> Tensor:
