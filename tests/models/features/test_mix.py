@@ -20,3 +20,10 @@ def test_values_and_gradients_worked_out_by_hand():
     assert mixed.item() == pytest.approx(14)
     assert mix.gamma.grad.item() == pytest.approx(7)
     assert mix.logits.grad.tolist() == pytest.approx([-1.5, 1.5])
+
+
+def test_layer_norm_takes_out_each_vectors_own_mean_and_scale():
+    features = torch.tensor([[[1.0, 3.0], [-100.0, 300.0]], [[5.0, -5.0], [7.0, 9.0]]])
+    torch.testing.assert_close(
+        ScalarMix(2, layer_norm=True)(features), torch.tensor([[-1.0, 1.0], [0.0, 0.0]])
+    )

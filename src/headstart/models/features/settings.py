@@ -18,6 +18,7 @@ class FeatureSettings(Settings):
         piece: Which of a word's pieces stands for it. ELMo has no pieces.
         embedding_layer: Whether layer 0 is mixed. Left out, it is for left-to-right models and ELMo and
             is not for bidirectional Transformers, as in Koch (2018).
+        layer_norm: Whether each vector is brought to mean 0 and variance 1 before it is mixed.
         elmo_options: Path or URL of ELMo's `options.json`. Left out, that of the original model.
         elmo_weights: Path or URL of ELMo's HDF5 weights. Left out, those of the original model.
     """
@@ -26,6 +27,7 @@ class FeatureSettings(Settings):
     weights: Literal["pretrained", "random"] = "pretrained"
     piece: Literal["last", "first", "mean"] = "last"
     embedding_layer: bool | None = None
+    layer_norm: bool = False
     elmo_options: str | None = Field(None, min_length=1)
     elmo_weights: str | None = Field(None, min_length=1)
 

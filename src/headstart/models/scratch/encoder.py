@@ -34,7 +34,11 @@ class Encoder(nn.Module):
         directions = 1 + settings.bidirectional
         self.width = directions * settings.hidden_size
         self.embedding = embedding(settings, words)
-        self.mix = ScalarMix(features.layers) if features else None
+        self.mix = (
+            ScalarMix(features.layers, settings.features.layer_norm)
+            if features and settings.features
+            else None
+        )
         first = settings.embedding_size + (features.width if features else 0)
         self.forwards, self.backwards = nn.ModuleList(), nn.ModuleList()
         for size in [first] + [self.width] * (settings.layers - 1):
