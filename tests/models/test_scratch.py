@@ -82,7 +82,7 @@ def test_copying_is_one_softmax_over_words_and_positions(scale):
     network, words = model.network.eval(), model.codec.target.words
     sources = ["b c a b new", "a"]
     rows = model.codec.encode([Example(source, "") for source in sources])
-    source = network.start(rows)._source
+    source = network.start(rows).source
     torch.manual_seed(0)
     logits, outputs = scale * torch.randn(2, 1, len(words)), scale * torch.randn(2, 1, 24)
     found = network.copying(logits, outputs, source).log_softmax(-1)

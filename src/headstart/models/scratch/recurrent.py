@@ -81,15 +81,21 @@ class RecurrentNetwork(Network):
     def losses(self, rows: Sequence[Row]) -> Tensor:
         decoder = self.start(rows)
         ids, real = pad([row.inputs for row in rows], self.device)
-        forcing = self.settings.teacher_forcing
+        places, forcing = real.flatten().nonzero()[:, 0], self.settings.teacher_forcing
+
+        def unpadded(values: Tensor) -> Tensor:
+            return values.flatten(0, 1).index_select(0, places)
+
         if self.training and forcing < 1 and torch.rand(()) >= forcing:
             steps = [decoder.read(ids[:, :1])]
             while len(steps) < ids.shape[1]:
                 steps.append(decoder.read(steps[-1].argmax(-1)))
-            logits = torch.cat(steps, 1)
+            logits = unpadded(torch.cat(steps, 1))
+        elif self.copying:  # it points into each row's own source, so the rows must stay apart
+            logits = unpadded(decoder.read(ids))
         else:
-            logits = decoder.read(ids)
-        return row_losses(logits.flatten(0, 1).index_select(0, real.flatten().nonzero()[:, 0]), rows)
+            logits = self.logits(unpadded(decoder.outputs(ids)), decoder.source)
+        return row_losses(logits, rows)
 
     def logits(self, outputs: Tensor, source: Source) -> Tensor:
         if self.combine:
@@ -101,7 +107,7 @@ class RecurrentNetwork(Network):
 
 class RecurrentDecoder(Decoder):
     def __init__(self, network: RecurrentNetwork, source: Source, hidden: Tensor) -> None:
-        self._network, self._source = network, source
+        self._network, self.source = network, source
         self._hidden, self._memory = list(hidden), list(torch.zeros_like(hidden))  # (rows, size) a layer
         stepwise = network.settings.attend == "before"
         self._cells = [Cell(network.decoder, depth) for depth in range(len(hidden))] if stepwise else []
@@ -111,15 +117,15 @@ class RecurrentDecoder(Decoder):
 
     def keep(self, rows: Sequence[int]) -> None:
         index = torch.tensor(rows, device=self._network.device)
-        self._source = self._source.select(index)
+        self.source = self.source.select(index)
         self._hidden = [layer[index] for layer in self._hidden]
         self._memory = [layer[index] for layer in self._memory]
 
     def read(self, ids: Tensor) -> Tensor:
         """(rows, steps) -> logits: (rows, steps, words)."""
-        return self._network.logits(self._outputs(ids), self._source)
+        return self._network.logits(self.outputs(ids), self.source)
 
-    def _outputs(self, ids: Tensor) -> Tensor:
+    def outputs(self, ids: Tensor) -> Tensor:
         """(rows, steps) -> what the output layer needs: (rows, steps, any)."""
         network = self._network
         tokens = dropout(network.embedding(ids), network.settings.target_dropout, network.training)
@@ -133,12 +139,12 @@ class RecurrentDecoder(Decoder):
         else:
             states, hidden = network.decoder(tokens, torch.stack(self._hidden))
         self._hidden = list(hidden)
-        parts = [states, network.attention(states, tokens, self._source)] if network.attention else [states]
+        parts = [states, network.attention(states, tokens, self.source)] if network.attention else [states]
         return torch.cat(parts, -1)
 
     def _attend_and_step(self, inputs: Tensor) -> Tensor:
         if attention := self._network.attention:
-            context = attention(self._hidden[-1].unsqueeze(1), inputs.unsqueeze(1), self._source)
+            context = attention(self._hidden[-1].unsqueeze(1), inputs.unsqueeze(1), self.source)
             inputs = torch.cat([context.squeeze(1), inputs], -1)
         for depth, cell in enumerate(self._cells):
             inputs, self._memory[depth] = cell(inputs, self._hidden[depth], self._memory[depth])
