@@ -90,7 +90,7 @@ class GrammarTask(Task):
         return " ".join(self._apply(rule or self._correct, tree) if marker == self._marker else tree.words)
 
     def splits(self, settings: DataSettings) -> Splits:
-        return draw_splits(self._design(), settings)
+        return draw_splits(self.design(), settings)
 
     def annotate(self, example: Example) -> Example:
         if example.marker and example.marker not in self.markers:
@@ -141,7 +141,9 @@ class GrammarTask(Task):
             categories.append(category)
         return Judgement(scores, next(filter(None, categories + by_word), "other"))
 
-    def _design(self) -> Design:
+    def design(self) -> Design:
+        """The kinds of row that the splits are drawn from."""
+
         def kind(name: str, meaning: str, draw: Callable[[Random], Example | None]) -> RowKind:
             return RowKind(f"{self.language}/{name}", meaning, draw, self._verify)
 

@@ -29,7 +29,7 @@ class ZeroShotTask(Task):
         self._vocabularies = [(task, frozenset(task.grammar.words())) for task in (trained, tested)]
 
     def splits(self, settings: DataSettings) -> Splits:
-        trained, tested = self._trained._design(), self._tested._design()
+        trained, tested = self._trained.design(), self._tested.design()
 
         def draw_test(random: Random) -> Example | None:
             row = tested.transformed.draw(random)
