@@ -1,5 +1,6 @@
 """Marks that have no peer: whole commands, timed from outside."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -12,7 +13,6 @@ import headstart
 from benchmarks import ours
 from benchmarks.race import race
 from headstart.study.changes import settings_record
-from headstart.study.file import shipped_studies
 from headstart.study.folder import StudyFolder
 from headstart.study.grid import load_study
 from headstart.tasks.builtin import builtin_task
@@ -164,18 +164,25 @@ def features(rounds):
 
 def geo(rounds):
     """One whole GEO run of `koch-2018` with BERT base features and no GloVe, from a warm cache."""
-    blog = shipped_studies()["koch-2018"].read_text(encoding="utf-8")
-    tables = [
-        table for table in blog.split("\n\n") if table.startswith(("[tasks.geo]", "[train]", "[models.lstm]"))
-    ]
-    text = "\n".join([*tables, 'features.checkpoint = "google-bert/bert-base-uncased"'])
+    cell = next(each for each in load_study("koch-2018").cells if each.label == "geo/bert-base/seed-0")
+    tables = {
+        "models.m": cell.written.model_dump(exclude_defaults=True, exclude={"glove", "features"}),
+        "models.m.features": cell.written.features.model_dump(exclude_defaults=True),
+        "train": cell.train.model_dump(exclude_defaults=True),
+    }
+    text = 'tasks.geo.use = "geo"\n' + "".join(
+        f"{name}.{key} = {json.dumps(value)}\n"
+        for name, table in tables.items()
+        for key, value in table.items()
+    )
     with tempfile.TemporaryDirectory() as scratch:
         command("fill the cache", "run", *study(scratch, text), "--set", "train.max_steps=1")
         path, _, out = study(scratch, text)
         line = command("a GEO run with BERT base", "run", path, "--out", out)
         results = headstart.rebuild_report(out)
-        epochs = results.runs[0].record["steps"] // 30
-        return [line | {"epochs": epochs, "test exact_match": results.mean("geo", "lstm", "test")}]
+        record = results.runs[0].record
+        epochs = record["steps"] // cell.train.steps_per_epoch(record["data"]["splits"]["train"]["rows"])
+        return [line | {"epochs": epochs, "test exact_match": results.mean("geo", "m", "test")}]
 
 
 BENCHMARKS = {
