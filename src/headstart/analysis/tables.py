@@ -48,7 +48,7 @@ def _notes(model: str, runs: Sequence[RunResult]) -> Iterator[str]:
     if cut := sum(
         round(each.value * each.n) for each in scores if (each.metric, each.tag) == ("truncated", "")
     ):
-        yield f"{model}: {cut:,} outputs reached the length limit."
+        yield f"{model}: {cut:,} output{'s' if cut > 1 else ''} reached the length limit."
     for run in runs:
         if run.state != "finished":
             yield f"{model}, seed {run.seed}: {run.state}. {run.reason}".strip()
@@ -105,10 +105,9 @@ def comparison_table(models: Models, baseline: str | None) -> Table:
         ]
         for each in compare_models(models, baseline)
     ]
-    note = (
-        "Paired tests on the same items, with Holm's correction over this table. Between models of one seed each, "
-        "a test is about those two runs only."
-    )
+    note = "Paired tests on the same items, with Holm's correction over this table."
+    if any(len(runs) == 1 for runs in models.values()):
+        note += " For a model with one seed, a test is about that run only."
     header = ["model", "against", "score", "difference", "p", "corrected p"]
     return Table("Comparisons", header, rows, [note], text_columns=3)
 

@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 
 from headstart.analysis.efficiency import Curves
 from headstart.analysis.summaries import Column, Models, checkpoint_values, summarise
@@ -65,6 +65,14 @@ def _traced(models: Models, columns: Sequence[Column]) -> list[Column]:
     return [column for column in columns if column in found] or [("dev", "exact_match")]
 
 
+def _log_steps(panel: Axes, span: float) -> None:
+    """A logarithmic axis, so that short runs are readable beside long ones, with labels that fit."""
+    panel.set(xscale="log", xlabel="step (log scale)")
+    panel.xaxis.set_major_locator(LogLocator(subs=(1, 3) if span < 200 else (1,)))
+    panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+    panel.xaxis.set_minor_locator(NullLocator())
+
+
 def learning_curves(models: Models, columns: Sequence[Column], styles: Styles) -> Figure:
     columns = _traced(models, columns)
     figure, panels = _figure([" ".join(column) for column in columns])
@@ -77,8 +85,8 @@ def learning_curves(models: Models, columns: Sequence[Column], styles: Styles) -
                     every = -(-len(points) // _MOST_MARKERS)
                     panel.plot(*zip(*points, strict=True), alpha=0.8, markevery=every, **styles[model])
         panel.set(xlabel="step", ylim=_UNIT)
-        if min(steps) > 0 and max(lengths) >= 10 * min(lengths):
-            panel.set_xscale("log")
+        if min(steps) > 0 and max(lengths) >= 5 * min(lengths):
+            _log_steps(panel, max(steps) / min(steps))
         else:
             panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return _with_legend(figure, models, styles)
