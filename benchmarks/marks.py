@@ -12,9 +12,9 @@ from pathlib import Path
 import headstart
 from benchmarks import ours
 from benchmarks.race import race
-from headstart.study.changes import settings_record
-from headstart.study.folder import StudyFolder
-from headstart.study.grid import load_study
+from headstart.spec.study import load_study
+from headstart.store.changes import settings_record
+from headstart.store.folder import StudyFolder
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
 

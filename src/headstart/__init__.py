@@ -17,18 +17,18 @@ if TYPE_CHECKING:
     from headstart.analysis.results import Results as Results
     from headstart.analysis.systems import score as score
     from headstart.corpus import search_corpus as search_corpus
-    from headstart.errors import HeadstartError as HeadstartError
-    from headstart.errors import InputError as InputError
-    from headstart.executors import Interrupted as Interrupted
-    from headstart.study.audit import check as check
-    from headstart.study.catalogue import catalogue as catalogue
-    from headstart.study.catalogue import init as init
-    from headstart.study.collect import rebuild_report as rebuild_report
-    from headstart.study.collect import status as status
-    from headstart.study.planning import plan as plan
-    from headstart.study.runner import run as run
-    from headstart.study.trained import export as export
-    from headstart.study.trained import predict as predict
+    from headstart.infra.errors import HeadstartError as HeadstartError
+    from headstart.infra.errors import InputError as InputError
+    from headstart.infra.executors import Interrupted as Interrupted
+    from headstart.pipeline.audit import check as check
+    from headstart.pipeline.collect import rebuild_report as rebuild_report
+    from headstart.pipeline.collect import status as status
+    from headstart.pipeline.plan import plan as plan
+    from headstart.pipeline.run import run as run
+    from headstart.pipeline.trained import export as export
+    from headstart.pipeline.trained import predict as predict
+    from headstart.spec.catalogue import catalogue as catalogue
+    from headstart.spec.catalogue import init as init
     from headstart.tasks.access import transform as transform
     from headstart.tasks.access import write_data as write_data
     from headstart.tasks.example import Example as Example
@@ -41,23 +41,23 @@ _HOMES = {
     "Example": "tasks.example",
     "Grammar": "tasks.syntax",
     "GrammarTask": "tasks.syntax",
-    "HeadstartError": "errors",
-    "InputError": "errors",
-    "Interrupted": "executors",
+    "HeadstartError": "infra.errors",
+    "InputError": "infra.errors",
+    "Interrupted": "infra.executors",
     "Results": "analysis.results",
     "Task": "tasks.task",
     "Tree": "tasks.syntax",
-    "catalogue": "study.catalogue",
-    "check": "study.audit",
-    "export": "study.trained",
-    "init": "study.catalogue",
-    "plan": "study.planning",
-    "predict": "study.trained",
-    "rebuild_report": "study.collect",
-    "run": "study.runner",
+    "catalogue": "spec.catalogue",
+    "check": "pipeline.audit",
+    "export": "pipeline.trained",
+    "init": "spec.catalogue",
+    "plan": "pipeline.plan",
+    "predict": "pipeline.trained",
+    "rebuild_report": "pipeline.collect",
+    "run": "pipeline.run",
     "score": "analysis.systems",
     "search_corpus": "corpus",
-    "status": "study.collect",
+    "status": "pipeline.collect",
     "transform": "tasks.access",
     "write_data": "tasks.access",
 }

@@ -5,7 +5,7 @@ from headstart.analysis.comparisons import baseline_of, compare_models
 from headstart.analysis.results import Results, RunResult
 from headstart.analysis.summaries import grouped
 from headstart.analysis.verdicts import verdict
-from headstart.table import Table
+from headstart.report.table import Table
 from headstart.tasks.scoring import Score
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from headstart.study.grid import load_study
+from headstart.spec.study import load_study
 
 ROOT = Path(__file__).parents[2]
 

@@ -6,7 +6,7 @@ import pytest
 from headstart.corpus import reading
 from headstart.corpus.reading import CorpusFile
 from headstart.corpus.sentences import split_sentences
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from tests.corpus.treebank import running_text
 
 ROWS = b'{"text": "One."}\n{"text": "Two."}\n'

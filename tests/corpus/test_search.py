@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from headstart.cli.corpus import corpus
 from headstart.corpus import Assumptions, SearchSettings, parts, search_corpus
-from headstart.errors import HeadstartError, InputError
-from headstart.executors import SlurmSettings
+from headstart.infra.errors import HeadstartError, InputError
+from headstart.infra.executors import SlurmSettings
 from tests.corpus.examples import DISAMBIGUATING, LINEAR, NOT_EQUIVALENT
 from tests.corpus.treebank import running_text
 

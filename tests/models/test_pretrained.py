@@ -4,7 +4,7 @@ import pytest
 import torch
 import transformers as hf
 
-from headstart.errors import HeadstartError, InputError
+from headstart.infra.errors import HeadstartError, InputError
 from headstart.models.checks import check_model
 from headstart.models.pretrained.spelling import Spelling
 from headstart.models.settings import PretrainedSettings

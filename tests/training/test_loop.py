@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from headstart.errors import HeadstartError
-from headstart.executors import Stop
+from headstart.infra.errors import HeadstartError
+from headstart.infra.executors import Stop
 from headstart.tasks.example import Example
 from headstart.tasks.task import Judgement, Task
 from headstart.training.hardware import tuned

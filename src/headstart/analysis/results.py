@@ -7,7 +7,7 @@ from typing import Any
 
 from headstart.analysis.items import Shown
 from headstart.analysis.statistics import Matrix
-from headstart.errors import InputError, suggest
+from headstart.infra.errors import InputError, suggest
 from headstart.tasks.scoring import Score
 
 
@@ -76,6 +76,6 @@ class Results:
         return fmean(values[key])
 
     def __repr__(self) -> str:
-        from headstart.analysis.tables import results_text
+        from headstart.report.tables import results_text
 
         return results_text(self)

@@ -10,7 +10,7 @@ import numpy as np
 
 from headstart.analysis.items import complete, item_scores
 from headstart.analysis.statistics import estimate, holm, paired_p
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
 from headstart.tasks.files import Prediction, read_predictions
 from headstart.tasks.loading import locate, open_task, read_split

@@ -19,8 +19,8 @@ from headstart.cli.run import run
 from headstart.cli.score import score
 from headstart.cli.status import status
 from headstart.cli.transform import transform
-from headstart.errors import HeadstartError, InputError
-from headstart.progress import say
+from headstart.infra.errors import HeadstartError, InputError
+from headstart.infra.progress import say
 from headstart.version import __version__
 
 app = typer.Typer(
@@ -62,7 +62,7 @@ def main() -> None:
         say(f"error: {error.filename or 'a file'}: {error.strerror or error}. {fix}")
         sys.exit(1 if full else 2)
     except Exception as error:
-        from headstart.executors import Interrupted
+        from headstart.infra.executors import Interrupted
 
         if not isinstance(error, Interrupted):
             raise

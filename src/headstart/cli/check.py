@@ -6,7 +6,7 @@ import typer
 
 import headstart
 from headstart.cli.options import Overrides, overrides
-from headstart.progress import printable
+from headstart.infra.progress import printable
 
 
 def check(

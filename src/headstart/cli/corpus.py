@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 
 if TYPE_CHECKING:
     from headstart.corpus import Summary
@@ -34,7 +34,7 @@ def corpus(
     from pydantic import ValidationError
 
     from headstart.corpus import Assumptions, SearchSettings, search_corpus
-    from headstart.executors import SlurmSettings
+    from headstart.infra.executors import SlurmSettings
 
     try:
         settings = SearchSettings.model_validate(

@@ -17,13 +17,13 @@ Overrides = Annotated[
 
 
 def overrides(texts: list[str] | None) -> dict[str, object]:
-    from headstart.study.file import parse_override
+    from headstart.spec.file import parse_override
 
     return dict(map(parse_override, texts or ()))
 
 
 def show_results(results: "Results", out: Path) -> None:
-    from headstart.progress import say
+    from headstart.infra.progress import say
 
     print(results)
     say(f"Report: {out / 'report.html'}")

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from headstart.cli.options import RunPath
-from headstart.errors import InputError
-from headstart.progress import printable, say
+from headstart.infra.errors import InputError
+from headstart.infra.progress import printable, say
 
 
 def predict(
@@ -22,7 +22,7 @@ def predict(
     ] = None,
 ) -> None:
     """Print a trained model's output for each source."""
-    from headstart.study.trained import Predictor
+    from headstart.pipeline.trained import Predictor
     from headstart.tasks.files import read_sources
 
     predictor = Predictor(run, marker)

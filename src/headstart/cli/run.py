@@ -10,7 +10,7 @@ import headstart
 from headstart.cli.options import Overrides, overrides, show_results
 
 if TYPE_CHECKING:
-    from headstart.study.planning import PlannedRun
+    from headstart.pipeline.plan import PlannedRun
 
 
 def run(
@@ -34,7 +34,7 @@ def run(
 def _show_plan(planned: Sequence["PlannedRun"], jobs: int) -> None:
     from rich.filesize import decimal
 
-    from headstart.table import Table
+    from headstart.report.table import Table
 
     rows = [
         [each.status.task, each.status.model, str(each.status.seed), each.status.state]

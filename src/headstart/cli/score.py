@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import headstart
-from headstart.progress import say
+from headstart.infra.progress import say
 
 
 def score(
@@ -27,7 +27,7 @@ def score(
 
 
 def _text(scores: dict[str, Any]) -> str:
-    from headstart.table import Table
+    from headstart.report.table import Table
 
     systems = scores["systems"]
     names = [system["name"] for system in systems]

@@ -8,7 +8,7 @@ from headstart.cli.options import StudyOutput
 
 def status(out: StudyOutput) -> None:
     """Show how far each run of a study has come."""
-    from headstart.table import Table
+    from headstart.report.table import Table
 
     runs = headstart.status(out)
     rows = [

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from headstart.errors import InputError
-from headstart.settings import Settings
+from headstart.infra.errors import InputError
+from headstart.infra.settings import Settings
 
 
 class Assumptions(Settings):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 
 MODEL = "en_core_web_sm"
 LONGEST_SENTENCE = 5000  # characters; a longer one is a list or a table, and would swell the parser

@@ -8,10 +8,10 @@ from pydantic import BaseModel, ValidationError
 
 from headstart.corpus.reading import CorpusFile
 from headstart.corpus.scan import Counts, SearchSettings, scan
-from headstart.downloads import file_sha256
-from headstart.errors import HeadstartError, InputError
-from headstart.executors import stop_requests
-from headstart.storage import replacing, write_text
+from headstart.infra.downloads import file_sha256
+from headstart.infra.errors import HeadstartError, InputError
+from headstart.infra.executors import stop_requests
+from headstart.infra.storage import replacing, write_text
 
 FORMAT_VERSION = 1  # raise it whenever the same file would be counted differently
 

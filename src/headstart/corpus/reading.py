@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 
 Format = Literal["auto", "jsonl", "text", "wrapped"]
 

@@ -12,8 +12,8 @@ from headstart.corpus.parsing import auxiliary_offsets, subject_relatives
 from headstart.corpus.reading import CorpusFile, Format
 from headstart.corpus.sentences import split_sentences
 from headstart.corpus.words import opens_with_auxiliary
-from headstart.executors import Stop
-from headstart.settings import Settings
+from headstart.infra.executors import Stop
+from headstart.infra.settings import Settings
 
 PARSE_BATCH = 256
 

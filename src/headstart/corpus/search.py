@@ -13,9 +13,9 @@ from headstart.corpus.parts import FORMAT_VERSION, Method, Part, read_result, se
 from headstart.corpus.reading import CorpusFile
 from headstart.corpus.scan import SearchSettings
 from headstart.corpus.summary import Summary, summarise
-from headstart.errors import HeadstartError, InputError
-from headstart.executors import SlurmSettings, execute
-from headstart.storage import replacing, write_json
+from headstart.infra.errors import HeadstartError, InputError
+from headstart.infra.executors import SlurmSettings, execute
+from headstart.infra.storage import replacing, write_json
 
 PathLike = str | os.PathLike[str]
 

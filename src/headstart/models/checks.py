@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.models.settings import ModelSettings, PretrainedSettings, RecurrentSettings
 from headstart.tasks.example import Example
 

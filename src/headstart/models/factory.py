@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from headstart.errors import HeadstartError
+from headstart.infra.errors import HeadstartError
+from headstart.infra.storage import reading, write_json
 from headstart.models.features.cache import FeatureCache
 from headstart.models.features.glove import glove_table
 from headstart.models.model import Model
@@ -27,7 +28,6 @@ from headstart.models.settings import (
     TransformerSettings,
 )
 from headstart.models.weights import assign, read_tensors, write_tensors
-from headstart.storage import reading, write_json
 from headstart.tasks.example import Example
 
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"

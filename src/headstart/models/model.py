@@ -7,7 +7,7 @@ from typing import Literal
 
 import torch
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.models.drafts import Draft
 from headstart.models.network import Codec, Network, Row
 from headstart.models.search import beam, greedy

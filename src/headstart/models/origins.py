@@ -5,7 +5,7 @@ from pathlib import Path
 
 from huggingface_hub import try_to_load_from_cache
 
-from headstart.downloads import file_sha256
+from headstart.infra.downloads import file_sha256
 from headstart.models.features.settings import ELMO
 from headstart.models.settings import ModelSettings, PretrainedSettings, RecurrentSettings
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from headstart.infra.settings import Settings
 from headstart.models.features.settings import FeatureSettings
-from headstart.settings import Settings
 
 Size = Annotated[int, Field(gt=0)]
 Rate = Annotated[float, Field(ge=0, lt=1)]

@@ -12,9 +12,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from headstart.errors import HeadstartError
+from headstart.infra.errors import HeadstartError
+from headstart.infra.storage import replacing
 from headstart.models.network import Network
-from headstart.storage import replacing
 
 
 def _checksum(tensors: Mapping[str, Tensor], state: str) -> str:

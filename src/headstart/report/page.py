@@ -7,14 +7,13 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from headstart.analysis import tables
 from headstart.analysis.efficiency import Curves, size_sweeps
 from headstart.analysis.results import Results
 from headstart.analysis.summaries import Models, columns, deciding_columns, finished, grouped
-from headstart.report import figures
+from headstart.infra.storage import replacing, write_text
+from headstart.report import figures, tables
 from headstart.report.browser import browser_rows
-from headstart.storage import replacing, write_text
-from headstart.table import Table
+from headstart.report.table import Table
 
 _RECORDED = ("settings", "origins", "data", "versions", "hardware")
 

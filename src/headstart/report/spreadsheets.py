@@ -7,7 +7,7 @@ from pathlib import Path
 
 from headstart.analysis.results import Results, RunResult
 from headstart.analysis.summaries import over_checkpoints
-from headstart.storage import write_text
+from headstart.infra.storage import write_text
 
 Rows = Callable[[RunResult], Iterable[Sequence[object]]]
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from headstart.errors import InputError
-from headstart.storage import replacing
+from headstart.infra.errors import InputError
+from headstart.infra.storage import replacing
+from headstart.infra.validation import validate
 from headstart.tasks.files import write_examples
 from headstart.tasks.loading import TaskSource, blaming, load_splits, locate, open_task
 from headstart.tasks.task import DataSettings
-from headstart.validation import validate
 
 
 def write_data(

@@ -3,7 +3,7 @@
 import pkgutil
 from functools import cache
 
-from headstart.errors import InputError, suggest
+from headstart.infra.errors import InputError, suggest
 from headstart.tasks.task import Task
 
 # Name -> the function that makes the task.

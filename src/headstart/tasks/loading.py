@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from headstart.errors import InputError, suggest
+from headstart.infra.errors import InputError, suggest
 from headstart.tasks.builtin import BUILTIN, builtin_task
 from headstart.tasks.example import Example
 from headstart.tasks.files import find_splits, read_examples

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from headstart.errors import InputError
-from headstart.settings import Settings
+from headstart.infra.errors import InputError
+from headstart.infra.settings import Settings
 from headstart.tasks.example import Example
 from headstart.tasks.text import NORMALISATION, tokens
 

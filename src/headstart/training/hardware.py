@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import torch
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.models.model import Model
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # glibc's mallopt parameters

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from headstart.errors import HeadstartError, suggest
-from headstart.executors import Interrupted, Stop
+from headstart.infra.errors import HeadstartError, suggest
+from headstart.infra.executors import Interrupted, Stop
+from headstart.infra.progress import progress, say
 from headstart.models.model import Model
-from headstart.progress import progress, say
 from headstart.tasks.example import Example
 from headstart.tasks.loading import sample
 from headstart.tasks.scoring import Predicted, judge, means

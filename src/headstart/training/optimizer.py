@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from headstart.errors import HeadstartError
+from headstart.infra.errors import HeadstartError
 from headstart.models.model import Model
 from headstart.tasks.example import Example
 from headstart.training.schedule import learning_rate, seed_step

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from headstart.settings import Settings
+from headstart.infra.settings import Settings
 
 Count = Annotated[int, Field(gt=0)]
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from headstart.errors import HeadstartError
+from headstart.infra.errors import HeadstartError
 from headstart.models.features import cache as module
 from headstart.models.features.cache import FeatureCache
 from headstart.models.features.settings import FeatureSettings

@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.models.features import elmo_files
 from headstart.models.features.cache import FeatureCache, check_features
 from headstart.models.features.elmo import Elmo, character_ids

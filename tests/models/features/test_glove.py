@@ -5,8 +5,8 @@ import zipfile
 import pytest
 import torch
 
-from headstart.downloads import Remote
-from headstart.errors import InputError
+from headstart.infra.downloads import Remote
+from headstart.infra.errors import InputError
 from headstart.models.features import glove
 from headstart.models.features.glove import glove_table, read_glove
 from tests.tasks.parsing.loopback import serving

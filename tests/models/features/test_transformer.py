@@ -7,7 +7,7 @@ from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoTokenizer
 
-from headstart.errors import HeadstartError, InputError
+from headstart.infra.errors import HeadstartError, InputError
 from headstart.models.features.cache import FeatureCache, check_features
 from headstart.models.features.settings import FeatureSettings
 from headstart.models.features.transformer import TransformerCheckpoint

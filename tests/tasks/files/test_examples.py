@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
 from headstart.tasks.files import (
     faults,

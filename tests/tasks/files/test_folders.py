@@ -1,6 +1,6 @@
 import pytest
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.files import find_splits
 
 CLUTTER = ["README.md", "README", "LICENSE.txt", ".DS_Store", "~$train.xlsx", "make_test.py", "notes.txt"]

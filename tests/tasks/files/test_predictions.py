@@ -1,6 +1,6 @@
 import pytest
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.files import Prediction, read_predictions
 
 

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.syntax import Grammar, GrammarTask
 from headstart.tasks.task import DataSettings
 

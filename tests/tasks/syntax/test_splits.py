@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
 

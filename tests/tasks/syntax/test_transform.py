@@ -2,7 +2,7 @@
 
 import pytest
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
 

@@ -15,13 +15,13 @@ import numpy as np
 import torch
 from filelock import FileLock
 
-from headstart.errors import HeadstartError
+from headstart.infra.errors import HeadstartError
+from headstart.infra.storage import cache_folder, own_cache_folder, write_json
 from headstart.models.features.elmo_files import ElmoCheckpoint
 from headstart.models.features.encoder import Checkpoint, Encoder, Sentence
 from headstart.models.features.settings import ELMO, FeatureSettings
 from headstart.models.features.shards import Array, Shards
 from headstart.models.features.transformer import TransformerCheckpoint
-from headstart.storage import cache_folder, own_cache_folder, write_json
 
 _log = logging.getLogger(__name__)
 

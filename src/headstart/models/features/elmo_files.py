@@ -12,8 +12,8 @@ import torch
 from pydantic import ValidationError
 from torch import Tensor
 
-from headstart.downloads import Remote, check_location, file_sha256, is_url, locate
-from headstart.errors import InputError
+from headstart.infra.downloads import Remote, check_location, file_sha256, is_url, locate
+from headstart.infra.errors import InputError
 from headstart.models.features.elmo import Elmo, ElmoOptions, weight_shapes
 from headstart.models.features.encoder import Encoder
 from headstart.models.features.settings import FeatureSettings

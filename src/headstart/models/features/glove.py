@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from headstart.downloads import Remote, locate
-from headstart.errors import InputError
+from headstart.infra.downloads import Remote, locate
+from headstart.infra.errors import InputError
 
 _log = logging.getLogger(__name__)
 

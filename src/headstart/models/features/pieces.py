@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.models.features.encoder import Sentence
 
 

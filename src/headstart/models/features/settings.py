@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from headstart.settings import Settings
+from headstart.infra.settings import Settings
 
 ELMO = "elmo"
 

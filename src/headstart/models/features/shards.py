@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from headstart.errors import HeadstartError
+from headstart.infra.errors import HeadstartError
+from headstart.infra.storage import PARTIAL, replacing, write_text
 from headstart.models.features.encoder import Sentence
-from headstart.storage import PARTIAL, replacing, write_text
 
 Array = NDArray[np.float32]
 

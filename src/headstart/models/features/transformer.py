@@ -15,8 +15,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from headstart.downloads import file_sha256
-from headstart.errors import InputError, first_line
+from headstart.infra.downloads import file_sha256
+from headstart.infra.errors import InputError, first_line
 from headstart.models.features.encoder import Encoder, Sentence
 from headstart.models.features.pieces import Pieces, split_words
 from headstart.models.features.settings import FeatureSettings

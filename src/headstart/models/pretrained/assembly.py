@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.models.network import Network
 from headstart.models.packed.network import PackedNetwork
 from headstart.models.pretrained.codecs import CausalCodec, MBartCodec, PieceCodec, Seq2SeqCodec

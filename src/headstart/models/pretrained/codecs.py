@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from headstart.errors import InputError, suggest
+from headstart.infra.errors import InputError, suggest
+from headstart.infra.storage import write_json
 from headstart.models.network import Row
 from headstart.models.pretrained.spelling import Spelling
-from headstart.storage import write_json
 from headstart.tasks.example import Example
 
 ARROW = " =>"

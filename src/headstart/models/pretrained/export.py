@@ -11,7 +11,7 @@ import torch
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import GenerationConfig
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.models.factory import load_model
 from headstart.models.pretrained.codecs import ARROW, SPELLING, MBartCodec, PieceCodec
 from headstart.models.pretrained.loading import quietly

@@ -9,7 +9,7 @@ import torch
 import transformers
 from torch import nn
 
-from headstart.errors import HeadstartError, InputError, first_line
+from headstart.infra.errors import HeadstartError, InputError, first_line
 
 
 @contextmanager

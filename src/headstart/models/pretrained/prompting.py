@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from headstart.infra.storage import write_json
 from headstart.models.pretrained.codecs import ARROW, CausalCodec, prefixed
-from headstart.storage import write_json
 from headstart.tasks.example import Example
 
 _FILE = "demonstrations.json"

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 
 _MARKS = "%#@=+*z"
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from headstart.infra.storage import reading, write_json
 from headstart.models.network import Bans, Row
 from headstart.models.scratch.constraints import Constraints
 from headstart.models.scratch.phrases import Pair, learn_merges, merged
 from headstart.models.settings import RecurrentSettings, TransformerSettings
-from headstart.storage import reading, write_json
 from headstart.tasks.example import Example
 
 _RESERVED = ("<pad>", "<unk>", "<s>", "</s>")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.files.decoding import clean
 
 # Role -> its sure names, and its likely ones. A likely name beside a sure one is an extra column.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.files.columns import ONE_TEXT, Row, role_of
 from headstart.tasks.files.faults import fault
 from headstart.tasks.files.headers import HEAD, Cells, filled, find_header

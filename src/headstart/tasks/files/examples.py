@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
 from headstart.tasks.files.columns import ONE_TEXT, TWO_TEXTS, Columns, Row
 from headstart.tasks.files.decoding import ZIP, clean, decode, read_bytes, read_lines, split_lines

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 
 MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000

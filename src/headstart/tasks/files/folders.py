@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.files.examples import read_examples
 from headstart.tasks.files.faults import fault
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.files.columns import Columns, Row, named_columns, role_of, slug
 from headstart.tasks.files.faults import excerpt, fault, name_of
 from headstart.tasks.files.markers import PAPER_MARKERS, has_marker

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-from headstart.errors import InputError, suggest
+from headstart.infra.errors import InputError, suggest
 from headstart.tasks.example import Example
 from headstart.tasks.files.decoding import clean
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.files.columns import ONE_TEXT, Columns, Row, slug
 from headstart.tasks.files.decoding import ZIP, clean, decode, read_bytes, split_lines
 from headstart.tasks.files.delimited import is_csv, named_as_table, plain_rows, split_cells

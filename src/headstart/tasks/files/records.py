@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.files import faults
 from headstart.tasks.files.columns import ONE_TEXT, TWO_TEXTS, Columns, Row, named_columns, role_of, slug
 from headstart.tasks.files.faults import fault

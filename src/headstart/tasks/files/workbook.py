@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.files import faults
 from headstart.tasks.files.columns import Row
 from headstart.tasks.files.faults import fault

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from headstart.storage import replacing
+from headstart.infra.storage import replacing
 from headstart.tasks.example import Example
 from headstart.tasks.files.faults import fault
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from headstart.downloads import Remote, fetch
+from headstart.infra.downloads import Remote, fetch
 from headstart.tasks.example import Example
 from headstart.tasks.files import read_examples
 from headstart.tasks.parsing.forms import Reader, read_lambda, read_prolog

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from random import Random
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.syntax.grounding import ground
 from headstart.tasks.syntax.lexicon import read_lexicon
 from headstart.tasks.syntax.notation import Symbol, compatible, read_productions

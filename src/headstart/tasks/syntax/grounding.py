@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from types import MappingProxyType
 
-from headstart.errors import InputError, suggest
+from headstart.infra.errors import InputError, suggest
 from headstart.tasks.syntax.lexicon import Entry
 from headstart.tasks.syntax.notation import Features, Production, Symbol, compatible
 from headstart.tasks.syntax.tree import Node

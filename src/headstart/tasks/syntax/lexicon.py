@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from headstart.errors import InputError, suggest
+from headstart.infra.errors import InputError, suggest
 from headstart.tasks.syntax.notation import (
     CATEGORY,
     WEIGHT,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.text import tokens
 
 Features = tuple[tuple[str, str], ...]

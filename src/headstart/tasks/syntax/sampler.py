@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, product
 from math import prod
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.syntax.grounding import Expansion, GroundGrammar
 from headstart.tasks.syntax.notation import Symbol
 from headstart.tasks.syntax.parser import MAX_WORDS

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count, cycle, islice
 from random import Random
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
 from headstart.tasks.task import DataSettings, Splits
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from random import Random
 from typing import TypeVar
 
-from headstart.errors import InputError, suggest
+from headstart.infra.errors import InputError, suggest
 from headstart.tasks.example import Example
 from headstart.tasks.syntax.grammar import Grammar, uncapitalised
 from headstart.tasks.syntax.splits import Design, RowKind, draw_splits

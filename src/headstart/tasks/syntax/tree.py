@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.syntax.lexicon import Entry, inflect
 
 

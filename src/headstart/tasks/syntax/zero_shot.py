@@ -3,7 +3,7 @@
 from dataclasses import replace
 from random import Random
 
-from headstart.errors import InputError
+from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
 from headstart.tasks.syntax.grammar import uncapitalised
 from headstart.tasks.syntax.splits import Design, draw_splits

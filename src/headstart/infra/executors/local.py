@@ -1,0 +1,130 @@
+"""Worker processes on this machine.
+
+The standard library's pools do not serve: one killed worker breaks a whole pool, their workers
+cannot each have an environment, and they run the user's script again.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from multiprocessing.connection import Pipe, wait
+from pathlib import Path
+
+from headstart.infra.errors import InputError
+from headstart.infra.executors.call import Call, Finished
+from headstart.infra.executors.hardware import shares
+from headstart.infra.executors.stopping import SIGNALS, Interrupted, Stop
+
+POLL_SECONDS = 0.1
+EXIT_SECONDS = 10
+
+
+class Worker:
+    """One share of the machine, and the process that uses it, started when first needed."""
+
+    def __init__(self, share: dict[str, str], log_folder: Path) -> None:
+        self.share = share
+        self.log_folder = log_folder
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def begin(self, call: Call) -> None:
+        if self.process is None or self.process.poll() is not None:
+            self._start()
+        with suppress(ConnectionError):  # `outcome` reports the death
+            self.connection.send(call)
+
+    def _start(self) -> None:
+        self.connection, theirs = Pipe()
+        arguments = (theirs.fileno(), os.getpid(), str(self.log_folder))
+        program = (
+            f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; "
+            f"from headstart.infra.executors.worker import serve; serve{arguments!r}"
+        )
+        # The child inherits the mask, so a signal waits until it has handlers.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-u", "-c", program],
+                stdin=subprocess.DEVNULL,
+                env=os.environ | self.share,
+                pass_fds=[theirs.fileno()],
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            theirs.close()
+
+    def has_outcome(self) -> bool:
+        return self.process is None or self.process.poll() is not None or self.connection.poll()
+
+    def outcome(self) -> str | Interrupted | None:
+        assert self.process is not None
+        with suppress(EOFError, ConnectionError):
+            if self.connection.poll():
+                answer: str | Interrupted | None = self.connection.recv()
+                return answer
+        status = self.process.wait()
+        if status == -signal.SIGKILL:
+            return "The worker was killed (SIGKILL), most likely for lack of memory. Try fewer jobs."
+        if status < 0:
+            return f"The worker died of signal {-status} ({signal.strsignal(-status)})."
+        return f"The worker exited with status {status}."
+
+    def signal(self, number: int) -> None:
+        if self.process is not None:
+            self.process.send_signal(number)
+
+    def close(self) -> None:
+        if self.process is not None:
+            self.connection.close()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(EXIT_SECONDS)
+            self.process.kill()
+            self.process.wait()
+            self.process = None
+
+
+def run_in_workers(
+    calls: Sequence[Call], jobs: int, threads: int | None, log_folder: Path, stop: Stop, finished: Finished
+) -> None:
+    if os.name != "posix":
+        raise InputError("Parallel jobs need Linux, macOS or WSL. Use one job here.")
+    # Shares follow `jobs`, not the items left, so a resumed item computes with the same threads.
+    workers = [Worker(share, log_folder) for share in shares(jobs, threads)]
+    try:
+        _feed(workers, calls, stop, finished)
+    except BaseException:
+        for worker in workers:
+            worker.signal(signal.SIGKILL)
+        raise
+    finally:
+        for worker in workers:
+            worker.close()
+
+
+def _feed(workers: list[Worker], calls: Sequence[Call], stop: Stop, finished: Finished) -> None:
+    waiting = deque(range(len(calls)))
+    busy: dict[Worker, int] = {}
+    forwarded = False
+    while busy or (waiting and not stop.requested):
+        for worker in workers:
+            if worker not in busy and waiting and not stop.requested:
+                busy[worker] = waiting.popleft()
+                worker.begin(calls[busy[worker]])
+        if stop.requested and not forwarded:
+            forwarded = True
+            for worker in busy:
+                # Never SIGINT: with the terminal's own, it would count as a second Ctrl-C.
+                worker.signal(signal.SIGTERM)
+        wait([worker.connection for worker in busy], POLL_SECONDS)
+        for worker in [worker for worker in busy if worker.has_outcome()]:
+            index, outcome = busy.pop(worker), worker.outcome()
+            if isinstance(outcome, Interrupted):
+                stop.requested = True
+                continue
+            if outcome is not None:
+                worker.close()  # a failure can leave a process unusable, as a CUDA error does
+            finished(index, outcome)

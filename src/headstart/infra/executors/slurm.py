@@ -1,0 +1,197 @@
+"""Submitting calls as Slurm job arrays through submitit, and waiting for them."""
+
+import importlib.util
+import json
+import logging
+import math
+import os
+import shlex
+import shutil
+import sys
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field, field_validator
+
+from headstart.infra.errors import InputError
+from headstart.infra.executors import slurm_commands
+from headstart.infra.executors.call import Call, Finished
+from headstart.infra.executors.hardware import thread_limits
+from headstart.infra.executors.slurm_commands import ENDED, Queued, SlurmError
+from headstart.infra.executors.slurm_job import Job, out_of_requeues, run_job
+from headstart.infra.executors.stopping import WARNING_SIGNAL, Stop
+from headstart.infra.settings import Settings
+
+SLOWEST_POLL_SECONDS = 30
+FILE_SYSTEM_LAG_SECONDS = 60  # NFS can show a node's file this much later
+CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+RESERVED_OPTIONS = frozenset(
+    {"array", "clusters", "error", "no-requeue", "output", "parsable", "signal", "wait"}
+)
+
+log = logging.getLogger(__name__)
+
+
+class SlurmSettings(Settings):
+    """The `[slurm]` table: what each job asks for. What is left out is the cluster's default."""
+
+    partition: str | None = None
+    account: str | None = None
+    gpus: int = Field(default=0, ge=0)
+    cpus: int = Field(default=1, ge=1)
+    memory_gb: float | None = Field(default=None, gt=0)
+    time_minutes: int = Field(default=240, ge=1)
+    max_parallel: int = Field(default=64, ge=1)
+    max_submitted: int = Field(default=1000, ge=1)  # jobs in the queue at once
+    max_requeues: int = Field(default=20, ge=0)
+    warning_seconds: int = Field(default=120, ge=1)  # to checkpoint in, before the time limit
+    options: dict[str, str | int | bool] = Field(default_factory=dict)  # for sbatch, such as qos
+
+    @field_validator("options")
+    @classmethod
+    def _plain_names(cls, options: dict[str, str | int | bool]) -> dict[str, str | int | bool]:
+        named = {name.lstrip("-").replace("_", "-"): value for name, value in options.items()}
+        if reserved := sorted(RESERVED_OPTIONS & named.keys()):
+            raise ValueError(f"headstart needs control of sbatch's --{reserved[0]}; leave it out")
+        return named
+
+
+@dataclass
+class Submitted:
+    index: int
+    id: str
+    outcome_file: Path
+    log_file: Path
+    ended_at: float | None = None
+
+
+def run_on_slurm(
+    calls: Sequence[Call],
+    settings: SlurmSettings,
+    threads: int | None,
+    log_folder: Path,
+    stop: Stop,
+    finished: Finished,
+) -> None:
+    if importlib.util.find_spec("submitit") is None:
+        raise InputError("Slurm jobs need submitit. Install it with: pip install 'headstart[slurm]'")
+    if shutil.which("sbatch") is None:
+        raise InputError("Slurm's sbatch is not on PATH. Run this on a cluster's login node, or locally.")
+    folder = log_folder / f"slurm-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+    size = min(slurm_commands.largest_array(), settings.max_submitted)
+    # One array at a time keeps within `max_parallel` and the cluster's limit on queued jobs.
+    for start in range(0, len(calls), size):
+        stop.check()
+        jobs = {
+            index: Job(call, folder / f"outcome-{index}.json", settings.max_requeues)
+            for index, call in enumerate(calls[start : start + size], start)
+        }
+        submitted = _submit(jobs, settings, threads or settings.cpus, folder)
+        array = submitted[0].id.partition("_")[0]
+        log.info("Submitted Slurm job %s. Its logs are in %s", array, folder)
+        try:
+            _wait(array, submitted, settings.max_requeues, stop, finished)
+        except BaseException:
+            with suppress(SlurmError):
+                slurm_commands.cancel(array)
+            raise
+
+
+def _submit(jobs: dict[int, Job], settings: SlurmSettings, threads: int, folder: Path) -> list[Submitted]:
+    import submitit
+
+    warning = min(settings.warning_seconds, settings.time_minutes * 30)
+    options = {name: value for name, value in settings.options.items() if value is not False}
+    try:
+        # Python replaces the batch shell, with no srun between, so signals reach it and nothing else.
+        executor = submitit.SlurmExecutor(folder, python=f"exec {shlex.quote(sys.executable)}")
+        executor.update_parameters(
+            job_name="headstart",
+            partition=settings.partition,
+            account=settings.account,
+            gres=f"gpu:{settings.gpus}" if settings.gpus else None,
+            cpus_per_task=settings.cpus,
+            mem=f"{math.ceil(settings.memory_gb * 1024)}M" if settings.memory_gb else None,
+            time=settings.time_minutes,
+            array_parallelism=settings.max_parallel,
+            wckey=None,
+            use_srun=False,
+            stderr_to_stdout=True,
+            setup=[f"export {name}={value}" for name, value in thread_limits(threads).items()],
+            additional_parameters={"signal": f"B:{WARNING_SIGNAL}@{warning}", "requeue": True} | options,
+        )
+        cluster = {name: os.environ[name] for name in CLUSTER_VARIABLES if name in os.environ}
+        # This process may itself be in a job, whose variables must not reach the new ones.
+        with submitit.helpers.clean_env():
+            os.environ.update(cluster)
+            accepted = executor.map_array(run_job, list(jobs.values()))
+    except RuntimeError as error:
+        raise InputError(
+            f"Slurm rejected the submission: {str(error).strip()}\nCheck the Slurm settings against `sinfo`."
+        ) from error
+    return [
+        Submitted(index, handle.job_id, job.outcome_file, handle.paths.stdout)
+        for (index, job), handle in zip(jobs.items(), accepted, strict=True)
+    ]
+
+
+def _wait(array: str, jobs: list[Submitted], max_requeues: int, stop: Stop, finished: Finished) -> None:
+    began = time.monotonic()
+    cancelled = False
+    while jobs:
+        # Short jobs are noticed soon, and long ones do not load the controller.
+        pause = 0.3 if cancelled else min(SLOWEST_POLL_SECONDS, 0.3 + (time.monotonic() - began) / 30)
+        wake = time.monotonic() + pause
+        while time.monotonic() < wake and (cancelled or not stop.requested):
+            time.sleep(0.1)
+        if stop.requested and not cancelled:
+            slurm_commands.cancel(array)
+            cancelled = True
+        try:
+            queue = slurm_commands.queue()
+        except SlurmError as error:  # a controller can restart while its jobs run on
+            log.warning("%s. Still waiting.", error)
+            continue
+        for job in list(jobs):
+            queued = queue.get(job.id)
+            if queued is not None and queued.state not in ENDED:
+                job.ended_at = None
+            elif job.outcome_file.exists():
+                jobs.remove(job)
+                finished(job.index, json.loads(job.outcome_file.read_text(encoding="utf-8")))
+            elif cancelled:
+                jobs.remove(job)
+            elif reason := _requeue_or_explain(job, queued, max_requeues):
+                jobs.remove(job)
+                finished(job.index, reason)
+
+
+def _requeue_or_explain(job: Submitted, queued: Queued | None, max_requeues: int) -> str | None:
+    """Why a job ended without an outcome, or None while one may still come."""
+    if queued is not None and queued.state in ("PREEMPTED", "TIMEOUT", "NODE_FAIL"):
+        # Slurm ended the job before it could requeue itself.
+        if queued.restarts >= max_requeues:
+            return out_of_requeues(max_requeues)
+        with suppress(SlurmError):
+            slurm_commands.requeue(job.id)
+            return None
+    if queued is None and not job.log_file.exists() and job.ended_at is not None:
+        return f"Slurm job {job.id} left the queue without a log. It was most likely cancelled while waiting."
+    if queued is None or queued.state == "COMPLETED":
+        job.ended_at = job.ended_at or time.monotonic()
+        if time.monotonic() - job.ended_at < FILE_SYSTEM_LAG_SECONDS:
+            return None
+    state = queued.state if queued else "unknown"
+    if state == "CANCELLED":
+        return f"Slurm job {job.id} was cancelled."
+    if state == "OUT_OF_MEMORY":
+        return f"Slurm job {job.id} ran out of memory. Raise memory_gb."
+    if not job.log_file.exists():
+        return (
+            f"Slurm job {job.id} ended ({state}) without a log. Can the nodes write to {job.log_file.parent}?"
+        )
+    return f"Slurm job {job.id} ended ({state}) before its work did. See {job.log_file}"

@@ -1,0 +1,71 @@
+"""Finding and reading a study file, and applying `--set` to it."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+
+from headstart.infra.errors import InputError, suggest
+from headstart.infra.validation import Table
+from headstart.tasks.files import read_lines
+
+_SHIPPED = Path(__file__).parent / "studies"
+
+
+def shipped_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
+
+
+def find_study(study: str | Path) -> Path:
+    if Path(study).is_file():
+        return Path(study)
+    shipped = shipped_studies()
+    if str(study) not in shipped:
+        raise InputError(
+            f"{str(study)!r} is neither a file nor a shipped study. {suggest(str(study), shipped)}"
+        )
+    return shipped[str(study)]
+
+
+def parse_override(text: str) -> tuple[str, object]:
+    """`train.max_steps=100`. The value is TOML, or else plain text."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set {text} has no value. Write it as --set train.max_steps=100.")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value.strip()
+
+
+def read_study(path: Path, overrides: Mapping[str, object]) -> Table:
+    try:
+        document = tomllib.loads("\n".join(read_lines(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"This is not valid TOML: {error}. Text needs straight quotes, and a path with backslashes single ones."
+        ) from None
+    # The more general first, so that a model's own override is not taken back.
+    for key in sorted(overrides, key=lambda key: key.startswith(("models.", "tasks."))):
+        _override(document, key, overrides[key])
+    return document
+
+
+def _override(document: Table, key: str, value: object) -> None:
+    *parents, last = key.split(".")
+    table = document
+    for depth, name in enumerate(parents):
+        if depth == 1 and parents[0] in ("tasks", "models") and name not in table:
+            raise InputError(f"--set {key}: there is no {parents[0]}.{name}. {suggest(name, table)}")
+        table = table.setdefault(name, {})
+        if not isinstance(table, dict):
+            raise InputError(f"--set {key}: {name} is a value, not a table. Set it as a whole.")
+    table[last] = value
+    # What is set for the whole study from outside holds for every model and task.
+    for group, own in (("models", "train"), ("tasks", "training")):
+        entries = document.get(group)
+        for entry in entries.values() if isinstance(entries, dict) else ():
+            if isinstance(entry, dict):
+                if parents == ["train"] and isinstance(entry.get(own), dict):
+                    entry[own].pop(last, None)
+                elif key == "seeds":
+                    entry.pop("seeds", None)

@@ -1,0 +1,1 @@
+"""The output folder: its typed records, their format and its locks."""

@@ -1,1 +1,0 @@
-"""Study files, the grid of runs that they name, and the folder in which it is carried out."""

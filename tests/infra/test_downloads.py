@@ -1,0 +1,122 @@
+import hashlib
+import subprocess
+import sys
+
+import pytest
+
+from headstart.infra.downloads import DownloadError, Remote, check_location, fetch, locate
+from headstart.infra.errors import InputError
+from tests.tasks.parsing.loopback import serving
+
+CONTENT = b"a question\t( a form )\n" * 100
+SHA256 = hashlib.sha256(CONTENT).hexdigest()
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEADSTART_DATA", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def server():
+    with serving({"/rows": CONTENT}) as server:
+        yield server
+
+
+@pytest.fixture
+def remote(server):
+    return Remote(f"{server.url}/rows", "corpus/rows", SHA256)
+
+
+def kept(cache):
+    return [path.name for path in cache.rglob("*") if path.is_file() and path.suffix != ".lock"]
+
+
+def test_a_file_is_downloaded_once(server, remote, cache):
+    assert fetch([remote]) == fetch([remote]) == [cache / "corpus" / "rows"]
+    assert remote.path.read_bytes() == CONTENT
+    assert server.sent == ["/rows"]
+
+
+@pytest.mark.parametrize("sha256", [SHA256, None])
+def test_a_cut_transfer_leaves_nothing_and_can_be_tried_again(server, cache, sha256):
+    remote = Remote(f"{server.url}/rows", "rows", sha256)
+    server.cut = True
+    with pytest.raises(DownloadError, match="cut short"):
+        fetch([remote])
+    assert kept(cache) == []
+    server.cut = False
+    assert fetch([remote])[0].read_bytes() == CONTENT
+
+
+def test_a_wrong_checksum_is_refused(server, remote, cache):
+    server.files["/rows"] = b"something else"
+    with pytest.raises(DownloadError, match=f"checksum is .*, not {SHA256}"):
+        fetch([remote])
+    assert kept(cache) == []
+
+
+def test_a_404_is_named(server, remote, cache):
+    server.files.clear()
+    with pytest.raises(DownloadError, match="404"):
+        fetch([remote])
+    assert kept(cache) == []
+
+
+def test_without_a_network_the_message_says_which_files_to_put_where(server, cache):
+    remotes = [Remote(f"{server.url}/{name}", f"corpus/{name}", SHA256) for name in ("one", "two")]
+    server.silent = True
+    with pytest.raises(DownloadError, match="cannot be reached") as caught:
+        fetch(remotes)
+    for name in ("one", "two"):
+        assert f"{server.url}/{name}\n    -> {cache / 'corpus' / name}" in str(caught.value)
+
+
+def test_a_damaged_copy_is_never_used(server, remote):
+    fetch([remote])[0].write_bytes(CONTENT[:50])
+    server.silent = True
+    with pytest.raises(DownloadError, match="does not have the expected checksum"):
+        fetch([remote])
+    server.silent = False
+    assert fetch([remote])[0].read_bytes() == CONTENT
+
+
+def test_a_filled_cache_is_only_read(server, remote, cache):
+    remote.path.parent.mkdir(parents=True)
+    remote.path.write_bytes(CONTENT)
+    before = remote.path.parent.stat().st_mtime_ns
+    fetch([remote])
+    assert sorted(cache.rglob("*")) == [remote.path.parent, remote.path]
+    assert remote.path.parent.stat().st_mtime_ns == before
+    assert server.sent == []
+
+
+def test_an_unusable_cache_is_named(remote, cache):
+    cache.write_text("a file, not a folder")
+    with pytest.raises(DownloadError, match="the cache cannot be used"):
+        fetch([remote])
+
+
+def test_processes_share_one_download(server):
+    code = "import sys; from headstart.infra.downloads import locate; print(len(locate(sys.argv[1]).read_bytes()))"
+    server.delay = 0.3
+    command = [sys.executable, "-c", code, f"{server.url}/rows"]
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
+    assert [int(process.communicate()[0]) for process in processes] == [len(CONTENT)] * 2
+    assert server.sent == ["/rows"]
+
+
+def test_urls_that_end_alike_are_kept_apart(server):
+    server.files["/other/rows"] = b"other"
+    assert locate(f"{server.url}/rows").read_bytes() == CONTENT
+    assert locate(f"{server.url}/other/rows").read_bytes() == b"other"
+
+
+def test_a_location_is_checked_without_downloading(server, tmp_path):
+    check_location(f"{server.url}/rows")
+    assert server.sent == []
+    with pytest.raises(InputError, match="does not offer"):
+        check_location(f"{server.url}/absent")
+    with pytest.raises(InputError, match="no file"):
+        check_location(str(tmp_path / "absent"))

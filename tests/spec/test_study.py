@@ -1,0 +1,117 @@
+import pytest
+
+from headstart import InputError
+from headstart.spec.file import parse_override
+from headstart.spec.study import load_study
+from tests.toys import LSTM, write_study
+
+TASK = {"use": "question-en"}
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        (
+            {"train": {"learning_rat": 0.1}},
+            "train has no setting 'learning_rat'. Did you mean 'learning_rate'",
+        ),
+        ({"train": {"batch_size": "32"}}, "train.batch_size is '32', but should be a valid integer"),
+        ({"train": {"batch_size": [8, 0]}}, "train.batch_size is 0, but should be greater than 0"),
+        ({"train": {"batch_size": []}}, "A sweep needs one or more values"),
+        ({"train": {"precision": "fp16"}}, "should be 'auto', 'fp32' or 'bf16'"),
+        ({"train": {"schedule": "noam"}}, "needs warmup_steps"),
+        ({"batch_size": 3}, r"It belongs in \[train\]"),
+        ({"seeds": [1, 1]}, "different whole numbers"),
+        ({"seeds": 3}, r"such as \[0, 1, 2\]"),
+        ({"baseline": "n"}, "baseline is 'n', which is no model"),
+        ({"slurm": {"partitio": "a"}}, "Did you mean 'partition'"),
+        ({"models": {}}, "has no models"),
+        ({"models": {"../m": LSTM}}, "becomes a folder's name"),
+        ({"models": {"m": LSTM, "M": LSTM}}, "named twice"),
+        ({"models": {"m": {"kind": "lsmt"}}}, "Did you mean 'lstm'"),
+        ({"models": {"m": {"kind": "pretrained"}}}, "models.m needs the setting 'checkpoint'"),
+        ({"models": {"m": LSTM | {"epochs": 1}}}, r"belongs in \[train\] or \[models.m.train\]"),
+        (
+            {"models": {"m": LSTM | {"features": {"chekpoint": "a"}}}},
+            "models.m.features .* mean 'checkpoint'",
+        ),
+        ({"models": {"m": LSTM | {"tasks": ["x"]}}}, "names 'x', which is no task"),
+        ({"models": {"m": {"like": "m"}}}, "no model above it"),
+        ({"models": {"m": {"kind": "transformer", "heads": 3}}}, "multiple of heads"),
+        ({"tasks": {"q": {"use": "questions-en"}}}, "tasks.q.use: .* Did you mean 'question-en'"),
+        ({"tasks": {"q": {"train": "none.tsv"}}}, "tasks.q.train: there is no file"),
+        ({"tasks": {"q": TASK | {"train": {"epochs": 1}}}}, "go under `training`"),
+        (
+            {"train": {"epochs": [1, 2]}, "tasks": {"q": TASK | {"training": {"epochs": 3}}}},
+            "sweeps epochs, but",
+        ),
+        (
+            {
+                "tasks": {"q": TASK | {"training": {"epochs": [3]}}},
+                "models": {"m": LSTM | {"train": {"epochs": 1}}},
+            },
+            "sweeps epochs, but",
+        ),
+        ({"tasks": {"q": {}}}, "tasks.q has no rows"),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(tmp_path, tables, message):
+    with pytest.raises(InputError, match=f"study.toml: .*{message}"):
+        load_study(write_study(tmp_path, **tables))
+
+
+def test_broken_toml_names_its_line(tmp_path):
+    (tmp_path / "study.toml").write_text("seeds = [0]\nbaseline = “lstm”\n")
+    with pytest.raises(InputError, match="line 2"):
+        load_study(tmp_path / "study.toml")
+
+
+def test_a_study_saved_on_windows_reads_the_same(tmp_path):
+    path = write_study(tmp_path)
+    expected = load_study(path)
+    for encoding in ("utf-8-sig", "utf-16"):
+        (tmp_path / "other.toml").write_text(path.read_text(), encoding=encoding, newline="\r\n")
+        assert load_study(tmp_path / "other.toml").cells == expected.cells
+
+
+def test_the_more_specific_setting_wins_and_set_wins_over_all(tmp_path):
+    path = write_study(
+        tmp_path,
+        train={"epochs": 1},
+        tasks={"a": TASK, "b": TASK | {"training": {"epochs": 2}}},
+        models={"m": LSTM, "n": {"like": "m", "tasks": ["b"], "seeds": [7], "train": {"epochs": 3}}},
+    )
+
+    def epochs(overrides):
+        return {cell.label: cell.train.epochs for cell in load_study(path, overrides).cells}
+
+    assert epochs({}) == {"a/m/seed-0": 1, "b/m/seed-0": 2, "b/n/seed-7": 3}
+    overrides = {"models.n.train.epochs": 5, "train.epochs": 4, "seeds": [1]}
+    assert epochs(overrides) == {"a/m/seed-1": 4, "b/m/seed-1": 4, "b/n/seed-1": 5}
+
+
+def test_sweeps_grow_the_grid(tmp_path):
+    features = {"checkpoint": "gpt2", "piece": ["first", "mean"]}
+    path = write_study(
+        tmp_path,
+        seeds=[0, 1],
+        train={"learning_rate": [0.1, 0.01], "curve_splits": ["dev", "gen"]},
+        tasks={"q": TASK | {"train_size": [10, 20], "identity_share": [0.25], "disambiguating": [0, 5]}},
+        models={"m": LSTM | {"layers": [1, 2, 3], "features": features}},
+    )
+    cells = {cell.label: cell for cell in load_study(path).cells}
+    assert len(cells) == 2 * 2 * (2 * 2) * (3 * 2)
+    cell = cells[
+        "q+disambiguating=5+identity_share=0.25+train_size=20/m+features.piece=mean+layers=3+learning_rate=0.01/seed-1"
+    ]
+    assert (cell.source.settings.disambiguating, cell.source.settings.train_size) == (5, 20)
+    assert (cell.model_settings.layers, cell.model_settings.features.piece) == (3, "mean")
+    assert (cell.train.learning_rate, cell.train.curve_splits) == (0.01, ["dev", "gen"])
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("a.b=100", 100), ("a.b=3e-4", 3e-4), ("a.b=[0, 1]", [0, 1]), ("a.b=org/name", "org/name")],
+)
+def test_set_reads_toml_or_text(text, value):
+    assert parse_override(text) == ("a.b", value)
