@@ -2,6 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
+
+Bracketing: TypeAlias = "str | tuple[Bracketing, Bracketing]"
+"""An unlabelled binary tree: a word, or a pair of trees."""
 
 
 @dataclass(frozen=True, slots=True)

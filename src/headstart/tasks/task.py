@@ -7,7 +7,7 @@ from pydantic import Field
 
 from headstart.infra.errors import InputError
 from headstart.infra.settings import Settings
-from headstart.tasks.example import Example
+from headstart.tasks.example import Bracketing, Example
 from headstart.tasks.text import NORMALISATION, tokens
 
 Splits = Mapping[str, Sequence[Example]]
@@ -36,6 +36,11 @@ class Judgement:
     category: str
 
 
+def metric_name(rule: str) -> str:
+    """Return the name of the metric that counts outputs that follow a rule, such as `move_first`."""
+    return rule.replace("-", "_")
+
+
 class Task:
     """A kind of problem. This base judges any pairs of texts; subclasses know a grammar or a corpus."""
 
@@ -49,9 +54,13 @@ class Task:
     """The metrics for the results table, the most important first."""
     markers: tuple[str, ...] = ()
     """The markers that the task's rows may carry."""
+    rule = ""
+    """The name of the rule that gives the targets, such as `move-main`. Empty if there is none."""
+    rivals: tuple[str, ...] = ()
+    """The names of the rival rules that the task can apply itself. Rows from a file may bring others."""
 
     def splits(self, settings: DataSettings) -> Splits:
-        """The task's own rows by split: `train`, `dev` and those to evaluate."""
+        """Return the task's own rows by split: `train`, `dev` and those to evaluate."""
         return {}
 
     def annotate(self, example: Example) -> Example:
@@ -63,20 +72,35 @@ class Task:
         return splits
 
     def transform(self, sentence: str, rule: str | None = None) -> str:
-        """Apply the correct rule, or the named rival."""
+        """Apply the correct rule, or the named rival, to a sentence."""
         raise InputError(
             f"{self.name} has no grammar, so no rule to apply. Choose a task such as question-en."
         )
 
+    def rival_outputs(self, example: Example) -> Mapping[str, str]:
+        """Return every rival rule's output for a row, by rule name. A row that asks for a copy has none."""
+        return example.rivals
+
+    def trees(self, example: Example) -> tuple[Bracketing, Bracketing] | None:
+        """Return binary trees of the source and the target, or None if the task has no trees.
+
+        The leaves are the words of `example.source.split()` and of `example.target.split()`.
+        """
+        return None
+
     def judge(self, example: Example, prediction: str) -> Judgement:
-        """Score any text, however broken, from the row alone."""
+        """Score a prediction against its row. Any text is accepted, however broken.
+
+        Each rival rule gets two metrics: `<rival>_exact` for the whole output, and `<rival>`, which a
+        subclass may narrow to one word.
+        """
         predicted = tokens(prediction)
         correct = predicted == tokens(example.target)
         scores = {"exact_match": float(correct)}
         category = "correct" if correct else "other"
-        for rule, output in example.rivals.items():
+        for rule, output in self.rival_outputs(example).items():
             followed = predicted == tokens(output)
-            scores[rule.replace("-", "_")] = float(followed)
+            scores[metric_name(rule)] = scores[f"{metric_name(rule)}_exact"] = float(followed)
             if followed and category == "other":
                 category = rule
         return Judgement(scores, category)

@@ -144,7 +144,7 @@ def test_two_auxiliaries_that_are_the_same_word(prediction, category, cell):
         ("der Esel wurde von den Hunden bei dem Geier genervt .", "other", {"subject_moved": 0}),
         ("der Esel wurde von dem Pfau genervt .", "subject-not-moved", {"pp_dropped": 0}),
         ("die Esel wurden von den Hunden bei dem Pfau genervt .", "object-not-moved", {"object_noun": 1}),
-        ("dem Pfau wurde von den Hunden genervt .", "move-second", {"move_second_exact": 0}),
+        ("dem Pfau wurde von den Hunden genervt .", "move-second", {"move_second_exact": 1}),
     ],
 )
 def test_passive_errors(prediction, category, scores):

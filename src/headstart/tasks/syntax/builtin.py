@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from headstart.tasks.syntax import Grammar, GrammarTask, questions, tense
+from headstart.tasks.syntax import Grammar, GrammarTask, brackets, questions, tense
 from headstart.tasks.syntax.passives import Passive, PassiveErrors, passive_tags
 from headstart.tasks.syntax.structure import modifiers
 from headstart.tasks.syntax.zero_shot import ZeroShotTask
@@ -61,6 +61,8 @@ def tense_en() -> GrammarTask:
         "tense-en",
         _grammar("tense-en"),
         rules={"agree-subject": tense.agree_subject, "agree-recent": tense.agree_recent},
+        extra_rivals={"agree-first-noun": tense.agree_first_noun},
+        brackets=brackets.same_shape,
         marker="PRESENT",
         identity_marker="PAST",
         word_metric="main_verb",
@@ -77,6 +79,8 @@ def _question(language: str) -> GrammarTask:
         f"question-{language}",
         grammar,
         rules={"move-main": questions.move_main, "move-first": questions.move_first},
+        extra_rivals={"move-last": questions.move_last},
+        brackets=brackets.question if language == "en" else None,
         marker="quest",
         word_metric="main_aux",
         word_position=0,
@@ -94,6 +98,8 @@ def _passive(language: str) -> GrammarTask:
         f"passive-{language}",
         grammar,
         rules={"move-object": passive.move_object, "move-second": passive.move_second},
+        extra_rivals={"swap-at-verb": passive.swap_at_verb},
+        variants={"move-second": passive.move_second_keeping_case} if language == "de" else None,
         marker="passiv",
         word_metric="object_noun",
         word_position=1,

@@ -1,6 +1,7 @@
 """Passivisation: its two rules, and the analysis of a predicted passive."""
 
 from collections.abc import Sequence, Set
+from itertools import product
 
 from headstart.tasks.syntax.grammar import Grammar
 from headstart.tasks.syntax.structure import modifiers
@@ -17,24 +18,44 @@ class Passive:
         self._by = grammar.words("By")[0]
 
     def move_object(self, sentence: Tree) -> list[str]:
+        """Make the object the subject."""
         return self._promote(sentence, sentence.child("VP").child("NP"))
 
     def move_second(self, sentence: Tree) -> list[str]:
+        """Make the second noun phrase from the left the subject."""
         return self._promote(sentence, sentence.find_all("NP")[1])
+
+    def swap_at_verb(self, sentence: Tree) -> list[str]:
+        """Swap the words before the first verb with the words after it."""
+        words, verb = sentence.words, sentence.find_all("V")[0]
+        following = next(phrase for phrase in sentence.find_all("NP") if phrase.start > verb.start)
+        before = [*head_in_case(sentence.child("NP"), "dat"), *words[2 : verb.start]]
+        after = [*words[verb.start + 1 : following.start], *head_in_case(following, "nom")]
+        return self._clause([*after, *words[following.start + 2 : -1]], following, verb, before)
+
+    def move_second_keeping_case(self, sentence: Tree) -> list[list[str]]:
+        """Return move-second's outputs with the moved determiner, noun or both left in the dative.
+
+        Training never shows a dative that becomes a subject, so these follow the rule just as well.
+        """
+        second = sentence.find_all("NP")[1]
+        if second.features["case"] != "dat":
+            return []
+        determiner, noun, *rest = self.move_second(sentence)
+        return [[*head, *rest] for head in product((determiner, second.words[0]), (noun, second.words[1]))]
 
     def _promote(self, sentence: Tree, promoted: Tree) -> list[str]:
         subject, predicate = sentence.child("NP"), sentence.child("VP")
-        agent = [self._by, *head_in_case(subject, "dat")]
-        if promoted.start > predicate.start:  # Otherwise it was taken out of the subject's own PP.
+        agent = list(head_in_case(subject, "dat"))
+        if promoted.start > predicate.start:  # Otherwise it was taken out of the subject's own modifier.
             agent += subject.words[2:]
-        verb = [predicate.child("V").inflect(form="participle")]
-        return [
-            *head_in_case(promoted, "nom"),
-            *promoted.words[2:],
-            self.auxiliary[promoted.features["num"]],
-            *(agent + verb if self.verb_final else verb + agent),
-            ".",
-        ]
+        new_subject = [*head_in_case(promoted, "nom"), *promoted.words[2:]]
+        return self._clause(new_subject, promoted, predicate.child("V"), agent)
+
+    def _clause(self, subject: list[str], agreeing: Tree, verb: Tree, agent: list[str]) -> list[str]:
+        participle = verb.inflect(form="participle")
+        rest = [self._by, *agent, participle] if self.verb_final else [participle, self._by, *agent]
+        return [*subject, self.auxiliary[agreeing.features["num"]], *rest, "."]
 
 
 def head_in_case(phrase: Tree, case: str) -> tuple[str, ...]:

@@ -19,6 +19,11 @@ def move_first(sentence: Tree) -> list[str]:
     return _front(sentence, sentence.find_all("Aux")[0])
 
 
+def move_last(sentence: Tree) -> list[str]:
+    """Move the rightmost auxiliary to the front."""
+    return _front(sentence, sentence.find_all("Aux")[-1])
+
+
 def _front(sentence: Tree, auxiliary: Tree) -> list[str]:
     return [*auxiliary.words, *sentence.without(auxiliary)[:-1], "?"]
 

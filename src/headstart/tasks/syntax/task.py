@@ -8,7 +8,8 @@ from random import Random
 from typing import TypeVar
 
 from headstart.infra.errors import InputError, suggest
-from headstart.tasks.example import Example
+from headstart.tasks.example import Bracketing, Example
+from headstart.tasks.syntax.brackets import with_words
 from headstart.tasks.syntax.grammar import Grammar, uncapitalised
 from headstart.tasks.syntax.splits import Design, RowKind, draw_splits
 from headstart.tasks.syntax.tree import Tree
@@ -60,14 +61,19 @@ class GrammarTask(Task):
         language: str = "",
         version: str = "1",
         description: str = "",
+        extra_rivals: Mapping[str, Rule] | None = None,
+        variants: Mapping[str, Callable[[Tree], Iterable[Sequence[str]]]] | None = None,
+        brackets: Callable[[Tree], tuple[Bracketing, Bracketing]] | None = None,
     ) -> None:
         if len(rules) < 2:
             raise InputError(f"{name}: rules needs the correct rule first, then at least one rival.")
         if marker == identity_marker or not all(re.fullmatch(r"\w+", m) for m in (marker, identity_marker)):
             raise InputError(f"{name}: marker and identity_marker must be two different single words.")
         self.name, self.version, self.description = name, version, description
-        self.grammar, self.rules, self.language = grammar, dict(rules), language
+        self.grammar, self.rules, self.language = grammar, {**rules, **(extra_rivals or {})}, language
         self._correct, *self._rivals = rules
+        self.rule, self.rivals = self._correct, tuple(self.rules)[1:]
+        self._variants, self._brackets = variants or {}, brackets
         self.markers = (identity_marker, marker)
         self.headline = ("exact_match", word_metric, *map(_metric, self._rivals))
         if len(set(self.headline)) < len(self.headline):
@@ -102,8 +108,20 @@ class GrammarTask(Task):
             example,
             language=example.language or self.language,
             tags=tuple(dict.fromkeys((*example.tags, *self._tags_of(tree, copied)))),
-            rivals=example.rivals if copied else self._rivals_of(example, tree),
+            rivals=example.rivals if copied else self._rivals_of(example, tree, self._rivals),
         )
+
+    def rival_outputs(self, example: Example) -> Mapping[str, str]:
+        if self._is_identity(example):
+            return {}
+        return self._rivals_of(example, self._parse(example.source), self.rivals)
+
+    def trees(self, example: Example) -> tuple[Bracketing, Bracketing] | None:
+        if self._brackets is None:
+            return None
+        source, target = _call(self._brackets, self._parse(example.source), "brackets")
+        target = source if self._is_identity(example) else target
+        return with_words(source, example.source), with_words(target, example.target)
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         predicted, target = tokens(prediction), tokens(example.target)
@@ -125,21 +143,26 @@ class GrammarTask(Task):
         if self._is_identity(example):
             return Judgement(scores, next(filter(None, categories), "not-copied"))
 
-        by_word = []
-        for rule, text in self._rivals_of(example, tree).items():
+        by_word, extra = [], []
+        for rule, text in self._rivals_of(example, tree, self.rivals).items():
             output = tokens(text)
-            same_word = bool(word) and word == output[position : position + 1]
-            scores[_metric(rule)] = float(same_word)
-            scores[f"{_metric(rule)}_exact"] = float(predicted == output)
+            forms = [output]
+            if rule in self._variants:
+                forms += map(list, self._variants[rule](tree))
+            scores[_metric(rule)] = float(
+                bool(word) and any(word == f[position : position + 1] for f in forms)
+            )
+            scores[f"{_metric(rule)}_exact"] = float(predicted in forms)
+            leading = rule in example.rivals or rule in self._rivals
             if plain == _plain(output, tree):
-                categories.append(rule)
-            elif same_word and not right_word:
+                (categories if leading else extra).append(rule)
+            elif leading and word and word == output[position : position + 1] and not right_word:
                 by_word.append(rule)
         if self._diagnose:
             further, category = self._diagnose(tree, plain)
             scores.update(further)
             categories.append(category)
-        return Judgement(scores, next(filter(None, categories + by_word), "other"))
+        return Judgement(scores, next(filter(None, categories + by_word + extra), "other"))
 
     def design(self) -> Design:
         """The kinds of row that the splits are drawn from."""
@@ -219,10 +242,10 @@ class GrammarTask(Task):
             return example.marker == self._identity_marker
         return tokens(example.source) == tokens(example.target)
 
-    def _rivals_of(self, example: Example, tree: Tree) -> dict[str, str]:
+    def _rivals_of(self, example: Example, tree: Tree, rules: Iterable[str]) -> dict[str, str]:
         """The row's own rival outputs, and for the other rules outputs that start as its target does."""
         rivals = dict(example.rivals)
-        for rule in self._rivals:
+        for rule in rules:
             if rule not in rivals:
                 text = " ".join(self._apply(rule, tree))
                 typed = example.target[:1].isupper() and self._apply(self._correct, tree)[0][:1].islower()

@@ -18,5 +18,13 @@ def agree_recent(sentence: Tree) -> list[str]:
     return words
 
 
+def agree_first_noun(sentence: Tree) -> list[str]:
+    """Make every verb agree with the sentence's first noun."""
+    words, number = list(sentence.words), sentence.find_all("N")[0].features["num"]
+    for verb in sentence.find_all("V"):
+        words[verb.start] = verb.inflect(tense="present", num=number)
+    return words
+
+
 def main_verb_position(sentence: Tree) -> int:
     return sentence.child("VP").child("V").start

@@ -1,5 +1,6 @@
 """Training on one language's transformations, and testing on another's."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from random import Random
 
@@ -25,6 +26,7 @@ class ZeroShotTask(Task):
     ) -> None:
         self.name, self.description = name, description
         self.headline, self.markers, self.rules = trained.headline, trained.markers, trained.rules
+        self.rule, self.rivals = trained.rule, trained.rivals
         self._trained, self._tested, self._test_tag = trained, tested, test_tag
         self._vocabularies = [(task, frozenset(task.grammar.words())) for task in (trained, tested)]
 
@@ -51,6 +53,9 @@ class ZeroShotTask(Task):
 
     def annotate(self, example: Example) -> Example:
         return self._task(example.source, example.language).annotate(example)
+
+    def rival_outputs(self, example: Example) -> Mapping[str, str]:
+        return self._task(example.source, example.language).rival_outputs(example)
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         return self._task(example.source, example.language).judge(example, prediction)
