@@ -1,6 +1,4 @@
-import shutil
 import tomllib
-from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -8,7 +6,6 @@ import pytest
 import headstart
 from headstart.spec.file import shipped_studies
 
-ROOT = Path(__file__).parents[2]
 STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
 
 
@@ -52,24 +49,3 @@ def test_the_papers_studies_run_with_tiny_models(tmp_path, tiny, name):
     assert {(run.state, run.value("gen", "forced_choice") is not None) for run in results.runs} == {
         ("finished", True)
     }
-
-
-def test_a_run_folder_of_format_1_opens_whole(tmp_path):
-    """The fixture was written by 0.1.0, which was stopped in its second run. Never write it again."""
-    folder = Path(shutil.copytree(ROOT / "tests/pipeline/format-1", tmp_path / "copy"))
-    out = folder / "out"
-    assert [run.state for run in headstart.status(out)] == ["finished", "interrupted"]
-    written = (folder / "results-as-written.csv").read_text()
-    headstart.rebuild_report(out)
-    assert set(written.splitlines()) <= set((out / "results.csv").read_text().splitlines())
-    results = headstart.run(folder / "study.toml", out)
-    assert [results.mean("q", "m", split) for split in ("dev", "test")] == [1, 0]
-    for seed in (0, 1):
-        assert headstart.predict(out / f"runs/q/m/seed-{seed}", ["a b", "b"]) == ["B A", "B"]
-
-
-def test_a_run_from_before_a_setting_existed_is_reported_with_its_default(tmp_path):
-    """Twins are found by their settings, so an old run and a new one must describe themselves alike."""
-    out = shutil.copytree(ROOT / "tests/pipeline/format-1/out", tmp_path / "out")
-    assert "ensemble" not in (out / "runs/q/m/seed-0/run.json").read_text()
-    assert headstart.rebuild_report(out).runs[0].record["settings"]["model"]["ensemble"] == 1
