@@ -15,7 +15,7 @@ from headstart.corpus.scan import SearchSettings
 from headstart.corpus.summary import Summary, summarise
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.executors import SlurmSettings, execute
-from headstart.infra.storage import replacing, write_json
+from headstart.infra.storage import remove_partial_files, replacing, write_json
 
 PathLike = str | os.PathLike[str]
 
@@ -45,6 +45,7 @@ def search_corpus(
     for part in waiting:
         CorpusFile(part.source, method.settings.format)  # refuses a wrong file before hours are spent
     _prepare_folder(out, method)
+    remove_partial_files(out)
 
     done = len(parts) - len(waiting)
     progress(f"Searching {len(waiting):,} file(s); {done:,} finished already.")

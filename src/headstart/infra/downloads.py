@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from headstart.infra.errors import HeadstartError, InputError
-from headstart.infra.storage import cache_folder, replacing
+from headstart.infra.locks import file_lock
+from headstart.infra.storage import cache_folder, remove_partial_files, replacing
 
 _log = logging.getLogger(__name__)
 
@@ -95,13 +96,12 @@ def _source(location: str | Remote) -> Remote | Path:
 def _download(remote: Remote) -> None:
     # Imported here, because commands that only score must start fast.
     import pooch
-    from filelock import FileLock
 
     path = remote.path
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
+    with file_lock(path.with_name(f".{path.name}.lock")):
         if remote.is_cached():  # Another process fetched it while this one waited.
             return
+        remove_partial_files(path.parent)
         _log.info("Downloading %s", remote.url)
         with replacing(path) as temporary:
             pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=2**20)(remote.url, temporary, None)

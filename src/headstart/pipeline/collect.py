@@ -5,6 +5,7 @@ from pathlib import Path
 
 from headstart.analysis.items import Shown, item_scores, varied
 from headstart.analysis.results import Results, RunResult
+from headstart.infra.storage import remove_partial_files
 from headstart.store.changes import refuse_mixture, with_defaults
 from headstart.store.folder import Record, RunStatus, StudyFolder
 from headstart.tasks.loading import open_task
@@ -26,6 +27,7 @@ def rebuild_report(out: str | Path) -> Results:
 
     folder = StudyFolder(Path(out))
     statuses = folder.statuses()
+    remove_partial_files(folder.path)
     refuse_mixture(
         folder, [(each.task, each.model, each.seed) for each in statuses if each.state == "finished"]
     )

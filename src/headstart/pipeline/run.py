@@ -8,6 +8,7 @@ from headstart.analysis.results import Results
 from headstart.infra.errors import InputError
 from headstart.infra.executors import execute
 from headstart.infra.progress import say
+from headstart.infra.storage import remove_partial_files
 from headstart.pipeline.audit import audit, by_task, open_for_training
 from headstart.pipeline.collect import rebuild_report
 from headstart.pipeline.train import Job, work
@@ -51,6 +52,7 @@ def run(
     ):
         raise InputError(f"{folder.path} has a {taken[0]} that no study wrote. Choose another --out.")
     refuse_changes(folder, grid.cells)
+    remove_partial_files(folder.path)
 
     def home(cell: Cell) -> RunFolder:
         return folder.run(cell.task, cell.model, cell.seed)

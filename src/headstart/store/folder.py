@@ -6,15 +6,14 @@ import io
 import json
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
-
 from headstart.infra.errors import InputError
-from headstart.infra.storage import PARTIAL, reading, write_json, write_text
+from headstart.infra.locks import LockError, file_lock
+from headstart.infra.storage import reading, remove_partial_files, write_json, write_text
 from headstart.tasks.scoring import Predicted, parse_prediction_line, prediction_line
 from headstart.tasks.task import Judgement
 
@@ -72,8 +71,7 @@ class RunFolder:
         return (self.path / "result.json").exists() or any(self.checkpoints.glob("*.safetensors"))
 
     def begin(self, record: Record) -> None:
-        for leftover in self.path.rglob(f"*{PARTIAL}"):
-            leftover.unlink()
+        remove_partial_files(self.path)
         write_json(self.path / "run.json", {"format": FORMAT} | record)
 
     def note(self, **progress: object) -> None:
@@ -118,14 +116,8 @@ class RunFolder:
     @contextmanager
     def claim(self) -> Iterator[bool]:
         """Yield whether this process now has the run. The system frees the claim of one that dies."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._lock)
-        with suppress(Timeout):
-            lock.acquire(timeout=0.2)  # long enough to outlast a look by `status`
-        try:
-            yield lock.is_locked
-        finally:
-            lock.release()
+        with file_lock(self._lock, timeout=0.2) as claimed:  # long enough to outlast a look by `status`
+            yield claimed
 
     def status(self, task: str, model: str, seed: int) -> RunStatus:
         if result := self.result():
@@ -141,11 +133,9 @@ class RunFolder:
 
     def _is_claimed(self) -> bool:
         try:
-            with FileLock(self._lock, timeout=0):
-                return False
-        except Timeout:
-            return True
-        except OSError:  # a folder that is only readable
+            with file_lock(self._lock, timeout=0) as free:
+                return not free
+        except (OSError, LockError):  # a folder that is only readable, or has no locks
             return False
 
 

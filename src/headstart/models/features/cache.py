@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from filelock import FileLock
 
 from headstart.infra.errors import HeadstartError
+from headstart.infra.locks import file_lock
 from headstart.infra.storage import cache_folder, own_cache_folder, write_json
 from headstart.models.features.elmo_files import ElmoCheckpoint
 from headstart.models.features.encoder import Checkpoint, Encoder, Sentence
@@ -78,8 +78,7 @@ class FeatureCache:
         if not missing:
             return
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self._folder / ".lock"):
+            with file_lock(self._folder / ".lock"):
                 self._shards.refresh()  # Another process may have done the work while this one waited.
                 if missing := self._missing(missing):
                     self._compute(missing)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headstart.infra.errors import HeadstartError
-from headstart.infra.storage import PARTIAL, replacing, write_text
+from headstart.infra.storage import remove_partial_files, replacing, write_text
 from headstart.models.features.encoder import Sentence
 
 Array = NDArray[np.float32]
@@ -74,8 +74,9 @@ class Shards:
         """Delete what a killed writer left behind. The caller holds the lock."""
         folder = self._folders[-1]
         orphans = [shard for shard in folder.glob("shard-*.npy") if not shard.with_suffix(".json").exists()]
-        for path in [*orphans, *folder.glob(f".shard-*{PARTIAL}")]:
+        for path in orphans:
             path.unlink()
+        remove_partial_files(folder)
 
 
 def _map(shard: Path, shape: tuple[int, int]) -> Array:

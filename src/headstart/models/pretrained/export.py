@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import GenerationConfig
 
 from headstart.infra.errors import InputError
+from headstart.infra.storage import replacing
 from headstart.models.factory import load_model
 from headstart.models.pretrained.codecs import ARROW, SPELLING, MBartCodec, PieceCodec
 from headstart.models.pretrained.loading import quietly
@@ -51,12 +51,9 @@ def write_export(saved: Path, out: Path, languages: Sequence[str]) -> list[str]:
         causal=causal, arrow=ARROW, language=code if mbart else None, forced=codec.forced, **spelling
     )
 
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent) as scratch, quietly():
-        staged = Path(scratch) / "export"
+    with replacing(out) as staged, quietly():
         module.save_pretrained(staged)
         tokenizer.save_pretrained(staged)
         shutil.copy(saved / SPELLING, staged)
         (staged / "README.md").write_text(readme + "\n", encoding="utf-8")
-        staged.replace(out)
     return list(spelling["escaped"])
