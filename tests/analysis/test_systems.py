@@ -9,9 +9,9 @@ from headstart.analysis.statistics import holm
 
 @pytest.fixture
 def files(tmp_path):
-    (tmp_path / "gold.tsv").write_text("".join(f"s{at}\tyes ?\n" for at in range(10)))
-    (tmp_path / "a.txt").write_text("yes?\n" * 9 + "\n")
-    (tmp_path / "b.txt").write_text("no\n" * 7 + "yes ?\n" * 3 + "\n\n")
+    (tmp_path / "gold.tsv").write_text("".join(f"s{at}\t{at} ?\n" for at in range(10)))
+    (tmp_path / "a.txt").write_text("".join(f"{at}?\n" for at in range(9)) + "\n")
+    (tmp_path / "b.txt").write_text("no\n" * 7 + "7 ?\n8 ?\n9 ?\n\n\n")
     return [tmp_path / name for name in ("gold.tsv", "a.txt", "b.txt")]
 
 

@@ -57,15 +57,34 @@ def test_blank_lines_divide_plain_text(tmp_path):
     assert read(tmp_path, "a.txt", text, "wrapped")[1] == [(1, "One two.", True), (5, "Three.", True)]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_text_however_saved(tmp_path, pack, encoding, end):
+    text = "It isn’t here.\nIsn’t it here?\n\nThe café is.\n".replace("\n", end)
+    file, passages = read(tmp_path, "a.txt", pack(text.encode(encoding)))
+    assert passages == [(1, "It isn’t here.", True), (2, "Isn’t it here?", False), (4, "The café is.", True)]
+    assert (file.broken_lines, file.cut) == (0, None)
+
+
+def test_a_stray_byte_in_utf8_breaks_only_its_line(tmp_path):
+    file, passages = read(tmp_path, "a.txt", "It isn’t.\n".encode() + b"Caf\xe9.\n")
+    assert (passages, file.first_broken_line) == ([(1, "It isn’t.", True)], 2)
+
+
+def test_a_given_encoding_decides(tmp_path):
+    (tmp_path / "a.txt").write_bytes("Ağaç.".encode("cp1254"))
+    assert [passage.text for passage in CorpusFile(tmp_path / "a.txt", encoding="cp1254")] == ["Ağaç."]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.txt", "One.".encode("utf-16"), "UTF-16"),
         ("a.bz2", bz2.compress(ROWS), "bzip2"),
         ("a.jsonl", b'{"content": "One."}\n', '"text" string'),
         ("a.txt", b"and so the sentence\n" * 8, "run across lines"),
     ],
-    ids=["utf-16", "bzip2", "other field", "wrapped"],
+    ids=["bzip2", "other field", "wrapped"],
 )
 def test_other_files_are_refused(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):

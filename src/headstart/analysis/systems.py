@@ -10,13 +10,11 @@ import numpy as np
 
 from headstart.analysis.items import complete, item_scores
 from headstart.analysis.statistics import estimate, holm, paired_p
-from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
-from headstart.tasks.files import Prediction, read_predictions
+from headstart.tasks.files import read_predictions
 from headstart.tasks.loading import locate, open_task, read_split
 from headstart.tasks.scoring import means, signature
-from headstart.tasks.task import Judgement, Task
-from headstart.tasks.text import tokens
+from headstart.tasks.task import Judgement
 
 Report = dict[str, Any]
 
@@ -27,21 +25,32 @@ def score(
     *,
     task: str | None = None,
     train: str | Path | None = None,
+    columns: Mapping[str, str | int] | None = None,
+    encoding: str | None = None,
 ) -> Report:
-    """Every metric of each prediction file, and a paired test of each two: what `score --json` prints.
+    """Score each prediction file and test each two against each other, as `score --json` does.
 
     Args:
         gold: The examples, in any form that a study reads.
         predictions: One or more files with a prediction for each gold row, in the same order.
         task: The task whose metrics apply. Without one, only exact matches are counted.
         train: The training file, for tasks that split scores by whether a question was seen.
+        columns: Role -> a column's name or its number from 1. `prediction` is about the prediction files.
+        encoding: Of all the files. It is detected for each if left out.
     """
     kind = open_task(locate(task, Path.cwd()).use if task else None)
-    examples: Sequence[Example] = read_split(kind, Path(gold))
+    gold_rows = read_split(kind, Path(gold), columns=columns, encoding=encoding)
+    examples: Sequence[Example] = gold_rows
     if train:
-        examples = kind.tag_splits({"train": read_split(kind, Path(train)), "test": examples})["test"]
+        seen = read_split(kind, Path(train), columns=columns, encoding=encoding)
+        examples = kind.tag_splits({"train": seen, "test": examples})["test"]
     paths = [predictions] if isinstance(predictions, str | Path) else predictions
-    systems = [(str(path), _judge_file(kind, examples, Path(path), gold)) for path in paths]
+    texts = [
+        read_predictions(Path(path), gold_rows, (columns or {}).get("prediction"), encoding) for path in paths
+    ]
+    systems = [
+        (str(path), list(map(kind.judge, examples, each))) for path, each in zip(paths, texts, strict=True)
+    ]
     comparisons = [each for a, b in combinations(systems, 2) for each in _compare(a, b, kind.headline)]
     for comparison, corrected in zip(
         comparisons, holm([each["p_value"] for each in comparisons]), strict=True
@@ -49,27 +58,6 @@ def score(
         comparison["p_corrected"] = corrected
     summaries = [_summary(name, examples, judged) for name, judged in systems]
     return {"systems": summaries, "comparisons": comparisons, "signature": signature(kind)}
-
-
-def _judge_file(task: Task, examples: Sequence[Example], path: Path, gold: str | Path) -> list[Judgement]:
-    predictions = read_predictions(path, markers=task.markers)
-    while len(predictions) > len(examples) and predictions[-1] == Prediction(""):
-        predictions.pop()  # blank lines at the end of the file
-    if len(predictions) != len(examples):
-        raise InputError(
-            f"{path} has {len(predictions):,} predictions, but {gold} has {len(examples):,} rows. "
-            "Give one prediction for each row, in the same order; an empty line is an empty prediction."
-        )
-    for row, (example, prediction) in enumerate(zip(examples, predictions, strict=True), 1):
-        if prediction.source and tokens(prediction.source.lower()) != tokens(example.source.lower()):
-            raise InputError(
-                f"Prediction {row} of {path} is for {prediction.source!r}, but that row of {gold} is "
-                f"{example.source!r}. Check that the files are of the same split and in the same order."
-            )
-    return [
-        task.judge(example, prediction.text)
-        for example, prediction in zip(examples, predictions, strict=True)
-    ]
 
 
 def _summary(name: str, examples: Sequence[Example], judged: Sequence[Judgement]) -> Report:

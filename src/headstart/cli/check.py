@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import headstart
-from headstart.cli.options import Overrides, overrides
+from headstart.cli.options import Columns, Encoding, Overrides, overrides, parse_columns
 from headstart.infra.progress import printable
 
 
@@ -17,9 +17,13 @@ def check(
         str | None, typer.Option(help="For a folder or a file: whose grammar and metrics apply.")
     ] = None,
     changes: Overrides = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
 ) -> None:
     """Audit the data and the models' tokenizers before training."""
-    findings = headstart.check(target, task=task, overrides=overrides(changes))
+    findings = headstart.check(
+        target, task=task, overrides=overrides(changes), columns=parse_columns(columns), encoding=encoding
+    )
     for finding in findings:
         print(printable(f"{finding.status}  {finding.check}: {finding.message}"))
     if any(finding.status == "fail" for finding in findings):

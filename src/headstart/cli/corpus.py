@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from headstart.cli.options import Encoding
 from headstart.infra.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ def corpus(
     files: Annotated[list[Path], typer.Argument(help="C4-style JSON lines or plain text, gzipped or not.")],
     out: Annotated[Path, typer.Option(help="Folder for summary.json and pairs.jsonl.")],
     format: Annotated[str, typer.Option(help="auto, jsonl, text, or wrapped (hard-wrapped text).")] = "auto",
+    encoding: Encoding = None,
     sample_rate: Annotated[
         float, typer.Option(help="Share of sentences parsed for relative clauses.")
     ] = 0.01,
@@ -38,7 +40,13 @@ def corpus(
 
     try:
         settings = SearchSettings.model_validate(
-            {"format": format, "sample_rate": sample_rate, "seed": seed, "min_jaccard": min_jaccard}
+            {
+                "format": format,
+                "encoding": encoding,
+                "sample_rate": sample_rate,
+                "seed": seed,
+                "min_jaccard": min_jaccard,
+            }
         )
         assumptions = Assumptions(
             training_tokens=training_tokens,
@@ -73,8 +81,10 @@ def corpus(
 def _slurm_table(path: Path | None) -> Any:
     import tomllib
 
+    from headstart.infra.decoding import decode
+
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))["slurm"] if path else {}
+        return tomllib.loads(decode(str(path), path.read_bytes()))["slurm"] if path else {}
     except KeyError:
         raise InputError(f"{path} has no [slurm] table.") from None
     except (OSError, ValueError) as error:

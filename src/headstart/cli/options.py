@@ -1,9 +1,12 @@
 """The arguments and the output that several commands share."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from headstart.infra.errors import InputError
 
 if TYPE_CHECKING:
     from headstart.analysis.results import Results
@@ -14,6 +17,22 @@ RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder: DI
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
 ]
+Columns = Annotated[
+    str | None,
+    typer.Option(metavar="ROLE=COLUMN,...", help="Columns by name or number from 1: source=NL,target=3."),
+]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1250.  [default: detected]")]
+
+
+def parse_columns(text: str | None) -> dict[str, str | int]:
+    """Turn `source=NL,target=3` into the `columns` setting. A number in double quotes is a name."""
+    columns: dict[str, str | int] = {}
+    for part in re.split(r",(?=\s*\w+\s*=)", text) if text else ():
+        role, equals, column = (each.strip() for each in part.partition("="))
+        if not equals or role in columns:
+            raise InputError(f"--columns {text} should give each role once, as in source=NL,target=3.")
+        columns[role] = int(column) if re.fullmatch(r"[0-9]{1,9}", column) else column.strip('"')
+    return columns
 
 
 def overrides(texts: list[str] | None) -> dict[str, object]:

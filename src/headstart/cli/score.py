@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import headstart
+from headstart.cli.options import Columns, Encoding, parse_columns
 from headstart.infra.progress import say
 
 
@@ -18,9 +19,13 @@ def score(
         Path | None, typer.Option(help="The training file, to score seen and unseen apart.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with scores by tag.")] = False,
+    columns: Columns = None,
+    encoding: Encoding = None,
 ) -> None:
     """Score any system's output, and compare systems."""
-    scores = headstart.score(gold, pred, task=task, train=train)
+    scores = headstart.score(
+        gold, pred, task=task, train=train, columns=parse_columns(columns), encoding=encoding
+    )
     if not task:
         say("Only exact matches are counted. Add --task for a task's own metrics.")
     print(json.dumps(scores, indent=2) if as_json else _text(scores))

@@ -24,10 +24,13 @@ class Method(BaseModel):
     settings: SearchSettings
 
     def flat(self) -> dict[str, object]:
+        """Return the versions and the settings in one table."""
         return self.model_dump(exclude={"settings"}) | self.settings.model_dump()
 
 
 class FileResult(BaseModel):
+    """The saved counts of one file, and what identifies the file."""
+
     path: str
     size: int
     modified_ns: int
@@ -48,15 +51,17 @@ class Part:
 
     @property
     def result_file(self) -> Path:
+        """Where the counts are saved."""
         place = hashlib.sha256(bytes(self.source)).hexdigest()[:12]
         return self.folder / f"{self.source.name[:60]}-{place}.json"
 
     @property
     def pairs_file(self) -> Path:
+        """Where the pairs are saved."""
         return self.result_file.with_suffix(".pairs.jsonl")
 
     def saved(self) -> FileResult | None:
-        """The finished result, if there is one. One for other content or settings is refused."""
+        """Return the finished result, if there is one. One for other content or settings is refused."""
         if not (self.result_file.exists() and self.pairs_file.exists()):
             return None
         result = read_result(self.result_file, self.method)
@@ -71,6 +76,7 @@ class Part:
 
 
 def read_result(path: Path, method: Method) -> FileResult:
+    """Read a saved result, or raise `InputError` if it is damaged or was counted by another method."""
     try:
         result = FileResult.model_validate_json(path.read_bytes())
     except ValidationError as error:
@@ -89,9 +95,10 @@ def read_result(path: Path, method: Method) -> FileResult:
 
 
 def search_part(part: Part) -> None:
+    """Search one file and save its pairs and counts."""
     before = part.source.stat()
     digest = file_sha256(part.source)
-    file = CorpusFile(part.source, part.method.settings.format)
+    file = CorpusFile(part.source, part.method.settings.format, part.method.settings.encoding)
     with (
         stop_requests() as stop,
         replacing(part.pairs_file) as temporary,

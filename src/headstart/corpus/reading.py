@@ -1,20 +1,23 @@
 """Streaming the text of a corpus file: C4-style JSON lines or plain text, gzipped or not."""
 
-import codecs
 import gzip
 import json
 import zlib
 from collections.abc import Iterator
-from io import BufferedIOBase
+from contextlib import suppress
+from io import BufferedReader, TextIOWrapper
 from itertools import islice, pairwise
 from pathlib import Path
+from string import ascii_letters, ascii_lowercase
 from typing import Literal, NamedTuple
 
+from headstart.infra.decoding import check_encoding, detect_encoding, mixed_lines
 from headstart.infra.errors import InputError
 
 Format = Literal["auto", "jsonl", "text", "wrapped"]
 
-LONGEST_LINE = 2**24  # bytes; a longer one counts as broken, which bounds memory
+LONGEST_LINE = 2**24  # characters; a longer one counts as broken, which bounds memory
+SAMPLE = 2**18  # bytes at the start, from which the encoding and the line ends are found
 LONGEST_PARAGRAPH = 10_000  # lines of wrapped text
 JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 UNREADABLE = {
@@ -23,8 +26,6 @@ UNREADABLE = {
     b"BZh9": "compressed with bzip2",
     b"PK\x03\x04": "a zip archive",
     b"PAR1": "a Parquet file",
-    codecs.BOM_UTF16_LE: "UTF-16 text",
-    codecs.BOM_UTF16_BE: "UTF-16 text",
 }
 
 
@@ -37,29 +38,49 @@ class Passage(NamedTuple):
 
 
 class CorpusFile:
-    """One file's passages. Its faults are known once they have been read."""
+    """One file's passages. Its faults are known once they have been read.
 
-    def __init__(self, path: Path, format: Format = "auto") -> None:
+    The encoding, unless it is given, and the line ends are found from the start of the file.
+    """
+
+    def __init__(self, path: Path, format: Format = "auto", encoding: str | None = None) -> None:
         self.path = path
         self.broken_lines = 0
         self.first_broken_line: int | None = None
         self.cut: str | None = None
-        self.format = self._examine(format)
-
-    def _examine(self, format: Format) -> Format:
-        """Settle the format from the first lines, and refuse a file that is not a corpus at all."""
         try:
+            start = self._start()
+            self.encoding = check_encoding(encoding) if encoding else self._detect(start, format)
+            self.sample = start.decode(self.encoding, "replace")
+            self._line_end = "\r" if self.sample.count("\r") > 2 * self.sample.count("\n") else "\n"
             lines = [line for _, line in islice(self._lines(), 200) if line and line.strip()]
         except OSError as error:
             raise InputError(f"Cannot read {self.path}: {error.strerror or error}.") from error
         self.cut = None
-        start = lines[0] if lines else b""
         kind = next((name for magic, name in UNREADABLE.items() if start.startswith(magic)), None)
-        if kind or b"\0" in start:
-            raise InputError(f"{self.path} is {kind or 'binary'}. Convert it to UTF-8, plain or gzipped.")
+        if kind or (lines and "\0" in lines[0]):
+            raise InputError(f"{self.path} is {kind or 'binary'}. Convert it to text, plain or gzipped.")
+        self.format = self._settle(format, lines)
+
+    def _start(self) -> bytes:
+        start = b""
+        # A damaged gzip stream is reported when the lines are read.
+        with self._open() as stream, suppress(EOFError, gzip.BadGzipFile, zlib.error):
+            while len(start) < SAMPLE and (block := stream.read1(SAMPLE)):
+                start += block
+        return start
+
+    def _detect(self, start: bytes, format: Format) -> str:
+        encoding = detect_encoding(start)
+        # JSON is Unicode by definition. In it, and beside lines of UTF-8, other bytes are broken lines.
+        is_json = format == "jsonl" or (format == "auto" and start.lstrip().startswith(b'{"'))
+        return "utf-8" if not encoding.startswith("utf") and (is_json or mixed_lines(start)) else encoding
+
+    def _settle(self, format: Format, lines: list[str]) -> Format:
+        """Choose the format from the first lines, and refuse a file that does not fit it."""
         if format == "auto":
             named_json = Path(self.path.name.lower().removesuffix(".gz")).suffix in JSON_SUFFIXES
-            objects = sum(line.lstrip().startswith(b"{") for line in lines)
+            objects = sum(line.lstrip().startswith("{") for line in lines)
             format = "jsonl" if named_json or 2 * objects > len(lines) else "text"
             if format == "text" and _looks_wrapped(lines):
                 raise InputError(
@@ -86,7 +107,7 @@ class CorpusFile:
                 yield Passage(number, text, opens_document=True)
                 continue
             self._broken(number)
-            if line is not None and not line.endswith(b"\n"):
+            if line is not None and not line.endswith(self._line_end):
                 self.cut = f"it ends in the middle of line {number}"
 
     def _text(self) -> Iterator[Passage]:
@@ -99,25 +120,28 @@ class CorpusFile:
                 yield Passage(number, text, opens)
             opens = not text  # the sentences around a broken line are not adjacent
 
-    def _lines(self) -> Iterator[tuple[int, bytes | None]]:
+    def _lines(self) -> Iterator[tuple[int, str | None]]:
         """Each line with its number, and None for one that is too long."""
         number = 0
-        with self._open() as stream:
+        # Bytes that are not of the encoding become lone surrogates, by which their line is known as broken.
+        with TextIOWrapper(self._open(), self.encoding, "surrogateescape", self._line_end) as stream:
             try:
                 while line := stream.readline(LONGEST_LINE):
                     number += 1
-                    if len(line) < LONGEST_LINE or line.endswith(b"\n"):
-                        yield number, line.removeprefix(codecs.BOM_UTF8)
+                    if len(line) < LONGEST_LINE or line.endswith(self._line_end):
+                        yield number, line.removeprefix("\ufeff")
                         continue
-                    while line and not line.endswith(b"\n"):
+                    while line and not line.endswith(self._line_end):
                         line = stream.readline(LONGEST_LINE)
                     yield number, None
             except EOFError:
                 self.cut = f"its gzip stream ends early, after line {number}"
             except (gzip.BadGzipFile, zlib.error) as error:
                 self.cut = f"its gzip stream is damaged, as found after line {number} ({error})"
+            except UnicodeError:
+                self.cut = f"it is not {self.encoding} after line {number}"
 
-    def _open(self) -> BufferedIOBase:
+    def _open(self) -> gzip.GzipFile | BufferedReader:
         with self.path.open("rb") as stream:
             gzipped = stream.read(2) == b"\x1f\x8b"
         return gzip.open(self.path) if gzipped else self.path.open("rb")
@@ -127,23 +151,24 @@ class CorpusFile:
         self.first_broken_line = self.first_broken_line or number
 
 
-def _looks_wrapped(lines: list[bytes]) -> bool:
+def _looks_wrapped(lines: list[str]) -> bool:
     run_on = sum(
-        line.rstrip()[-1:].isalpha() and after.lstrip()[:1].islower() for line, after in pairwise(lines)
+        line.rstrip()[-1] in ascii_letters and after.lstrip()[0] in ascii_lowercase
+        for line, after in pairwise(lines)
     )
     return run_on >= 5 and 3 * run_on > len(lines)
 
 
-def _decoded(line: bytes | None) -> str | None:
+def _decoded(line: str | None) -> str | None:
     try:
-        return None if line is None else line.decode().strip()
-    except UnicodeDecodeError:
+        return None if line is None else line.encode().decode().strip()
+    except UnicodeEncodeError:
         return None
 
 
-def _document(line: bytes) -> str | None:
+def _document(line: str) -> str | None:
     try:
-        text = json.loads(line.decode())["text"]
+        text = json.loads(line.encode())["text"]
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
     # JSON can spell half a surrogate pair, which can be neither parsed nor written.

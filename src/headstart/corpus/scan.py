@@ -22,6 +22,7 @@ class SearchSettings(Settings):
     """Everything that changes what is counted in a file."""
 
     format: Format = "auto"
+    encoding: str | None = None
     min_jaccard: float = Field(default=0.7, ge=0, le=1)
     sample_rate: float = Field(default=0.01, ge=0, le=1)
     seed: int = 0
@@ -29,6 +30,8 @@ class SearchSettings(Settings):
 
 @dataclass
 class Counts:
+    """What a search found in one file or in several."""
+
     documents: int = 0
     sentences: int = 0
     candidate_pairs: int = 0
@@ -41,6 +44,7 @@ class Counts:
     broken_lines: int = 0
 
     def add_pair(self, pair: Pair) -> None:
+        """Count the verdicts on one pair of adjacent sentences."""
         self.candidate_pairs += pair.candidate
         self.equivalent_pairs += pair.equivalent
         self.equivalent_candidates += pair.equivalent and pair.candidate
@@ -48,6 +52,7 @@ class Counts:
         self.single_auxiliary_pairs += pair.single_auxiliary
 
     def add_sample(self, sentences: list[str]) -> None:
+        """Parse sampled sentences, and count those with a relative clause on the subject."""
         self.sampled_sentences += len(sentences)
         self.subject_relatives += sum(subject_relatives(sentences))
 

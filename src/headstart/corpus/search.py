@@ -13,6 +13,7 @@ from headstart.corpus.parts import FORMAT_VERSION, Method, Part, read_result, se
 from headstart.corpus.reading import CorpusFile
 from headstart.corpus.scan import SearchSettings
 from headstart.corpus.summary import Summary, summarise
+from headstart.infra.decoding import report_encoding
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.executors import SlurmSettings, execute
 from headstart.infra.storage import remove_partial_files, replacing, write_json
@@ -43,7 +44,10 @@ def search_corpus(
     parts = [Part(source, out / "parts", method) for source in sources]
     waiting = [part for part in parts if part.saved() is None]
     for part in waiting:
-        CorpusFile(part.source, method.settings.format)  # refuses a wrong file before hours are spent
+        # This refuses a wrong file before hours are spent.
+        file = CorpusFile(part.source, method.settings.format, method.settings.encoding)
+        if not method.settings.encoding:
+            report_encoding(str(part.source), file.encoding, file.sample)
     _prepare_folder(out, method)
     remove_partial_files(out)
 

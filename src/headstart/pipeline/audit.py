@@ -70,7 +70,12 @@ def _check_training(cell: Cell, splits: Splits, metrics: set[str]) -> None:
 
 
 def check(
-    target: str | Path, *, task: str | None = None, overrides: Mapping[str, object] | None = None
+    target: str | Path,
+    *,
+    task: str | None = None,
+    overrides: Mapping[str, object] | None = None,
+    columns: Mapping[str, str | int] | None = None,
+    encoding: str | None = None,
 ) -> list[Finding]:
     """Audit a study, a task, a folder of split files or one file, without training.
 
@@ -78,11 +83,15 @@ def check(
         target: A study file or shipped study; or a built-in task, `file.py:function`, a folder or a data file.
         task: For a folder or a data file, the task whose grammar and metrics apply.
         overrides: Settings of a study by dotted key.
+        columns: For a folder or a data file, role -> a column's name or its number from 1.
+        encoding: For a folder or a data file. It is detected if left out.
     """
     name, path = str(target), Path(target)
     if path.suffix == ".toml" or (name in shipped_studies() and not path.is_dir()):
         if task:
             raise InputError("A study names its own tasks. Leave out --task.")
+        if columns or encoding:
+            raise InputError("A study has its own columns and encoding. Set them in its [tasks.NAME] table.")
         groups = by_task(load_study(target, overrides).cells)
         return [
             finding
@@ -92,7 +101,8 @@ def check(
     borrowed = locate(task, Path.cwd()).use if task else None
     if path.is_file() and name not in BUILTIN:
         kind = open_task(borrowed)
-        return check_data(kind, {"gen" if "gen" in path.name.split(".") else "train": read_split(kind, path)})
-    source = locate(name, Path.cwd())
+        rows = read_split(kind, path, columns=columns, encoding=encoding)
+        return check_data(kind, {"gen" if "gen" in path.name.split(".") else "train": rows})
+    source = dataclasses.replace(locate(name, Path.cwd()), columns=columns or {}, encoding=encoding)
     kind = open_task(borrowed or source.use)
     return check_data(kind, load_splits(kind, source))

@@ -12,7 +12,7 @@ from headstart.infra.validation import Table, as_table, refuse_unknown, validate
 from headstart.models.settings import KINDS, ModelSettings, PretrainedSettings
 from headstart.spec.file import find_study, read_study
 from headstart.spec.sweeps import is_sweep, variants
-from headstart.spec.task_tables import NAME, task_variants_of, training_table
+from headstart.spec.task_tables import check_name, task_variants_of, training_table
 from headstart.tasks.loading import TaskSource
 from headstart.training.settings import TrainSettings
 
@@ -136,10 +136,8 @@ def _entries(document: Table, group: str) -> dict[str, Table]:
         raise InputError(
             f"The study has no {group}. Add a [{group}.NAME] table; `headstart init quick` shows one."
         )
-    if odd := [name for name in entries if not NAME.fullmatch(name)]:
-        raise InputError(
-            f"{group}.{odd[0]!r} becomes a folder's name. Use letters, digits, '-', '_' and '.' only."
-        )
+    for name in entries:
+        check_name(name, group)
     return {name: as_table(table, f"{group}.{name}") for name, table in entries.items()}
 
 

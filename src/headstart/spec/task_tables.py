@@ -1,23 +1,37 @@
 """The `[tasks.NAME]` tables of a study file."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from headstart.infra.decoding import check_encoding
 from headstart.infra.errors import InputError
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
 from headstart.spec.sweeps import variants
-from headstart.tasks.loading import USUAL_SPLITS, SplitFiles, TaskSource, locate
+from headstart.tasks.loading import USUAL_SPLITS, SplitFiles, TaskSource, check_columns, locate
 from headstart.tasks.task import DataSettings
+from headstart.tasks.text import is_letter
 from headstart.training.settings import TrainSettings
 
-NAME = re.compile(r"\w([\w.-]*\w)?")
-"""What may name a folder or a file."""
+MAX_NAME_BYTES = 200
+
+
+def check_name(name: str, place: str) -> None:
+    """Raise `InputError` unless `name` can name a folder or a file on any system."""
+    allowed = all(is_letter(character) or character in "_.-" for character in name)
+    if not name or not allowed or name != name.strip(".-"):
+        raise InputError(
+            f"{place}: {name!r} becomes a folder's name or a file's. Use letters, digits, '_', '-' and '.' only, "
+            "with the last two not at its ends."
+        )
+    if (size := len(name.encode())) > MAX_NAME_BYTES:
+        raise InputError(
+            f"{place}: the name {name[:40]!r}... has {size} bytes, and the limit is {MAX_NAME_BYTES}. Shorten it."
+        )
 
 
 def training_table(value: object, place: str) -> Table:
-    """Each key is checked where it is written. Whether they fit together shows once all tables are merged."""
+    """Return a table of training settings with each key checked. Whether they fit together shows later."""
     table = as_table(value, place)
     for _, variant in variants(table, place):
         validate(TrainSettings, {"warmup_steps": 1} | variant, place)
@@ -25,10 +39,21 @@ def training_table(value: object, place: str) -> Table:
 
 
 def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[str, TaskSource, Table]]:
-    """Each variant's name, where its rows come from, and its own training settings."""
+    """Yield each variant's name, where its rows come from, and its own training settings."""
     place = f"tasks.{name}"
     refuse_unknown(
-        table, ["use", "folder", *USUAL_SPLITS, "splits", "training", *DataSettings.model_fields], place
+        table,
+        [
+            "use",
+            "folder",
+            *USUAL_SPLITS,
+            "splits",
+            "columns",
+            "encoding",
+            "training",
+            *DataSettings.model_fields,
+        ],
+        place,
     )
     training_table(table.get("training", {}), f"{place}.training")
     for suffix, variant in variants(table, place):
@@ -48,13 +73,19 @@ def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[str,
             **files,
             **{split: _split_files(each, base, f"{place}.{split}") for split, each in named.items()},
         }
-        if odd := [split for split in files if not NAME.fullmatch(split)]:
-            raise InputError(
-                f"{place}: the split {odd[0]!r} becomes a file's name. Use letters, digits, '-' and '_'."
-            )
+        for split in files:
+            check_name(split, f"{place}.splits")
         if not use and not files:
             raise InputError(f'{place} has no rows. Add use = "question-en", or the paths of train and dev.')
-        yield name + suffix, TaskSource(use, files, validate(DataSettings, variant, place)), training
+        if not files and (idle := variant.keys() & {"columns", "encoding"}):
+            raise InputError(f"{place}.{min(idle)} is about files, and the task names none. Remove it.")
+        try:
+            columns = check_columns(variant.pop("columns", {}))
+            encoding = check_encoding(variant.pop("encoding")) if "encoding" in variant else None
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        settings = validate(DataSettings, variant, place)
+        yield name + suffix, TaskSource(use, files, settings, columns, encoding), training
 
 
 def _split_files(value: Any, base: Path, place: str) -> tuple[Path, Path | None]:

@@ -8,9 +8,9 @@ from typing import Literal
 from headstart.infra.errors import InputError
 from headstart.infra.storage import replacing
 from headstart.infra.validation import validate
-from headstart.tasks.files import write_examples
 from headstart.tasks.loading import TaskSource, blaming, load_splits, locate, open_task
 from headstart.tasks.task import DataSettings
+from headstart.tasks.writing import write_examples
 
 
 def write_data(
@@ -49,7 +49,7 @@ def write_data(
 
 
 def transform(task: str, sentences: Iterable[str], *, rule: str | None = None) -> list[str]:
-    """The task's correct rule, or the named rival, applied to each sentence. An empty one stays empty."""
+    """Apply the task's correct rule, or the named rival, to each sentence. An empty one stays empty."""
     use = locate(task, Path.cwd()).use
     kind = open_task(use)
     outputs = []

@@ -23,6 +23,7 @@ BUILTIN = {
 
 @cache
 def builtin_task(name: str) -> Task:
+    """Return the built-in task of this name."""
     if name not in BUILTIN:
         raise InputError(f"There is no built-in task {name!r}. {suggest(name, BUILTIN)}")
     task: Task = pkgutil.resolve_name(BUILTIN[name])()

@@ -1,7 +1,7 @@
 """From what a study or a command names to a task and its rows."""
 
 import importlib.util
-import random
+import logging
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,15 +11,22 @@ from functools import cache
 from pathlib import Path
 
 from headstart.infra.errors import InputError, suggest
+from headstart.infra.validation import as_table, refuse_unknown
 from headstart.tasks.builtin import BUILTIN, builtin_task
 from headstart.tasks.example import Example
 from headstart.tasks.files import find_splits, read_examples
+from headstart.tasks.files.columns import ROLES, Chosen
+from headstart.tasks.files.examples import Examples
+from headstart.tasks.files.faults import excerpt
+from headstart.tasks.sampling import hold_out
+from headstart.tasks.sampling import sample as sample
 from headstart.tasks.task import DataSettings, Splits, Task
 
 SplitFiles = Mapping[str, tuple[Path, Path | None]]
 """Split -> its file, and the file of its targets if they stand apart."""
 
 USUAL_SPLITS = ("train", "dev", "test", "gen")
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,15 +36,19 @@ class TaskSource:
     Attributes:
         use: A built-in's name, `file.py:function` with an absolute path, or None for plain pairs.
         files: The rows, if they are not the task's own.
+        columns: For those files, role -> a column's name or its number from 1.
+        encoding: Of those files. None detects it.
     """
 
     use: str | None = None
     files: SplitFiles = field(default_factory=dict)
     settings: DataSettings = field(default_factory=DataSettings)
+    columns: Chosen = field(default_factory=dict)
+    encoding: str | None = None
 
 
 def locate(name: str, base: Path) -> TaskSource:
-    """A built-in, a folder of split files, or `file.py:function`. Paths are relative to `base`."""
+    """Find a built-in, a folder of split files, or `file.py:function`. Paths are relative to `base`."""
     if name in BUILTIN:
         return TaskSource(name)
     file, _, function = name.rpartition(":")
@@ -54,6 +65,7 @@ def locate(name: str, base: Path) -> TaskSource:
 
 
 def open_task(use: str | None) -> Task:
+    """Return the task that `TaskSource.use` names."""
     if use is None:
         return Task()
     if use in BUILTIN:
@@ -101,51 +113,83 @@ def _own_task(path: Path, function: str, modified: int) -> Task:
     return task
 
 
-def read_split(task: Task, path: Path, targets: Path | None = None) -> list[Example]:
-    return read_examples(path, markers=task.markers, target_path=targets, annotate=task.annotate)
+def read_split(
+    task: Task,
+    path: Path,
+    targets: Path | None = None,
+    *,
+    columns: Chosen | None = None,
+    encoding: str | None = None,
+) -> Examples:
+    """Read one file of a task's rows, and log its columns and first example."""
+    rows = read_examples(
+        path,
+        markers=task.markers,
+        target_path=targets,
+        annotate=task.annotate,
+        columns=check_columns(columns or {}),
+        encoding=encoding,
+    )
+    _log.info("%s: %s", path, _describe(rows, targets))
+    for warning in task.warnings(rows):
+        _log.warning("%s: %s", path, warning)
+    return rows
+
+
+def _describe(rows: Examples, targets: Path | None) -> str:
+    found, first = rows.columns, rows[0]
+    roles = [f"{role}: {found.label(at)}" for role in ROLES if (at := getattr(found, role)) is not None]
+    roles += [f"rival {rule}: {found.label(at)}" for at, rule in found.rivals]
+    if found.tags:
+        roles.append(f"tags: {', '.join(dict.fromkeys(found.label(at) for at, _ in found.tags))}")
+    if targets:
+        roles = ["source: each line", f"target: each line of {targets}"]
+    marker = f" with the marker {first.marker!r}" if first.marker else ""
+    return f"{len(rows):,} rows; {'; '.join(roles)}. First: {excerpt(first.source)}{marker} -> {excerpt(first.target)}"
+
+
+def check_columns(columns: object) -> Chosen:
+    """Return the `columns` setting, or raise `InputError` if it is not a table of roles and columns."""
+    table = as_table(dict(columns) if isinstance(columns, Mapping) else columns, "columns")
+    refuse_unknown(table, ROLES, "columns")
+    for role, column in table.items():
+        if not (column.strip() if isinstance(column, str) else type(column) is int and column > 0):
+            raise InputError(
+                f"columns.{role} is {column!r}, but should be a column's name, or its number from 1."
+            )
+    if table.get("source", 0) == table.get("target"):
+        raise InputError(f"columns gives {table['source']!r} as both the source and the target. Change one.")
+    return table
 
 
 def load_splits(task: Task, source: TaskSource) -> Splits:
-    """The rows by split, `train` and `dev` first."""
+    """Return the rows by split, `train` and `dev` first.
+
+    Files that include `train` are all the rows. Otherwise they are added to the splits of `source.use`.
+    """
     settings = source.settings
-    if task.generated and not source.files:
-        with blaming(source.use):
-            splits = task.splits(settings)
-    else:
-        if settings.identity_share is not None or settings.disambiguating:
-            raise InputError(
-                "identity_share and disambiguating need generated rows, and these are fixed. Remove them."
-            )
-        files = {name: read_split(task, *paths) for name, paths in source.files.items()}
-        splits = _subsample(files or task.splits(settings), settings)
-    if empty := [name for name, rows in splits.items() if not rows]:
-        raise InputError(f"The {empty[0]} split has no rows. Add some, or leave the split out.")
-    order = [name for name in USUAL_SPLITS if name in splits] + sorted(splits.keys() - set(USUAL_SPLITS))
-    return task.tag_splits({name: splits[name] for name in order})
-
-
-def _shuffled(count: int, name: str, seed: int) -> list[int]:
-    # Only random() is promised to stay the same between versions of Python.
-    generator = random.Random(f"{seed}/{name}")
-    return sorted(range(count), key=lambda _: generator.random())
-
-
-def sample(rows: Sequence[Example], size: int, name: str, seed: int) -> list[Example]:
-    """A seeded sample in the rows' own order. A smaller one is part of a larger."""
-    return [rows[at] for at in sorted(_shuffled(len(rows), name, seed)[:size])]
-
-
-def _subsample(given: Splits, settings: DataSettings) -> Splits:
-    splits = dict(given)
-    if "dev" not in splits and "train" in splits and settings.dev_size:
-        splits["dev"] = sample(splits["train"], settings.dev_size, "held-out", settings.seed)
-        held = {(row.source, row.marker) for row in splits["dev"]}
-        splits["train"] = [row for row in splits["train"] if (row.source, row.marker) not in held]
+    with_own = not source.files or (source.use is not None and "train" not in source.files)
+    generated = with_own and task.generated
+    if not generated and (settings.identity_share is not None or settings.disambiguating):
+        raise InputError(
+            "identity_share and disambiguating need generated rows, and these are fixed. Remove them."
+        )
+    fixed: dict[str, Sequence[Example]] = {
+        name: read_split(task, *paths, columns=source.columns, encoding=source.encoding)
+        for name, paths in source.files.items()
+    }
+    with blaming(source.use):
+        splits = {**(task.splits(settings) if with_own else {}), **fixed}
+    if "dev" not in splits and "train" in splits and (size := settings.dev_size or task.held_out):
+        splits["train"], splits["dev"] = hold_out(splits["train"], size, settings.seed)
     for name in USUAL_SPLITS:
-        if size := getattr(settings, f"{name}_size"):
+        if (size := getattr(settings, f"{name}_size")) and (name in fixed or not generated):
             if size > (available := len(splits.get(name, ()))):
                 raise InputError(
                     f"{name}_size is {size}, but the {name} split has {available} rows. Lower it."
                 )
-            splits[name] = sample(splits[name], size, name, settings.seed)
-    return splits
+            splits[name] = sample(splits[name], size, name, settings.seed, by_tag=task.sample_by_tag)
+    if empty := [name for name, rows in splits.items() if not rows]:
+        raise InputError(f"The {empty[0]} split has no rows. Add some, or leave the split out.")
+    order = [name for name in USUAL_SPLITS if name in splits] + sorted(splits.keys() - set(USUAL_SPLITS))
+    return task.tag_splits({name: splits[name] for name in order})

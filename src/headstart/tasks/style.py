@@ -12,7 +12,7 @@ _MARK = re.compile(r"([.,?!;])(?=\s|$)")
 
 
 def style_of(examples: Sequence[Example]) -> dict[str, Any]:
-    """The habits that all the sources share."""
+    """Return the habits that all the sources share."""
     sources = [example.source for example in examples]
     text = "\n".join(sources)
     endings = {source[-1:] for source in sources}
@@ -25,7 +25,7 @@ def style_of(examples: Sequence[Example]) -> dict[str, Any]:
 
 
 def in_style(source: str, style: Mapping[str, Any]) -> str:
-    """`The yak hasn’t eaten.` as a model trained on `the yak hasn't eaten .` knows it."""
+    """Rewrite a source in a style: `The yak hasn’t eaten.` may become `the yak hasn't eaten .`."""
     if style["straight_apostrophes"]:
         source = source.translate(APOSTROPHES)
     if style["final_stop"] and tokens(source)[-1] not in ".?!":

@@ -54,6 +54,10 @@ class Task:
     """The metrics for the results table, the most important first."""
     markers: tuple[str, ...] = ()
     """The markers that the task's rows may carry."""
+    held_out = 0
+    """How many train rows become `dev` when there is no dev split and no `dev_size`."""
+    sample_by_tag = False
+    """Whether a sample of fixed rows keeps each tag's share."""
     rule = ""
     """The name of the rule that gives the targets, such as `move-main`. Empty if there is none."""
     rivals: tuple[str, ...] = ()
@@ -66,6 +70,10 @@ class Task:
     def annotate(self, example: Example) -> Example:
         """Add language, tags and rival outputs to a row read from a file, or raise `InputError`."""
         return example
+
+    def warnings(self, examples: Sequence[Example]) -> list[str]:
+        """Return what a user should know of how the rows of a file will be scored."""
+        return []
 
     def tag_splits(self, splits: Splits) -> Splits:
         """Add the tags that depend on the final training rows, such as `seen`."""

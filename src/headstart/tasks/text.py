@@ -1,16 +1,38 @@
-"""The one normalisation under which outputs are compared."""
+"""The one normalisation under which outputs are compared, and the letters of a name."""
 
 import re
 import unicodedata
+from functools import cache
 
 NORMALISATION = "nfc+punct+cased"
 
 APOSTROPHES = str.maketrans("’‘ʼ", "'''")
 _PUNCTUATION = re.compile(r"([.,?!;:$])")
+_NEITHER_ASCII_NOR_LETTER = re.compile(r"[^\w\x00-\x7f]")
+# The middle dot of Catalan, and the geresh and gershayim of Hebrew, are part of a word.
+_INSIDE_WORDS = "\u00b7\u05f3\u05f4"
+
+
+@cache
+def _spaced(character: str) -> str:
+    # Dashes and connectors join words, as the ASCII hyphen and underscore do.
+    is_mark = unicodedata.category(character) in ("Po", "Ps", "Pe", "Pi", "Pf")
+    return f" {character} " if is_mark and character not in _INSIDE_WORDS else character
 
 
 def tokens(text: str) -> list[str]:
-    """Words and punctuation marks, the same whether or not the text was tokenised. Case is kept."""
+    """Return words and punctuation marks, the same whether or not the text was tokenised. Case is kept."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).translate(APOSTROPHES)
+        text = _NEITHER_ASCII_NOR_LETTER.sub(lambda match: _spaced(match[0]), text)
     return _PUNCTUATION.sub(r" \1 ", text).split()
+
+
+def is_letter(character: str) -> bool:
+    """Return whether a character is a letter, a digit or a combining mark, such as a Devanagari vowel."""
+    return character.isalnum() or unicodedata.category(character).startswith("M")
+
+
+def name_parts(name: str) -> list[str]:
+    """Return the runs of letters and digits in a name."""
+    return "".join(character if is_letter(character) else " " for character in name).split()

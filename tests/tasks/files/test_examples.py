@@ -16,8 +16,8 @@ from headstart.tasks.files import (
     read_examples,
     read_lines,
     read_sources,
-    write_examples,
 )
+from headstart.tasks.writing import write_examples
 
 ROWS = [
     Example("the yak hasn't eaten .", "hasn't the yak eaten ?", "quest"),
@@ -38,6 +38,7 @@ SAVINGS = {
     "utf-16-be-unmarked": lambda text: text.encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "windows-1252": lambda text: text.replace("'", "’").encode("cp1252"),
+    "mac-roman": lambda text: text.encode("mac-roman"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
     "empty-rows": lambda text: "\n" + text.replace("\n", "\n \n\n"),
@@ -114,8 +115,6 @@ REFUSALS = [
     ("a.json", '{"a":' * 30 + "1" + "}" * 30, "nested deeper than the limit"),
     ("a.tsv", "a\tb\n" + "x" * 100_001 + "\tb\n", "line 2: .*limit of 100,000 characters"),
     ("a.tsv", TAB.encode() + TAB.encode("cp1252"), "line 4: .*another encoding"),
-    ("a.tsv", "a\tb\n жизнь \tb\n".encode("cp1251"), "line 2: the text is neither"),
-    ("a.tsv", TAB.encode("mac-roman"), "line 2: the text is neither"),
     ("a.tsv", "a\tb\nc\0\td\n", "line 2: there is a NUL"),
     ("a.tsv.gz", gzip.compress(TAB.encode()), "compressed"),
     ("a.xlsx", b"PK\x03\x04 cut short", "damaged"),

@@ -48,3 +48,15 @@ def test_twins_with_the_same_rows_are_one_split(shared):
     assert find_splits(folder) == {
         split: (folder / f"question_have_can.de.{split}", None) for split in ("dev", "test", "gen")
     }
+
+
+def test_a_second_training_set_and_notes_are_left_out_with_a_notice(save, tmp_path, caplog):
+    for name in ["train.tsv", "train_100.tsv", "dev.tsv", "test.tsv", "case_notes.json", "test_stats.csv"]:
+        save(name, "a\tb\n")
+    assert list(find_splits(tmp_path)) == ["train", "dev", "test"]
+    assert "left out case_notes.json, test_stats.csv, train_100.tsv" in caplog.text
+
+
+def test_the_names_that_hugging_face_gives(save, tmp_path):
+    files = [save(f"{split}-00000-of-00001.parquet", "") for split in ("train", "validation")]
+    assert find_splits(tmp_path) == {"train": (files[0], None), "dev": (files[1], None)}

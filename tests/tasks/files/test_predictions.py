@@ -1,7 +1,21 @@
 import pytest
 
+import headstart
 from headstart.infra.errors import InputError
-from headstart.tasks.files import Prediction, read_predictions
+from headstart.tasks.files import read_examples, read_predictions
+
+
+@pytest.fixture
+def read(save):
+    """Read a prediction file against the given gold, or against as many rows as `gold` counts."""
+
+    def call(name, content, gold, gold_name="gold.tsv", column=None, **options):
+        if isinstance(gold, int):
+            gold = "".join(f"{'a' * row}\tb{row}\n" for row in range(1, gold + 1))
+        examples = read_examples(save(gold_name, gold), **options)
+        return read_predictions(save(name, content), examples, column, None)
+
+    return call
 
 
 @pytest.mark.parametrize(
@@ -20,34 +34,85 @@ from headstart.tasks.files import Prediction, read_predictions
         ("a.jsonl", '{"predictions": [[1]], "predicted_tokens": [["a", "b"], ["c"]]}\n', ["a b"]),
     ],
 )
-def test_forms(save, name, content, texts):
-    assert [prediction.text for prediction in read_predictions(save(name, content))] == texts
+def test_forms(read, name, content, texts):
+    assert read(name, content, len(texts)) == texts
 
 
-def test_sources_come_without_their_markers(save, workbook):
-    expected = [Prediction("c", "a b")]
+def test_sources_are_compared_without_their_markers(read, workbook):
     ours = '{"source": "a b", "marker": "quest", "target": "d", "prediction": "c", "tags": []}\n'
-    assert read_predictions(save("a.jsonl", ours)) == expected
-    assert read_predictions(save("a.tsv", "source\tprediction\na b quest\tc\n")) == expected
-    assert read_predictions(workbook([("source", "pred"), ("neg: a b", "c")]), markers=["neg"]) == expected
-    assert read_predictions(save("a.txt", "c\n")) == [Prediction("c", None)]
+    assert read("a.jsonl", ours, "a b quest\td\n") == ["c"]
+    assert read("a.tsv", "source\tprediction\na b quest\tc\n", "a b quest\td\n") == ["c"]
+    sheet = workbook([("source", "pred"), ("neg: a b", "c")]).read_bytes()
+    assert read("a.xlsx", sheet, "a b neg\td\n", markers=["neg"]) == ["c"]
+
+
+INFLECTIONS = "glim\tglimmed\tV;PST\nblick\tblicked\tV;PST\nwug\twugs\tN;PL\n"
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "message"),
+    ("gold_name", "gold", "name", "content"),
     [
-        ("a.jsonl", '{"source": "a", "target": "b"}\n', "line 1: there is no prediction among"),
-        ("a.csv", "source,target\na,b\n", "there is no prediction among"),
-        ("a.tsv", "a\tb\nc\td\n", "line 1: there are several columns and no header"),
-        ("a.txt", "", "no predictions"),
+        ("gold", INFLECTIONS, "out.test", "glim\tx\tV;PST\nblick\t\tV;PST\nwug\twugs\tN;PL\n"),
+        ("gold", INFLECTIONS, "out.txt", "glim\tx\nblick\t\nwug\twugs\n"),
+        (
+            "gold",
+            "IN: a OUT: A\nIN: b OUT: B\nIN: c OUT: C\n",
+            "out",
+            "IN: a OUT: x\nIN: b OUT:\nIN: c OUT: wugs",
+        ),
+        ("gold.csv", "source,target\na,A\nb,B\nc,C\n", "out.csv", "source,target\na,x\nb,\nc,wugs\n"),
+        ("gold.csv", "input,output\na,A\nb,B\nc,C\n", "out.csv", "input,output,p\na,x,.1\nb,,.2\nc,wugs,1\n"),
+        ("gold.csv", "a,A\nb,B\nc,C\n", "out.csv", "a,x\nb,\nc,wugs\n"),
     ],
 )
-def test_the_prediction_column_is_never_guessed(save, name, content, message):
+def test_predictions_in_the_golds_own_columns(read, gold_name, gold, name, content):
+    assert read(name, content, gold, gold_name) == ["x", "", "wugs"]
+
+
+@pytest.mark.parametrize(
+    ("gold", "name", "content", "message"),
+    [
+        (
+            "input,output\na b,b a\n",
+            "a.csv",
+            "input,output,response\na b,b a,WRONG\n",
+            'prediction = "response"',
+        ),
+        ("source,target\na b,b a\n", "a.csv", "input,output,reply\na b,b a,WRONG\n", 'prediction = "reply"'),
+        ("input,output\na,A\nb,B\n", "a.csv", "input,output,mine\na,A,x\nb,old,y\n", 'prediction = "mine"'),
+        ("input,output\na,A\n", "a.jsonl", '{"input": "a", "output": "A", "gpt": "x"}', 'prediction = "gpt"'),
+        ("source,target\na,b\n", "a.csv", "source,target\na,b\n", "'target' could be the gold's targets"),
+        ("a,b,tag\n", "a.tsv", "a\tb\tWRONG\n", "column 2 could be the gold's targets"),
+        ("a,b\n", "a.txt", "H-0\t-0.3\tb\n", "3 columns and no header.*prediction = 3"),
+        ("a,b\n", "a.txt", "1\tb\n", "line 1: this prediction is for '1'"),
+        ("a,b\n", "a.jsonl", '{"source": "a", "target": "c"}\n', "line 1: there is no prediction among"),
+        ("a,b\n", "a.txt", "", "0 predictions"),
+        ("a,b\nc,d\n", "a.txt", "b\rx\nd\n", "line 1: a lone carriage return"),
+    ],
+)
+def test_a_doubtful_column_is_never_scored(read, gold, name, content, message):
     with pytest.raises(InputError, match=message):
-        read_predictions(save(name, content))
+        read(name, content, gold, "gold.csv")
+
+
+def test_the_flag_settles_the_columns_and_all_is_reported(save, cli):
+    gold = save("gold.csv", "ID,NL,MR\n1,a b,b a\n2,c d,d c\n")
+    pred = save("pred.csv", "ID,NL,MR,response\n1,a b,b a,WRONG\n2,c d,d c,d c\n")
+    status, out, err = cli("score", "--gold", gold, "--pred", pred, "--columns", "source=NL,target=3")
+    assert (status, out, "--columns prediction=response" in err) == (2, "", True)
+    _, out, err = cli("score", "--gold", gold, "--pred", pred, "--columns", "source=NL,target=3,prediction=4")
+    assert "0.5000 (1 of 2)" in out
+    assert "gold.csv: 2 rows; source: 'NL'; target: 'MR'. First: 'a b' -> 'b a'" in err
+    assert "pred.csv: 2 rows; prediction: 'response'. First: 'WRONG'" in err
+
+
+@pytest.mark.parametrize("mark", "?\uff1f\u061f।。\uff01»")
+def test_a_space_before_punctuation_of_any_script_is_forgiven(save, mark):
+    gold, pred = save("gold.tsv", f"a\tक्या{mark}\nb\tcol·legi\n"), save("p.txt", f"क्या {mark}\ncol · legi\n")
+    assert headstart.score(gold, pred)["systems"][0]["categories"] == {"correct": 1, "other": 1}
 
 
 def test_published_predictions(shared):
-    blog = read_predictions(shared / "predictions/geo/seq2seq.jsonl")
-    assert (len(blog), blog[0].text) == (280, "( lambda $ 0 e ( loc : t c0 $ 0 ) )")
-    assert len(read_predictions(shared / "predictions/question-en/mt5-random.test.txt")) == 10_000
+    gold = read_examples(shared / "geo/geo.test")
+    blog = read_predictions(shared / "predictions/geo/seq2seq.jsonl", gold, None, None)
+    assert (len(blog), blog[0]) == (280, "( lambda $ 0 e ( loc : t c0 $ 0 ) )")

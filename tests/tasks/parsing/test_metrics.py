@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
 from headstart.tasks.parsing.corpora import geo, jobs
 
@@ -120,3 +121,31 @@ def test_garbage_is_judged():
         target, prediction = (" ".join(draw.choices(alphabet, k=draw.randrange(7))) for _ in range(2))
         scores = judge(target, prediction).scores
         assert scores["exact_match"] <= scores["tree_match"]
+
+
+@pytest.mark.parametrize(
+    ("task", "template", "first", "second"),
+    [
+        ("jobs", "{} , {}", "job ( ANS )", "loc ( ANS , 'north haven' )"),
+        ("jobs", "answer(A,({},{}))", "job(A)", "title(A,'a (b), c; it''s')"),
+        ("jobs", "{}, {}", "job(A)", 'loc(A, "new york")'),
+        ("geo", "( _lambda $0 e ( _and {} {} ) )", "( _state $0 )", "( _loc $0 c0 )"),
+        ("geo", "(lambda $0:e (and:<t*,t> {} {}))", "(state:<s,t> $0)", "(loc:<lo,<lo,t>> $0 usa:co)"),
+        ("atis", "( or:<> {} {} )", "( a:<> $0 )", "( b:<> $0 )"),
+    ],
+)
+def test_other_notations(task, template, first, second):
+    task, gold = builtin_task(task), Example("q", template.format(first, second))
+    swapped = task.judge(gold, template.format(second, first))
+    assert swapped.scores == {"exact_match": 0, "tree_match": 1, "well_formed": 1}
+    assert task.judge(gold, template.format(first, first)).scores["tree_match"] == 0
+    assert task.warnings([gold]) == []
+
+
+def test_gold_forms_that_are_not_understood_are_counted(tmp_path, cli):
+    gold, pred = tmp_path / "gold.tsv", tmp_path / "pred.txt"
+    pred.write_text("a\nb\n")
+    gold.write_text("q\t( and a b )\nr\t\\x.(a(x) & b(x))\n")
+    assert "1 of 2 gold forms are neither" in cli("score", "--task", "geo", "--gold", gold, "--pred", pred)[2]
+    gold.write_text("q\t( conj a b )\nr\t( conj a c )\n")
+    assert "none of the 2 gold forms" in cli("score", "--task", "geo", "--gold", gold, "--pred", pred)[2]

@@ -1,4 +1,4 @@
-"""Splitting the lines of tab and CSV files into cells."""
+"""Splitting the lines of tab, CSV and SCAN files into cells."""
 
 import csv
 import re
@@ -8,87 +8,87 @@ from itertools import islice
 from pathlib import Path
 
 from headstart.infra.errors import InputError
-from headstart.tasks.files.columns import ONE_TEXT, Row, role_of
+from headstart.tasks.files.columns import Chosen, role_of, slug
 from headstart.tasks.files.faults import fault
 from headstart.tasks.files.headers import HEAD, Cells, filled, find_header
 from headstart.tasks.files.markers import PAPER_MARKERS
 
 _SEPARATORS = "\t,;|"
 _DECLARED = re.compile(r'"?sep=([\t,;|])"?[,;\t]*', re.IGNORECASE)
+_SCAN_LINE = re.compile(r"\s*IN:\s(.*?)\sOUT:(.*)")
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"((?:[^"\t]++|"")*+)"(?![^\t\n])')
 
 
-def split_cells(path: Path | None, lines: list[str]) -> tuple[str, Iterator[Cells]]:
-    """The separator, and every row. A file that gives no sign of another separator is a tab file."""
+def split_cells(path: Path | None, lines: list[str], chosen: Chosen) -> tuple[str, Iterator[Cells]]:
+    """Return the separator and every row. A file that gives no sign of another separator is a tab file."""
+    top = list(islice((line for line in lines if line.strip()), HEAD))
+    if top and _SCAN_LINE.fullmatch(top[0]):
+        matches = ((number, line, _SCAN_LINE.fullmatch(line)) for number, line in enumerate(lines, 1))
+        return "OUT:", (
+            (number, list(match.groups()) if match else [line]) for number, line, match in matches
+        )
     if lines and (declared := _DECLARED.fullmatch(lines[0])):
         separator, lines = declared[1], ["", *lines[1:]]
     else:
-        separator = _find_separator(path, lines)
-    if separator == "\t" and not _saved_with_quoting(lines):
+        separator = _find_separator(path, top, chosen)
+    if separator == "\t" and not _saved_with_quoting(lines, chosen):
         return separator, ((number, line.split("\t")) for number, line in enumerate(lines, 1))
     return separator, _quoted_rows(path, lines, separator)
 
 
-def is_csv(path: Path | None) -> bool:
-    return path is not None and path.suffix.lower() == ".csv"
+def has_suffix(path: Path | None, *suffixes: str) -> bool:
+    """Return whether the file's name ends in one of the suffixes, in any case."""
+    return path is not None and path.suffix.lower() in suffixes
 
 
-def named_as_table(path: Path | None) -> bool:
-    return path is not None and path.suffix.lower() in (".csv", ".tsv")
-
-
-def plain_rows(lines: Sequence[str]) -> Iterator[Row]:
-    return ((number, ONE_TEXT, (line,)) for number, line in enumerate(lines, 1))
-
-
-def _find_separator(path: Path | None, lines: Sequence[str]) -> str:
-    top = list(islice((line for line in lines if line.strip()), HEAD))
+def _find_separator(path: Path | None, top: Sequence[str], chosen: Chosen) -> str:
+    is_csv, named = has_suffix(path, ".csv"), {slug(str(column)) for column in chosen.values()}
     headers = {}
     for separator in _SEPARATORS:
         # Line by line, so that a stray quote in a title cannot hide the header.
         head = [(0, [cell.strip(' "') for cell in line.split(separator)]) for line in top]
-        index = find_header(head)
+        index = find_header(head, chosen)
         if index is not None and len(head[index][1]) > 1:
-            roles = sum(role_of(cell) is not None for cell in head[index][1])
+            roles = sum(bool(role_of(cell)) or slug(cell) in named for cell in head[index][1])
             # "question, please" at the top of a text file is a sentence.
-            if roles > 1 or separator == "\t" or is_csv(path):
+            if roles > 1 or (roles and (separator == "\t" or is_csv)):
                 headers[separator] = roles
     if headers:
         return max(headers, key=headers.__getitem__)
     if all("\t" in line for line in top):
         return "\t"
-    if not is_csv(path):
+    fitting = {separator: cells for separator in ";," if (cells := _first_cells(top, separator))}
+    if not is_csv:
         # Sentences have commas too, but not each of them just after a marker.
-        return next((separator for separator in ";," if _follows_markers(top, separator)), "\t")
+        marked = (
+            each
+            for each in fitting
+            if all(cell.rpartition(" ")[2] in PAPER_MARKERS for cell in fitting[each])
+        )
+        return "\t" if any("\t" in line for line in top) else next(marked, "\t")
     if role_of(top[0].strip('"')):
         return ","
-    fitting = [separator for separator in ",;" if _is_rectangular(top, separator)]
     if len(fitting) > 1:
         cause = "the columns could be separated by commas or by semicolons."
-        raise fault(path, lines.index(top[0]) + 1, f"{cause} Add a header, such as source;target.")
-    return fitting[0] if fitting else max(",;", key=lambda separator: sum(separator in line for line in top))
+        raise fault(path, 1, f"{cause} Add a header, such as source;target.")
+    return next(iter(fitting), max(",;", key=lambda separator: sum(separator in line for line in top)))
 
 
-def _follows_markers(lines: Sequence[str], separator: str) -> bool:
-    if any("\t" in line for line in lines) or not _is_rectangular(lines, separator):
-        return False
-    sources = (cells[0] for _, cells in _quoted_rows(None, lines, separator) if filled(cells))
-    return all(source.strip().rpartition(" ")[2] in PAPER_MARKERS for source in sources)
-
-
-def _is_rectangular(lines: Sequence[str], separator: str) -> bool:
+def _first_cells(lines: Sequence[str], separator: str) -> list[str]:
+    """The first column, if the separator gives every row the same two or more columns."""
     with suppress(InputError):
-        widths = {len(cells) for _, cells in _quoted_rows(None, lines, separator) if filled(cells)}
-        return len(widths) == 1 and widths != {1}
-    return False
+        rows = [cells for _, cells in _quoted_rows(None, lines, separator) if filled(cells)]
+        if all(len(cells) == len(rows[0]) > 1 for cells in rows):
+            return [cells[0].strip() for cells in rows]
+    return []
 
 
-def _saved_with_quoting(lines: Sequence[str]) -> bool:
+def _saved_with_quoting(lines: Sequence[str], chosen: Chosen) -> bool:
     """Whether the quotes of a tab file were added by a spreadsheet, R or pandas. Otherwise they are text."""
     if not any('"' in line for line in lines):
         return False
     head = [(0, line.split("\t")) for line in lines[:HEAD]]
-    index = find_header(head)
+    index = find_header(head, chosen)
     if index is not None and any(cell.startswith('"') and role_of(cell) for cell in head[index][1]):
         return True
     text = "\n".join(lines)
@@ -115,9 +115,6 @@ def _quoted_rows(path: Path | None, lines: Sequence[str], separator: str) -> Ite
             yield line, cells
             line = reader.line_num + 1
     except csv.Error:
-        raise fault(
-            path,
-            line,
-            "a cell opens with a double quote that does not close at the cell's end. "
-            'Put the whole cell in quotes and double those inside it: """Hi"" she said".',
-        ) from None
+        cause = "a cell opens with a double quote that does not close at the cell's end."
+        fix = 'Put the whole cell in quotes and double those inside it: """Hi"" she said".'
+        raise fault(path, line, f"{cause} {fix}") from None

@@ -1,43 +1,33 @@
-"""Rows of any form, as examples."""
+"""Reading a file of any form as examples."""
 
 import gc
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
 from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
-from headstart.tasks.files.columns import ONE_TEXT, TWO_TEXTS, Columns, Row
-from headstart.tasks.files.decoding import ZIP, clean, decode, read_bytes, read_lines, split_lines
-from headstart.tasks.files.delimited import named_as_table, plain_rows, split_cells
-from headstart.tasks.files.faults import excerpt, fault, name_of
+from headstart.tasks.files.columns import ONE_TEXT, TWO_TEXTS, Chosen, Columns, Row, role_of, setting
+from headstart.tasks.files.delimited import has_suffix, split_cells
+from headstart.tasks.files.faults import STRAY_CR, excerpt, fault, name_of
 from headstart.tasks.files.headers import table_rows
+from headstart.tasks.files.lines import clean, read_bytes, split_lines, text_of
 from headstart.tasks.files.markers import PAPER_MARKERS, has_marker, read_marker, split_marker
-from headstart.tasks.files.records import is_json, json_rows
-from headstart.tasks.files.workbook import workbook_rows
+from headstart.tasks.files.records import is_json, json_records, parquet_records, record_rows
+from headstart.tasks.files.workbook import Converted, sheet_cells
 
-Annotate = Callable[[Example], Example]
-
-_TAG_SEPARATOR = re.compile(r"[,;|]")
 _LOCALE = re.compile(r"([a-z]{2,3})[_-][a-z]{2}")
 _LANGUAGE_NAMES = {"english": "en", "german": "de", "deutsch": "de"}
 _log = logging.getLogger(__name__)
 
 
-class _Fields(NamedTuple):
-    """An example before its marker is split off, which depends on the file's other rows."""
+class Examples(list[Example]):
+    """A file's examples, and the columns that the first was read from."""
 
-    line: int
-    source: str
-    target: str
-    marker: str | None
-    language: str
-    tags: tuple[str, ...]
-    rivals: dict[str, str]
+    columns: Columns
 
 
 def read_examples(
@@ -45,51 +35,75 @@ def read_examples(
     *,
     markers: Sequence[str] = (),
     target_path: Path | None = None,
-    annotate: Annotate | None = None,
-) -> list[Example]:
-    """Every row of a tab, CSV, xlsx, JSON or JSON lines file, or an `InputError` that names the line.
+    annotate: Callable[[Example], Example] = lambda example: example,
+    columns: Chosen | None = None,
+    encoding: str | None = None,
+) -> Examples:
+    """Read every row of a file, or raise an `InputError` that names the line.
 
     Args:
         markers: The task's markers. With none, the paper's are split off if every row has one.
         target_path: The second of two parallel files, of which `path` holds the sources.
         annotate: Applied to each example. Its `InputError` gains the file and line.
+        columns: The roles that the user has settled.
     """
-    rows = _rows(path, markers) if target_path is None else _parallel_rows(path, target_path)
-    examples = _examples(path, rows, markers, annotate, need_target=True)
+    chosen = {role: column for role, column in (columns or {}).items() if role != "prediction"}
+    rows = _parallel(path, target_path, encoding) if target_path else _rows(path, markers, chosen, encoding)
+    top = list(islice(rows, 1000))
+    examples, lines = _examples(path, chain(top, rows), markers, need_target=True)
     if not examples:
         raise fault(path, None, "the file has no examples. Give it a source and a target on each row.")
+    examples.columns = top[0][1]
+    for role in ("source", "target"):
+        if role not in chosen and not target_path:
+            _refuse_label(path, role, examples, [cells for _, each, cells in top if each is examples.columns])
+    for index, line in enumerate(lines):
+        try:
+            examples[index] = annotate(examples[index])
+        except InputError as error:
+            raise fault(path, line, str(error)) from None
     return examples
 
 
 def read_sources(path: Path | None, *, markers: Sequence[str] = ()) -> list[Example]:
-    """As `read_examples`, but targets may be missing and plain lines will do, blank ones too.
-
-    None is standard input.
-    """
-    return _examples(path, _rows(path, markers), markers, None, need_target=False)
+    """Read a file, or standard input for None, in which targets may be missing and lines may be blank."""
+    return _examples(path, _rows(path, markers, {}, None), markers, need_target=False)[0]
 
 
-def _rows(path: Path | None, markers: Sequence[str]) -> Iterator[Row]:
-    data = read_bytes(path)
-    if data.startswith(ZIP):
-        return workbook_rows(path, data, markers)
-    text = decode(path, data)
-    del data
-    if is_json(path, text):
-        return json_rows(path, text)
-    lines = split_lines(path, text)
-    separator, cells = split_cells(path, lines)
-    if separator == "\t" and not named_as_table(path) and not any("\t" in line.strip() for line in lines):
-        return plain_rows(lines)
+def _rows(path: Path | None, markers: Sequence[str], chosen: Chosen, encoding: str | None) -> Iterator[Row]:
+    rows, lines, _ = open_rows(path, markers, chosen, encoding)
+    if rows is not None:
+        return rows
+    separator, cells = split_cells(path, lines, chosen)
+    is_table = separator != "\t" or has_suffix(path, ".csv", ".tsv")
+    if not is_table and not any("\t" in line.strip() for line in lines):
+        return ((number, ONE_TEXT, (line,)) for number, line in enumerate(lines, 1))
     # Editors strip the tabs before empty cells at the end of a line, but nothing strips commas.
-    return table_rows(path, cells, markers, ragged=separator == "\t")
+    return table_rows(path, cells, markers, chosen, ragged=separator == "\t")
 
 
-def _parallel_rows(path: Path, target_path: Path) -> Iterator[Row]:
-    sources, targets = read_lines(path), read_lines(target_path)
-    for lines in (sources, targets):
-        while lines and not lines[-1].strip():
-            lines.pop()
+def open_rows(
+    path: Path | None, markers: Sequence[str], chosen: Chosen, encoding: str | None
+) -> tuple[Iterator[Row] | None, list[str], list[int]]:
+    """Return the rows of a workbook, Parquet or JSON. Of other text, return None, its lines and stray CRs."""
+    data = read_bytes(path)
+    if data.startswith(b"PK\x03\x04"):
+        return table_rows(path, sheet_cells(path, data, chosen), markers, chosen, ragged=True), [], []
+    if data.startswith(b"PAR1") and b"\0" in data:
+        return record_rows(path, parquet_records(path, data), chosen), [], []
+    text, stray = text_of(path, data, encoding)
+    if is_json(path, text, chosen):
+        return record_rows(path, json_records(path, text), chosen), [], []
+    return None, split_lines(path, text), stray
+
+
+def _parallel(path: Path, target_path: Path, encoding: str | None) -> Iterator[Row]:
+    source_text, stray = text_of(path, read_bytes(path), encoding)
+    target_text, also = text_of(target_path, read_bytes(target_path), encoding)
+    sources, targets = split_lines(path, source_text.rstrip()), split_lines(target_path, target_text.rstrip())
+    if stray != also and ((stray and also) or len(sources) != len(targets)):
+        line = min(set(stray) ^ set(also))
+        raise fault(path if line in stray else target_path, line, STRAY_CR)
     if len(sources) != len(targets):
         cause = f"there are {len(sources):,} lines, but {target_path} has {len(targets):,}."
         raise fault(path, None, f"{cause} Parallel files need one target for each source.")
@@ -99,99 +113,92 @@ def _parallel_rows(path: Path, target_path: Path) -> Iterator[Row]:
         yield line, TWO_TEXTS, (source, target)
 
 
+def _refuse_label(path: Path, role: str, examples: Examples, top: Sequence[Sequence[str]]) -> None:
+    """Refuse a source or target that is constant, or a source of few values beside a likelier column."""
+    columns, first = examples.columns, getattr(examples[0], role)
+    at = getattr(columns, role)
+    variety = {other: len({cells[other] for cells in top}) for other in (at, *dict(columns.tags))}
+    others = [other for other in variety if variety[other] >= 2 * variety[at]]
+    likelier = [other for other in others if role_of(columns.name(other)) == role == "source"]
+    # Two rows may agree by chance, and one row that is repeated throughout has no other reading.
+    telling = others or (len(examples) > 2 and any(row != examples[0] for row in examples))
+    if likelier or (telling and all(getattr(row, role) == first for row in examples)):
+        cause = f"the {role} would be {columns.label(at)}, which repeats {excerpt(first)} from row to row."
+        fix = setting(**{role: columns.key([*likelier, *others, at][0])})
+        raise fault(path, None, f"{cause} Say which column is the {role}, as in {fix}.")
+
+
 def _examples(
-    path: Path | None,
-    rows: Iterable[Row],
-    markers: Sequence[str],
-    annotate: Annotate | None,
-    *,
-    need_target: bool,
-) -> list[Example]:
-    found, examples = [], []
-    with _collector_paused():
+    path: Path | None, rows: Iterable[Row], markers: Sequence[str], *, need_target: bool
+) -> tuple[Examples, list[int]]:
+    """The examples and their lines."""
+    examples, lines, marker_column = Examples(), [], False
+    collecting = gc.isenabled()
+    gc.disable()  # Rows hold no cycles, and searching a million of them for some would double the time.
+    try:
         for line, columns, cells in rows:
             try:
-                if fields := _fields(line, columns, cells, markers, need_target):
-                    found.append(fields)
-                elif columns is ONE_TEXT and not need_target:  # one line out for each line in
-                    found.append(_Fields(line, "", "", None, "", (), {}))
+                example = _example(columns, cells, markers, need_target)
             except InputError as error:
                 raise fault(path, line, str(error)) from None
-        if not markers and all(fields.marker is None for fields in found):
-            markers = _markers_in(path, found)
-        for _, source, target, marker, language, tags, rivals in found:
-            if markers and not marker:
-                source, marker = split_marker(source, markers)
-            examples.append(Example(source, target, marker or "", language, tags, rivals))
-    if annotate:
-        for index, fields in enumerate(found):
-            try:
-                examples[index] = annotate(examples[index])
-            except InputError as error:
-                raise fault(path, fields.line, str(error)) from None
-    return examples
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Rows hold no cycles, and searching a million of them for some would double the time to read."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
+            if example or (columns is ONE_TEXT and not need_target):  # one line out for each line in
+                examples.append(example or Example("", ""))
+                lines.append(line)
+                marker_column |= columns.marker is not None
+        if not markers and not marker_column:
+            _split_paper_markers(path, examples, lines)
     finally:
-        if enabled:
+        if collecting:
             gc.enable()
+    return examples, lines
 
 
-def _markers_in(path: Path | None, rows: Sequence[_Fields]) -> Sequence[str]:
-    """The paper's markers if every source has one. Otherwise they are ordinary words."""
-    unmarked = [row.line for row in rows if row.source and not has_marker(row.source)]
-    if 0 < len(unmarked) < len(rows) / 2:
-        message = (
-            "%s: most sources have a marker but line %d has none, so markers are read as ordinary words."
-        )
-        _log.warning(message, name_of(path), unmarked[0])
-    return () if unmarked else PAPER_MARKERS
+def _split_paper_markers(path: Path | None, examples: list[Example], lines: Sequence[int]) -> None:
+    """Split off the paper's markers if every source has one. Otherwise they are ordinary words."""
+    unmarked = [index for index, row in enumerate(examples) if row.source and not has_marker(row.source)]
+    if 0 < len(unmarked) < len(examples) / 2:
+        message = "%s: most sources have a marker but line %d has none, so markers are read as words."
+        _log.warning(message, name_of(path), lines[unmarked[0]])
+    for index, row in enumerate(() if unmarked else examples):
+        source, marker = split_marker(row.source, PAPER_MARKERS)
+        examples[index] = Example(source, row.target, marker, row.language, row.tags, row.rivals)
 
 
-def _fields(
-    line: int, columns: Columns, cells: Sequence[str], markers: Sequence[str], need_target: bool
-) -> _Fields | None:
-    """None for an empty row."""
-    source = "" if columns.source is None else clean(cells[columns.source])
-    target = "" if columns.target is None else clean(cells[columns.target])
-    if not source or (need_target and not target):
+def cell_text(cells: Sequence[str], position: int | None) -> str:
+    """Return the clean text of a cell, or raise `InputError` if a spreadsheet has lost it."""
+    cell = "" if position is None else cells[position]
+    if type(cell) is Converted:
+        cause = f"the spreadsheet holds {str(cell)!r} as a date or an error, not as text."
+        raise InputError(f"{cause} Format the column as Text and enter the cell again.")
+    return clean(cell)
+
+
+def _example(columns: Columns, cells: Sequence[str], markers: Sequence[str], whole: bool) -> Example | None:
+    """None for an empty row. `whole` asks for a target too."""
+    source, target = cell_text(cells, columns.source), cell_text(cells, columns.target)
+    if not source or (whole and not target):
         if not clean("".join(cells)):
             return None
         raise InputError(_what_is_missing("target" if source else "source", columns, source or target))
-    marker = None if columns.marker is None else _marker(cells[columns.marker], tuple(markers))
+    marker = "" if columns.marker is None else _marker(cells[columns.marker], tuple(markers))
+    if markers and not marker:
+        source, marker = split_marker(source, markers)
     language = "" if columns.language is None else _language(cells[columns.language])
-    tags = _tags(columns, cells) if columns.tags or columns.tag_lists else ()
-    rivals = {}
-    for position, rule in columns.rivals:
-        if output := clean(cells[position]):
-            rivals[rule] = output
-    return _Fields(line, source, target, marker, language, tags, rivals)
+    if not (columns.tags or columns.rivals):
+        return Example(source, target, marker, language)
+    tags = dict.fromkeys(tag for at, prefix in columns.tags for tag in _tags(prefix, cells[at]))
+    rivals = {rule: text for at, rule in columns.rivals if (text := cell_text(cells, at))}
+    return Example(source, target, marker, language, tuple(tags), rivals)
 
 
 def _what_is_missing(role: str, columns: Columns, text: str) -> str:
     if getattr(columns, role) is not None:
-        beside = f" beside {excerpt(text)}" if text else ""
-        return f"the {role}{beside} is empty. Fill it in or remove the row."
+        return f"the {role}{text and f' beside {excerpt(text)}'} is empty. Fill it in or remove the row."
     if columns.names:
-        return f"there is no {role} among {excerpt(', '.join(columns.names))}. Name a column or key {role!r}."
-    return (
-        f"{excerpt(text)} has no target. Put a tab between source and target, "
-        "or, for another separator, add a header such as source,target."
-    )
-
-
-def _tags(columns: Columns, cells: Sequence[str]) -> tuple[str, ...]:
-    tags = [_tag(prefix, cells[position]) for position, prefix in columns.tags]
-    for position in columns.tag_lists:
-        tags += (_tag("", tag) for tag in _TAG_SEPARATOR.split(cells[position]))
-    return tuple(dict.fromkeys(filter(None, tags)))
+        missing = [each for each in ("source", "target") if getattr(columns, each) is None]
+        fix = setting(**dict(zip(missing, [*map(columns.key, dict(columns.tags)), "NAME"], strict=False)))
+        return f"there is no {role} among {', '.join(columns.names)[:300]!r}. Say which it is, as in {fix}."
+    return f"{excerpt(text)} has no target. Put a tab before the target, or add a header like source,target."
 
 
 # A few values fill these columns, so the caches also let a million rows share their strings.
@@ -199,9 +206,9 @@ _marker = lru_cache(maxsize=256)(read_marker)
 
 
 @lru_cache(maxsize=4096)
-def _tag(prefix: str, cell: str) -> str:
-    text = clean(cell)
-    return text and prefix + text
+def _tags(prefix: str | None, cell: str) -> tuple[str, ...]:
+    texts = map(clean, re.split(r"[,;|]", cell) if prefix is None else [cell])
+    return tuple((prefix or "") + text for text in texts if text)
 
 
 @lru_cache(maxsize=256)

@@ -1,5 +1,6 @@
 """Which file of a folder holds which split."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from headstart.infra.errors import InputError
 from headstart.tasks.files.examples import read_examples
 from headstart.tasks.files.faults import fault
+from headstart.tasks.text import name_parts
 
 SplitFiles = tuple[Path, Path | None]
 """A split's file, and its targets where they are in a parallel file."""
@@ -24,12 +26,14 @@ _SIDE_OF = dict.fromkeys(("src", "source", "sources", "in", "input", "inputs"), 
     ("tgt", "trg", "target", "targets", "out", "output", "outputs"), "target"
 )
 # Of twins with the same rows, the form that comes first is read. Tab files have no suffix in the paper.
-_FORMS = ("", ".tsv", ".tab", ".txt", ".csv", ".jsonl", ".ndjson", ".json", ".xlsx", ".xlsm")
+_FORMS = ("", ".tsv", ".tab", ".txt", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm")
 _OTHER_SUFFIXES = re.compile(r"\.(md|rst|pdf|html?|docx?|py|sh|r|ipynb|toml|ya?ml|log|bak|png|sha256|md5)$")
 _OTHER_NAMES = re.compile(
     r"[.~#]|.*~$|(readme|licen[cs]e|copying|notice|citation|changelog|authors|makefile|requirements)(?![a-z])"
     r"|(source|notes?|config|manifest|metadata|dataset_infos?|vocab(ulary)?)(\.\w+)?$"
 )
+_ABOUT_THE_DATA = {"notes", "metadata", "readme", "stats", "statistics", "vocab", "vocabulary"}
+_log = logging.getLogger(__name__)
 
 
 class _File(NamedTuple):
@@ -40,7 +44,7 @@ class _File(NamedTuple):
 
 
 def find_splits(folder: Path) -> dict[str, SplitFiles]:
-    """The files of `train`, `dev`, `test`, `gen` and any further splits, in that order."""
+    """Return the files of `train`, `dev`, `test`, `gen` and any further splits, in that order."""
     try:
         paths = sorted(path for path in folder.iterdir() if not path.is_dir())
     except OSError as error:
@@ -54,10 +58,18 @@ def find_splits(folder: Path) -> dict[str, SplitFiles]:
     forms = {file.form for file in usual}
     claims = defaultdict(list)
     for file in files:
-        if file in usual or _is_extra_split(file, forms, common):
+        is_about_the_data = _ABOUT_THE_DATA & (set(file.words) - common)
+        if not is_about_the_data and (file in usual or _is_extra_split(file, forms, common)):
             claims[_split_name(file, common)].append(file)
     claims = _without_decoration(folder, claims)
-    order = [*(name for name in _SPLITS if name in claims), *sorted(claims.keys() - _SPLITS.keys())]
+    # Beside `train`, `train_100` is another training set, and no split to evaluate.
+    further = [
+        name for name in claims if name not in _SPLITS and _SPLITS.keys() & name.split("-") != {"train"}
+    ]
+    order = [*(name for name in _SPLITS if name in claims), *sorted(further)]
+    taken = {file for name in order for file in claims[name]}
+    if left_out := [file.path.name for file in files if file not in taken]:
+        _log.warning("%s: left out %s. To use one, name it in the study.", folder, ", ".join(left_out))
     return {name: _choose(folder, name, claims[name]) for name in order}
 
 
@@ -66,7 +78,7 @@ def _describe(path: Path) -> _File | None:
     if _OTHER_NAMES.match(name) or _OTHER_SUFFIXES.search(name):
         return None
     form = path.suffix.lower() if path.suffix.lower() in _FORMS else ""
-    words = re.findall(r"[^\W_]+", name.removesuffix(form))
+    words = name_parts(name.removesuffix(form))
     side = None
     if form in ("", ".txt") and len(words) > 1:
         position = next((p for p in (-1, 0) if words[p] in _SIDE_OF), None)
@@ -76,7 +88,7 @@ def _describe(path: Path) -> _File | None:
 
 def _is_extra_split(file: _File, forms: set[str], common: set[str]) -> bool:
     """Whether a file with no usual split name is a table, or is named and saved like the others."""
-    if file.side or file.form in (".tsv", ".csv", ".jsonl", ".xlsx"):
+    if file.side or file.form in (".tsv", ".csv", ".jsonl", ".parquet", ".xlsx"):
         return True
     return file.form in forms and common < set(file.words)
 

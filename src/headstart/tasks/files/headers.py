@@ -1,12 +1,14 @@
 """Finding the header of a table, or the columns of one that has none, and holding rows to them."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from headstart.infra.errors import InputError
-from headstart.tasks.files.columns import Columns, Row, named_columns, role_of, slug
+from headstart.tasks.files import columns as naming
+from headstart.tasks.files.columns import Chosen, Columns, Row, find_column, role_of, setting, slug
 from headstart.tasks.files.faults import excerpt, fault, name_of
 from headstart.tasks.files.markers import PAPER_MARKERS, has_marker
 
@@ -16,113 +18,104 @@ Cells = tuple[int, list[str]]
 HEAD = 50
 """How many rows at the top are searched for a header."""
 
-_ADD_HEADER = "Give the file a header that names the columns, such as 'source' and 'target'."
+# The last words of column names that give no role. A first row of them is never taken for an example.
+_NAME_WORDS = re.compile(
+    r"(.+-)?(lemma|form|word|stem|inflect(ed|ion)|sentence|question|declarative|interrogative|active|passive"
+    r"|voice|tense|command|action|query|parse|meaning|translation|label|nl|mr|col(umn)?-?\d)s?"
+)
 _log = logging.getLogger(__name__)
 
 
 def filled(cells: Sequence[str]) -> list[str]:
+    """Return the cells that are not blank."""
     return [cell for cell in cells if cell.strip()]
 
 
-def find_header(head: Sequence[Cells]) -> int | None:
-    """The index of the first row that names two roles, or else of a top row that names one."""
+def find_header(head: Sequence[Cells], chosen: Chosen) -> int | None:
+    """Return the index of the first row that has the chosen names or two roles, or of a top row with one."""
+    names = [column for column in chosen.values() if isinstance(column, str)]
     for index, (_, cells) in enumerate(head):
-        roles = {role_of(cell) for cell in cells if len(cell) < 40} - {None}
+        roles = {role_of(cell) for cell in cells if len(cell) < 40} - {""}
         if len(roles) > 1 and roles & {"source", "prediction"}:
+            return index
+        if names and all(find_column(name, cells) is not None for name in names):
             return index
     one_column = all(len(filled(cells)) <= 1 for _, cells in head)
     for index, (_, cells) in enumerate(head):
         if len(filled(cells)) > (0 if one_column else 1):
-            names_only = all(len(cell.split()) <= 3 for cell in cells)
-            roles = set(map(role_of, cells))
-            return index if names_only and roles & {"source", "target", "prediction"} else None
+            short = all(len(cell.split()) <= 3 for cell in cells)
+            named = short and {"source", "target", "prediction"}.intersection(map(role_of, cells))
+            return index if named or names or (chosen and _are_names(cells)) else None
     return None
 
 
+def _are_names(cells: Sequence[str]) -> bool:
+    """Whether a row is pandas' 0, 1, 2, or has two short cells with the usual words of column names."""
+    names = [slug(cell) for cell in cells if 0 < len(cell.split()) <= 3 and cell.strip()[-1].isalnum()]
+    numbered = len(names) > 1 and filled(cells) == list(map(str, range(len(names))))
+    return numbered or sum(_is_id_name(name) or bool(_NAME_WORDS.fullmatch(name)) for name in names) > 1
+
+
+def _is_id_name(name: str) -> bool:
+    return slug(name) in naming.ROW_NUMBERS - {"no"}
+
+
 def table_rows(
-    path: Path | None, rows: Iterable[Cells], markers: Sequence[str], *, ragged: bool
+    path: Path | None, rows: Iterable[Cells], markers: Sequence[str], chosen: Chosen, *, ragged: bool
 ) -> Iterator[Row]:
-    """The rows below the header. `ragged` lets rows leave out empty cells at their end."""
-    rows = iter(rows)
-    head = _head(rows)
-    index = find_header(head)
+    """Return the rows below the header. `ragged` lets rows leave out empty cells at their end."""
+    rows = dropwhile(lambda row: not filled(row[1]), rows)
+    head = list(islice(rows, HEAD))
+    index = find_header(head, chosen)
     if index is None:
-        return _unnamed_rows(path, chain(head, rows), markers)
+        return _unnamed_rows(path, chain(head, rows), markers, chosen)
     line, names = head[index]
-    while not names[-1].strip():
-        names = names[:-1]
     try:
-        columns = named_columns(tuple(name.strip() for name in names))
+        columns = naming.named_columns(
+            tuple(name.strip() for name in names[: _width(names)]), tuple(chosen.items())
+        )
     except InputError as error:
         raise fault(path, line, str(error)) from None
-    _check_title(path, head[: index + 1])
+    # What is above the header is left out, so it must not pass for examples.
+    for above, texts in ((above, filled(cells)) for above, cells in head[:index]):
+        if len(texts) > 1 and not texts[0].startswith("#") and not texts[0].rstrip().endswith(":"):
+            if filled(head[index - 1][1]):
+                cause = f"this could be an example, but line {line} below it looks like the header."
+                raise fault(path, above, f"{cause} Move the header to the top, or put an empty row above it.")
+            _log.warning("%s: line %d is above the header and is read as a title.", name_of(path), above)
     return _named_rows(path, chain(head[index + 1 :], rows), columns, ragged)
 
 
-def _head(rows: Iterator[Cells]) -> list[Cells]:
-    for row in rows:
-        if filled(row[1]):
-            return [row, *islice(rows, HEAD - 1)]
-    return []
-
-
-def _check_title(path: Path | None, rows: Sequence[Cells]) -> None:
-    """What is above the header is left out, so it must not pass for examples."""
-    *title, (header_line, _) = rows
-    for line, cells in title:
-        texts = filled(cells)
-        if len(texts) < 2 or texts[0].startswith("#") or texts[0].rstrip().endswith(":"):
-            continue
-        if filled(title[-1][1]):
-            raise fault(
-                path,
-                line,
-                f"this could be an example, but line {header_line} below it looks like the header. "
-                "Move the header to the top, or put an empty row between a title and the header.",
-            )
-        _log.warning("%s: line %d is above the header and is read as a title.", name_of(path), line)
-
-
 def _named_rows(path: Path | None, rows: Iterable[Cells], columns: Columns, ragged: bool) -> Iterator[Row]:
-    names = columns.names
-    width = len(names)
+    names, width = columns.names, len(columns.names)
     first = next(position for position, name in enumerate(names) if name)
     # An unnamed column before the named ones is a row number, as pandas and R write it.
     unnamed = [position for position in range(first, width) if not names[position]]
     header, last = [slug(name) for name in names], names[-1].lower()
     for line, cells in rows:
         if not "".join(cells).strip():
-            # In a single column, an empty row may be an empty prediction.
-            if width - first == 1:
+            if width - first == 1:  # In a single column, an empty row may be an empty prediction.
                 yield line, columns, [""] * width
             continue
+        if len(cells) < width and not ragged:
+            cause = f"the row has {len(cells)} of the header's {width} columns."
+            raise fault(path, line, f"{cause} Give it a cell for each, even an empty one.")
         if len(cells) != width or unnamed:
-            cells = _fitted(path, line, cells, width, unnamed, ragged)
+            cells = cells + [""] * (width - len(cells))
+            if stray := filled([cells[position] for position in unnamed] + cells[width:]):
+                cause = f"{excerpt(stray[0])} is in a column that the header does not name."
+                raise fault(path, line, f"{cause} Name it, or put a CSV cell with a separator in quotes.")
+            cells = cells[:width]
         # Files joined end to end repeat their header.
-        if cells[-1].strip().lower() == last and width > 1 and [slug(cell) for cell in cells] == header:
-            continue
-        yield line, columns, cells
+        if width == 1 or cells[-1].strip().lower() != last or [slug(cell) for cell in cells] != header:
+            yield line, columns, cells
 
 
-def _fitted(
-    path: Path | None, line: int, cells: list[str], width: int, unnamed: Sequence[int], ragged: bool
-) -> list[str]:
-    if len(cells) < width and not ragged:
-        cause = f"the row has {len(cells)} of the header's {width} columns."
-        raise fault(path, line, f"{cause} Give it a cell for each, even an empty one.")
-    cells = cells + [""] * (width - len(cells))
-    if stray := filled([cells[position] for position in unnamed] + cells[width:]):
-        raise fault(
-            path,
-            line,
-            f"{excerpt(stray[0])} is in a column that the header does not name. Name the column, "
-            "or, if a separator is part of the text, remove it or (in CSV) put the cell in double quotes.",
-        )
-    return cells[:width]
-
-
-def _unnamed_rows(path: Path | None, every_row: Iterable[Cells], markers: Sequence[str]) -> Iterator[Row]:
-    rows = list(dropwhile(_is_comment, (row for row in every_row if "".join(row[1]).strip())))
+def _unnamed_rows(
+    path: Path | None, every_row: Iterable[Cells], markers: Sequence[str], chosen: Chosen
+) -> Iterator[Row]:
+    used = (row for row in every_row if "".join(row[1]).strip())
+    rows = list(dropwhile(lambda row: row[1][0].startswith("# ") and len(filled(row[1])) == 1, used))
     if not rows:
         return
     width, widest_line = 0, 0
@@ -136,49 +129,60 @@ def _unnamed_rows(path: Path | None, every_row: Iterable[Cells], markers: Sequen
         if len(cells) < width:
             cause = f"the row has {width} columns, but line {line} has {len(cells)}."
             raise fault(path, widest_line, f"{cause} Remove a stray tab or separator, or add a header.")
-    columns = _guess_columns(path, rows, width, markers)
-    for line, cells in rows:
-        yield line, columns, cells
-
-
-def _is_comment(row: Cells) -> bool:
-    return row[1][0].startswith("# ") and len(filled(row[1])) == 1
+    try:
+        columns = _by_position([cells for _, cells in rows], width, markers, chosen)
+    except InputError as error:
+        raise fault(path, rows[0][0], str(error)) from None
+    yield from ((line, columns, cells) for line, cells in rows)
 
 
 def _width(cells: Sequence[str]) -> int:
-    width = len(cells)
-    while not cells[width - 1].strip():
-        width -= 1
-    return width
+    return max(position for position, cell in enumerate(cells, 1) if cell.strip())
 
 
-def _guess_columns(path: Path | None, rows: Sequence[Cells], width: int, markers: Sequence[str]) -> Columns:
-    """Source, target and tags, in that order. A column of nothing but markers may stand anywhere."""
-    start = next(p for p in range(width) if any(cells[p].strip() for _, cells in rows))
-    positions = list(range(start, width))
-    (line, top), below = rows[0], [cells for _, cells in rows[1:HEAD]]
-    marker = None
-    if len(positions) > 2:
-        known = {name.lower() for name in markers or PAPER_MARKERS}
-        marker = next((p for p in positions if all(c[p].strip(" :").lower() in known for _, c in rows)), None)
-        positions = [position for position in positions if position != marker]
-    if len(positions) == 1:
-        return Columns(source=start)
-    source, target, *tags = positions
-    if tags and all(cells[source].strip().isdigit() for cells in below or [top]):
-        raise fault(path, line, f"the first column could be row numbers or sources. {_ADD_HEADER}")
+def _by_position(rows: Sequence[list[str]], width: int, markers: Sequence[str], chosen: Chosen) -> Columns:
+    """The chosen columns, then source, target and tags in that order. Markers may stand anywhere."""
+    roles = {role: int(column) - 1 for role, column in chosen.items()}
+    if any(at >= width for at in roles.values()):
+        raise InputError(f"there are {width} columns, too few for {setting(**chosen)}. Correct the numbers.")
+    start = next(at for at in range(width) if any(cells[at].strip() for cells in rows))
+    free = [at for at in range(start, width) if at not in roles.values()]
+    known = {name.lower() for name in markers or PAPER_MARKERS}
+    for at in free if width - start > 2 and "marker" not in roles else ():
+        if all(cells[at].strip(" :").lower() in known for cells in rows):
+            roles.setdefault("marker", at)
+    free = [at for at in free if at not in roles.values()]
+    roles |= {role: free.pop(0) for role in ("source", "target") if role not in roles and free}
+    if "target" in roles and not chosen.keys() & {"source", "target"}:
+        _refuse_doubts(rows[0], rows[1:HEAD], roles["source"], roles["target"], free)
+    # A column before the chosen source is most often an id.
+    return Columns((), tags=tuple((at, "") for at in free if at > roles["source"]), rivals=(), **roles)
+
+
+def _refuse_doubts(top: list[str], below: list[list[str]], source: int, target: int, tags: list[int]) -> None:
+    """Raise `InputError` if a table without a header has a second likely reading."""
+    as_it_is = f"Otherwise add {setting(source=source + 1, target=target + 1)}."
+
+    def unlike_the_rest(at: int) -> bool:
+        if len(below) < 2 or not re.fullmatch(r"[^\W\d]\S*( \S+){0,2}(?<![.?!])", top[at].strip()):
+            return False
+        if len(top[at].split()) == 1 and all(len(cells[at].split()) > 2 for cells in below):
+            return True
+        return all(cells[at].rstrip().endswith((".", "?", "!")) for cells in below)
+
+    short = all(len(top[at].split()) <= 3 for at in (source, target))
+    if _are_names(top) or (short and any(map(unlike_the_rest, (source, target)))):
+        first, second, *_ = sorted((top[at].strip() for at in (source, target, *tags)), key=_is_id_name)
+        cause = f"{' and '.join(map(excerpt, filled(top)))} could be column names or an example."
+        otherwise = "Otherwise add a header: source, target." if _are_names(top) else as_it_is
+        raise InputError(f"{cause} For names, add {setting(source=first, target=second)}. {otherwise}")
+    ids = [cells[source].strip() for cells in below or [top]]
+    if tags and all(len(each.split()) == 1 for each in ids):
+        numbered = all(re.fullmatch(r"(\d*[^\W\d][\w.:-]*)?\d[^\W_]{0,2}", each) for each in ids)
+        if numbered or all(" " in cells[at].strip() for cells in below or [top] for at in (target, tags[0])):
+            cause = "the first column could be row numbers, ids or sources."
+            skipping = setting(source=target + 1, target=tags[0] + 1)
+            raise InputError(f"{cause} To skip it, add {skipping}. {as_it_is}")
     if all(has_marker(cells[target]) and not has_marker(cells[source]) for cells in (top, *below)):
-        raise fault(
-            path, line, f"the markers are in the second column, which should be the target. {_ADD_HEADER}"
-        )
-    if _looks_like_header(top, below, (source, target)):
-        cause = f"{excerpt(top[source])} and {excerpt(top[target])} could be column names or an example."
-        raise fault(path, line, f"{cause} {_ADD_HEADER}")
-    return Columns(source=source, target=target, marker=marker, tags=tuple((p, "") for p in tags))
-
-
-def _looks_like_header(top: Sequence[str], below: Sequence[Sequence[str]], positions: Sequence[int]) -> bool:
-    """Single words above columns of sentences."""
-    if len(below) < 2 or not all(len(top[p].split()) == 1 and top[p].strip()[0].isalpha() for p in positions):
-        return False
-    return any(all(len(cells[p].split()) > 2 for cells in below) for p in positions)
+        cause = "the markers are in the second column, which would be the target."
+        raise InputError(f"{cause} Add {setting(source=target + 1, target=source + 1)}. {as_it_is}")

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from headstart.infra.errors import InputError, suggest
 from headstart.tasks.example import Example
-from headstart.tasks.files.decoding import clean
+from headstart.tasks.files.lines import clean
 
 PAPER_MARKERS = ("decl", "quest", "passiv", "PAST", "PRESENT")
 
 
 def split_marker(source: str, markers: Sequence[str]) -> tuple[str, str]:
-    """Clean text without its marker, and the marker: its last word, or a prefix such as `quest:`."""
+    """Return clean text without its marker, and the marker: its last word, or a prefix such as `quest:`."""
     if ":" in source:
         prefix, _, rest = source.partition(":")
         if rest and (marker := _spelt_as(prefix.rstrip(), markers)):
@@ -24,11 +24,12 @@ def split_marker(source: str, markers: Sequence[str]) -> tuple[str, str]:
 
 
 def has_marker(text: str, markers: Sequence[str] = PAPER_MARKERS) -> bool:
+    """Return whether the text begins or ends with one of the markers."""
     return bool(split_marker(text.strip(), markers)[1])
 
 
 def read_marker(cell: str, markers: Sequence[str]) -> str:
-    """The marker in a column of its own, which must be one of the task's, if the task has any."""
+    """Return the marker in a column of its own, which must be one of the task's, if the task has any."""
     marker = unicodedata.normalize("NFKC", clean(cell)).rstrip(".: ")
     if known := _spelt_as(marker, markers or PAPER_MARKERS):
         return known
@@ -44,6 +45,6 @@ def _spelt_as(word: str, markers: Sequence[str]) -> str:
 
 
 def parse_source(line: str, markers: Sequence[str]) -> Example:
-    """One typed line as an example with no target. The marker is empty if the line has none."""
+    """Return one typed line as an example with no target. The marker is empty if the line has none."""
     source, marker = split_marker(clean(line), markers)
     return Example(source, "", marker)

@@ -1,95 +1,103 @@
-"""Any system's output, one prediction for each gold row."""
+"""Reading any system's output, one prediction for each gold row."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import logging
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from headstart.infra.errors import InputError
-from headstart.tasks.files.columns import ONE_TEXT, Columns, Row, slug
-from headstart.tasks.files.decoding import ZIP, clean, decode, read_bytes, split_lines
-from headstart.tasks.files.delimited import is_csv, named_as_table, plain_rows, split_cells
-from headstart.tasks.files.faults import excerpt, fault
-from headstart.tasks.files.headers import HEAD, find_header, table_rows
-from headstart.tasks.files.markers import PAPER_MARKERS, has_marker, split_marker
-from headstart.tasks.files.records import is_json, json_rows
-from headstart.tasks.files.workbook import workbook_rows
+from headstart.tasks.files.columns import ONE_TEXT, TWO_TEXTS, Chosen, Columns, Row, setting, slug
+from headstart.tasks.files.delimited import has_suffix, split_cells
+from headstart.tasks.files.examples import Examples, cell_text, open_rows
+from headstart.tasks.files.faults import STRAY_CR, excerpt, fault
+from headstart.tasks.files.headers import HEAD, filled, find_header, table_rows
+from headstart.tasks.files.markers import split_marker
+from headstart.tasks.text import tokens
 
-_NAME_THE_COLUMN = "Name its column or key 'prediction', or save one prediction a line in a .txt file."
-
-
-@dataclass(frozen=True, slots=True)
-class Prediction:
-    """A system's output, and its source without the marker, or None if the file gives no source."""
-
-    text: str
-    source: str | None = None
+_log = logging.getLogger(__name__)
 
 
-def read_predictions(path: Path, *, markers: Sequence[str] = ()) -> list[Prediction]:
-    """Plain lines, JSON lines or a table. An empty line of plain text is an empty prediction."""
-    texts, sources = [], []
-    marked = False
-    for line, columns, cells in _rows(path):
+def read_predictions(path: Path, gold: Examples, column: str | int | None, encoding: str | None) -> list[str]:
+    """Return a prediction for each gold row, and log where they were found. `column` settles that."""
+    rows, stray = _rows(path, gold.columns, {"prediction": column} if column else {}, encoding)
+    while len(rows) > len(gold) and not filled(rows[-1][2]):
+        rows.pop()
+    if len(rows) != len(gold):
+        cause = f"there are {len(rows):,} predictions, but the gold has {len(gold):,} rows."
+        fix = "Give one for each row, in the same order. An empty line is an empty prediction."
+        raise fault(path, stray[0], STRAY_CR) if stray else fault(path, None, f"{cause} {fix}")
+    texts = []
+    for (line, found, cells), row in zip(rows, gold, strict=True):
         try:
-            texts.append(clean(cells[_position(columns)]))
+            texts.append(cell_text(cells, _position(found, gold.columns)))
+            source = "" if found is ONE_TEXT else cell_text(cells, found.source)
         except InputError as error:
             raise fault(path, line, str(error)) from None
-        sources.append(clean(cells[columns.source]) if columns.names and columns.source is not None else "")
-        marked = marked or columns.marker is not None
-    if not texts:
-        raise fault(path, None, "the file has no predictions. Give it one for each gold row.")
-    if marked:
-        markers = ()
-    elif not markers and all(map(has_marker, sources)):
-        markers = PAPER_MARKERS
-    return [
-        Prediction(text, split_marker(source, markers)[0] or None)
-        for text, source in zip(texts, sources, strict=True)
-    ]
+        spellings = (tokens(each.lower()) for each in (split_marker(source, [row.marker])[0], source))
+        if source and tokens(row.source.lower()) not in spellings:
+            cause = f"this prediction is for {excerpt(source)}, but its gold row is {excerpt(row.source)}."
+            raise fault(path, line, f"{cause} Give files of the same split, in the same order.")
+    found = rows[0][1]
+    if found is not ONE_TEXT and not column:
+        _refuse_gold_column(path, rows, texts, gold)
+    place = "each line" if found is ONE_TEXT else found.label(_position(found, gold.columns))
+    _log.info("%s: %s rows; prediction: %s. First: %s", path, f"{len(texts):,}", place, excerpt(texts[0]))
+    return texts
 
 
-def _position(columns: Columns) -> int:
-    if columns.prediction is not None:
-        return columns.prediction
-    if not columns.names:
-        if columns.source is None or columns.target is not None:
-            raise InputError(
-                f"there are several columns, and none is the prediction by name. {_NAME_THE_COLUMN}"
-            )
-        return columns.source
-    # A column named "target" is never taken: scoring the gold against itself would give 100%.
-    outputs = [position for position, name in enumerate(columns.names) if slug(name) == "output"]
-    if len(outputs) != 1:
-        raise InputError(
-            f"there is no prediction among {excerpt(', '.join(columns.names))}. {_NAME_THE_COLUMN}"
-        )
-    return outputs[0]
+def _position(found: Columns, gold: Columns) -> int:
+    """The column named as a prediction, or else `output`, or else the one where the gold has its targets."""
+    if found.prediction is not None or not found.names:
+        return next(at for at in (found.prediction, found.target, found.source) if at is not None)
+    names = [slug(name) for name in found.names]
+    for name in ("output", gold.name(gold.target)):
+        if name and names.count(name) == 1:
+            return names.index(name)
+    cause = f"there is no prediction among {', '.join(found.names)[:300]!r}."
+    raise InputError(f"{cause} Say which it is, as in {setting(prediction=found.names[-1])}.")
 
 
-def _rows(path: Path) -> Iterable[Row]:
-    data = read_bytes(path)
-    if data.startswith(ZIP):
-        return workbook_rows(path, data, ())
-    text = decode(path, data)
-    if is_json(path, text):
-        return json_rows(path, text)
-    lines = split_lines(path, text)
-    separator, split = split_cells(path, lines)
-    if separator == "\t" and not named_as_table(path) and not _has_header(lines):
-        return plain_rows(lines)
-    rows = list(split)
-    if find_header(rows[:HEAD]) is not None:
-        return table_rows(path, rows, (), ragged=separator == "\t")
-    wide = [line for line, cells in rows if len(cells) > 1]
-    if wide and (is_csv(path) or len(wide) == sum(bool(line.strip()) for line in lines)):
-        raise fault(path, wide[0], f"there are several columns and no header. {_NAME_THE_COLUMN}")
-    if is_csv(path):
-        return [(line, ONE_TEXT, cells or [""]) for line, cells in rows]
-    return plain_rows(lines)
+def _refuse_gold_column(path: Path, rows: Sequence[Row], texts: Sequence[str], gold: Examples) -> None:
+    """Refuse a column that may hold the gold's targets, which would score 100%."""
+    found = rows[0][1]
+    at, known = _position(found, gold.columns), set(map(slug, gold.columns.names))
+    added = (other for other, _ in found.tags if other != at and found.name(other) not in known)
+    values = {other: {cells[other] for _, each, cells in rows if each is found} for other in added}
+    others = [other for other in values if any(map(str.isalpha, "".join(values[other])))]
+    copied = texts == [row.target for row in gold]
+    if not found.names or found.name(at) == gold.columns.name(gold.columns.target):
+        doubtful = copied or any(len(values[other]) > 1 for other in others)
+    else:
+        doubtful = copied and bool(others) and found.prediction is None
+    if doubtful:
+        fix = setting(prediction=found.key([*others, at][0]))
+        raise fault(path, None, f"{found.label(at)} could be the gold's targets. Say what to score: {fix}.")
 
 
-def _has_header(lines: Sequence[str]) -> bool:
-    """In a text file a header has several columns. One word alone is what a poor model says."""
-    head = [(0, line.split("\t")) for line in lines[:HEAD]]
-    index = find_header(head)
-    return index is not None and len(head[index][1]) > 1
+def _rows(path: Path, gold: Columns, chosen: Chosen, encoding: str | None) -> tuple[list[Row], list[int]]:
+    rows, lines, stray = open_rows(path, (), chosen, encoding)
+    if rows is not None:
+        return list(rows), stray
+    name = gold.name(gold.source)  # It shows a header, even where the name gives no role.
+    if name and any(name in map(slug, re.split(r"[\t,;|]", line)) for line in lines[:HEAD]):
+        chosen = {"source": name, **chosen}
+    separator, split = split_cells(path, lines, chosen)
+    cells, is_table = list(split), has_suffix(path, ".csv", ".tsv")
+    index = find_header(cells[:HEAD], chosen)
+    # In a text file a header has several columns. One word alone is what a poor model says.
+    if index is not None and (is_table or len(cells[index][1]) > 1):
+        return list(table_rows(path, cells, (), chosen, ragged=separator == "\t")), stray
+    used = [(line, row) for line, row in cells if filled(row)]
+    if sum(len(filled(row)) > 1 for _, row in used) <= (len(used) / 2 if separator == "\t" else 0):
+        texts = ("".join(row) for _, row in cells) if has_suffix(path, ".csv") else lines
+        return [(line, ONE_TEXT, [text]) for line, text in enumerate(texts, 1)], stray
+    # A table without a header has the gold's own columns, or else a source and a prediction.
+    width = max(at for _, row in used for at, cell in enumerate(row, 1) if cell.strip())
+    found = {2: TWO_TEXTS, gold.width: Columns(source=gold.source, target=gold.target)}.get(width)
+    if isinstance(column := chosen.get("prediction"), int):
+        is_target = found and found.target == column - 1
+        found = found if is_target else Columns(prediction=column - 1) if column <= width else None
+    if not found:
+        fix = f"Say which holds the predictions, as in {setting(prediction=width)}."
+        raise fault(path, used[0][0], f"there are {width} columns and no header. {fix}")
+    return [(line, found, row + [""] * (width - len(row))) for line, row in used], stray

@@ -1,12 +1,13 @@
 """ATIS, GEO and JOBS, as preprocessed by Dong and Lapata (2016) and split by Koch (2018)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from headstart.infra.downloads import Remote, fetch
 from headstart.tasks.example import Example
 from headstart.tasks.files import read_examples
 from headstart.tasks.parsing.forms import Reader, read_lambda, read_prolog
-from headstart.tasks.parsing.metrics import judge_form
+from headstart.tasks.parsing.metrics import judge_form, notation_warnings
 from headstart.tasks.task import DataSettings, Judgement, Splits, Task
 
 BASE_URL = (
@@ -40,6 +41,7 @@ class ParsingTask(Task):
         self._reader = reader
 
     def splits(self, settings: DataSettings) -> Splits:
+        """Download the corpus if need be, and return its three splits."""
         files = [f"{self.name}.{suffix}" for suffix in _SUFFIXES.values()]
         paths = fetch(
             [
@@ -48,6 +50,10 @@ class ParsingTask(Task):
             ]
         )
         return {split: read_examples(path) for split, path in zip(_SUFFIXES, paths, strict=True)}
+
+    def warnings(self, examples: Sequence[Example]) -> list[str]:
+        """Return warnings about gold forms whose notation is not understood."""
+        return notation_warnings([example.target for example in examples], self._reader)
 
     def tag_splits(self, splits: Splits) -> Splits:
         """Tag each evaluation row by whether its question occurs word for word in `train`."""
@@ -62,16 +68,20 @@ class ParsingTask(Task):
         return {name: rows if name == "train" else list(map(tagged, rows)) for name, rows in splits.items()}
 
     def judge(self, example: Example, prediction: str) -> Judgement:
+        """Score a predicted form as a string and as a tree."""
         return judge_form(example.target, prediction, self._reader)
 
 
 def atis() -> ParsingTask:
+    """Return the ATIS task."""
     return ParsingTask("atis", "Flight requests to lambda calculus", "atis", read_lambda)
 
 
 def geo() -> ParsingTask:
+    """Return the GeoQuery task."""
     return ParsingTask("geo", "US geography questions to lambda calculus", "geoquery", read_lambda)
 
 
 def jobs() -> ParsingTask:
+    """Return the Jobs task."""
     return ParsingTask("jobs", "Job searches to Prolog queries", "jobqueries", read_prolog)

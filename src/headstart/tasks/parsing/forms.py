@@ -11,15 +11,25 @@ from dataclasses import dataclass, field
 NEGATION = "\\+"
 PUNCTUATION = frozenset({"(", ")", ",", ";", NEGATION})
 
-_UNORDERED = frozenset({"and", "or"})
+# `and`, `_and`, `AND`, and typed as in `and:<t*,t>`.
+UNORDERED = re.compile(r"_?(and|or|&&?|\|\|?|∧|\u2228)(:<.*>)?", re.IGNORECASE)
 _MARK = re.compile(r"([(),;]|\\\+)")
+_TYPE = re.compile(r":<[\w\s<>,*+#]*>")
+# The text is spaced by now, so a quoted name begins and ends at a space.
+_SYMBOL = re.compile(r"""'(?:[^'\\]|\\.|'')*+'(?!\S)|"(?:[^"\\]|\\.|"")*+"(?!\S)|\S+""")
+_TYPE_COMMA = "\0"
 
 
 def symbols(text: str) -> list[str]:
-    """The symbols of a form, the same however `$0`, `loc:t`, brackets and commas were spaced."""
+    """Return the symbols of a form, the same however `$0`, `loc:t`, brackets and commas were spaced.
+
+    A quoted name such as `'north haven'` is one symbol, and so is a typed one such as `loc:<lo,<lo,t>>`.
+    """
     text = " ".join(unicodedata.normalize("NFC", text).replace("$", " $ ").split())
     text = text.replace("$ ", "$").replace(" :", ":").replace(": ", ":")
-    return _MARK.sub(r" \1 ", text).split()
+    text = _TYPE.sub(lambda match: match[0].replace(" ", "").replace(",", _TYPE_COMMA), text)
+    spaced = " ".join(_MARK.sub(r" \1 ", text).split())
+    return _SYMBOL.findall(spaced.replace(_TYPE_COMMA, ","))
 
 
 class Trees:
@@ -29,6 +39,7 @@ class Trees:
         self._numbers: dict[tuple[str, tuple[int, ...]], int] = {}
 
     def node(self, label: str, children: Iterable[int] = ()) -> int:
+        """Return the number of the tree with this label and these children."""
         return self._numbers.setdefault((label, tuple(children)), len(self._numbers))
 
 
@@ -41,8 +52,8 @@ def _is_name(symbol: str) -> bool:
 
 
 def read_lambda(form: Sequence[str], trees: Trees) -> int | None:
-    """A name, or a non-empty bracketed list of forms. The arguments of `and` and `or` have no order."""
-    unordered = {trees.node(name) for name in _UNORDERED}
+    """Read a name, or a non-empty bracketed list of forms. The arguments of `and` and `or` have no order."""
+    unordered = {trees.node(name) for name in set(form) if UNORDERED.fullmatch(name)}
     stack: list[list[int]] = [[]]
     for symbol in form:
         if symbol == "(":
@@ -80,7 +91,7 @@ class _Bracket:
 
 
 def read_prolog(form: Sequence[str], trees: Trees) -> int | None:
-    """Goals joined by `,`, which have no order, and by the looser `;`. Arguments keep their order."""
+    """Read goals joined by `,`, which have no order, and by the looser `;`. Arguments keep their order."""
     stack = [_Bracket()]
     wants_term = True
     for position, symbol in enumerate(form):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from headstart.tasks.parsing.forms import (
     NEGATION,
     PUNCTUATION,
+    UNORDERED,
     Reader,
     Trees,
     read_lambda,
@@ -16,19 +17,36 @@ from headstart.tasks.parsing.forms import (
 from headstart.tasks.task import Judgement
 
 _VARIABLE: dict[Reader, re.Pattern[str]] = {
-    read_lambda: re.compile(r"\$\w+"),
-    read_prolog: re.compile(r"[A-Z_]\w*"),
+    read_lambda: re.compile(r"\$\w+(?=:|$)"),
+    read_prolog: re.compile(r"[A-Z_]\w*$"),
 }
 _ENTITY = re.compile(r"[a-z_]+\d+")  # The corpora's placeholders, such as `ci0` and `languageid1`.
 _ANY_VARIABLE = "$_"
 _NOT_CONTENT = (PUNCTUATION - {NEGATION}) | {_ANY_VARIABLE}
 
 
+def _reader_of(form: Sequence[str], usual: Reader) -> Reader | None:
+    return next((read for read in (usual, *_VARIABLE) if read(form, Trees()) is not None), None)
+
+
+def notation_warnings(targets: Sequence[str], usual: Reader) -> list[str]:
+    """Return warnings about gold forms on which `tree_match` can be no more than exact match."""
+    forms = [symbols(target) for target in targets]
+    readers = [_reader_of(form, usual) for form in forms]
+    effect = "so tree_match is exact match on them"
+    if unread := [target for target, read in zip(targets, readers, strict=True) if read is None]:
+        count = f"{len(unread):,} of {len(targets):,} gold forms"
+        return [f"{count} are neither lambda calculus nor Prolog, {effect}. One is {unread[0][:200]!r}."]
+    if not any(symbol == "," or UNORDERED.fullmatch(symbol) for form in forms for symbol in form):
+        return [f"none of the {len(targets):,} gold forms has a known conjunction, such as `and`, {effect}."]
+    return []
+
+
 def judge_form(target: str, prediction: str, usual: Reader) -> Judgement:
     """Score any text. `usual` reads both forms, unless only the other notation can read the target."""
     gold, predicted = symbols(target), symbols(prediction)
     trees = Trees()
-    read = next((read for read in (usual, *_VARIABLE) if read(gold, trees) is not None), usual)
+    read = _reader_of(gold, usual) or usual
     tree = read(predicted, trees)
     exact = predicted == gold
     same_tree = exact or (tree is not None and tree == read(gold, trees))
@@ -45,7 +63,7 @@ def judge_form(target: str, prediction: str, usual: Reader) -> Judgement:
 def _difference(gold: Sequence[str], predicted: Sequence[str], read: Reader) -> str:
     """The mildest description of how a well-formed prediction differs from the target."""
     gold, predicted = (
-        [_ANY_VARIABLE if _VARIABLE[read].fullmatch(symbol) else symbol for symbol in form]
+        [_ANY_VARIABLE if _VARIABLE[read].match(symbol) else symbol for symbol in form]
         for form in (gold, predicted)
     )
     trees = Trees()

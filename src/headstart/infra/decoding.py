@@ -1,0 +1,82 @@
+"""Turning a file's bytes into text, for data, corpora, grammars and studies alike."""
+
+import logging
+import re
+
+from headstart.infra.errors import InputError
+
+# What editors and spreadsheets save: Unicode, the Windows code pages, and Excel's on a Mac.
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))),
+    *("gb18030", "big5", "mac-roman"),
+)
+_WESTERN = ("cp1252", "mac-roman")
+_FIX = 'name it with encoding = "NAME" (--encoding NAME), or save the file as UTF-8'
+_BEYOND_ASCII = re.compile(r"[^\s\x80-\U0010ffff]{0,20}[^\x00-\x7f]\S{0,20}")
+_log = logging.getLogger(__name__)
+
+
+def check_encoding(name: object) -> str:
+    """Return the name, or raise `InputError` unless Python knows a text encoding by it."""
+    try:
+        b"text".decode(str(name), "replace")
+    except (LookupError, ValueError):
+        raise InputError(f'There is no encoding {name!r}. Give a name such as "utf-8" or "cp1250".') from None
+    return str(name)
+
+
+def detect_encoding(data: bytes) -> str:
+    """Return the encoding that chardet finds. Plain ASCII, and what it cannot place, count as UTF-8."""
+    import chardet
+
+    guesses = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        max_bytes=len(data) + 1,
+        include_encodings=_CANDIDATES,
+        compat_names=False,
+    )
+    # Western files are by far the commonest, and chardet alone takes a few lines of Italian for Cyrillic.
+    best = max(guesses, key=lambda guess: guess["confidence"] * (2 if guess["encoding"] in _WESTERN else 1))
+    return "utf-8" if best["encoding"] in (None, "ascii") else str(best["encoding"])
+
+
+def mixed_lines(data: bytes) -> tuple[int, int] | None:
+    """Return the numbers of a UTF-8 line with letters beyond ASCII and of a line that is not UTF-8, or None."""
+    first: dict[bool, int] = {}
+    for number, line in enumerate(data.splitlines(), 1):
+        if not line.isascii():
+            first.setdefault(line.decode(errors="ignore").encode() == line, number)
+    return (first[True], first[False]) if len(first) == 2 else None
+
+
+def report_encoding(name: str, encoding: str, text: str) -> None:
+    """Log a guessed encoding that is not Unicode, with a few words that depend on it."""
+    if not encoding.startswith("utf"):
+        start = next((max(0, at - 20) for at, character in enumerate(text) if character > "\x7f"), 0)
+        words = list(dict.fromkeys(_BEYOND_ASCII.findall(text, start, start + 2000)))[:4]
+        message = "%s is not Unicode, and is read as %s: %s. If that looks wrong, %s."
+        _log.warning(message, name, encoding, ", ".join(map(repr, words)), _FIX)
+
+
+def decode(name: str, data: bytes, encoding: str | None = None) -> str:
+    """Return the text of the file called `name`, in the given encoding or else the detected one."""
+    taken = check_encoding(encoding) if encoding else detect_encoding(data)
+    try:
+        text = data.decode(taken)
+    except UnicodeError as error:
+        line = data[: getattr(error, "start", 0)].decode(taken, "replace").count("\n") + 1
+        cause = f"the file is read as {taken}, but this line is cut short or in another encoding"
+        raise InputError(
+            f"{name}, line {line}: {cause}. Retype it, or if the encoding is wrong, {_FIX}."
+        ) from None
+    if not encoding:
+        # No single encoding reads a mix rightly, and the words that are shown could all look right.
+        if not taken.startswith("utf") and (mixed := mixed_lines(data)):
+            cause = f"this line is in another encoding than line {mixed[0]}, which is UTF-8"
+            raise InputError(
+                f"{name}, line {mixed[1]}: {cause}. Retype it, or if all is in one encoding, {_FIX}."
+            )
+        report_encoding(name, taken, text)
+    return text
