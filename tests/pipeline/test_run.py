@@ -272,7 +272,7 @@ def test_a_users_own_files_are_not_overwritten(tmp_path):
 
 
 def test_dev_can_be_held_out_and_smaller_samples_nest(tmp_path):
-    (tmp_path / "all.tsv").write_text("".join(f"w{at}\tx\n" for at in range(30)))
+    (tmp_path / "all.tsv").write_text("".join(f"w{at}\tx{at % 2}\n" for at in range(30)))
     task = {"train": "all.tsv", "dev_size": 5, "train_size": [10, 25]}
     results = headstart.run(write_study(tmp_path, tasks={"q": task}), tmp_path / "out")
     (small, dev), (large, same) = (

@@ -159,7 +159,9 @@ def _by_position(rows: Sequence[list[str]], width: int, markers: Sequence[str], 
     return Columns((), tags=tuple((at, "") for at in free if at > roles["source"]), rivals=(), **roles)
 
 
-def _refuse_doubts(top: list[str], below: list[list[str]], source: int, target: int, tags: list[int]) -> None:
+def _refuse_doubts(
+    top: list[str], below: Sequence[list[str]], source: int, target: int, tags: list[int]
+) -> None:
     """Raise `InputError` if a table without a header has a second likely reading."""
     as_it_is = f"Otherwise add {setting(source=source + 1, target=target + 1)}."
 
