@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from headstart.infra.errors import InputError, suggest
+from headstart.infra.user_code import blaming
 from headstart.models.checks import check_model
 from headstart.spec.file import shipped_studies
 from headstart.spec.study import Cell, load_study
 from headstart.tasks.builtin import BUILTIN
 from headstart.tasks.checks import Finding, check_data
-from headstart.tasks.loading import TaskSource, blaming, load_splits, locate, open_task, read_split
+from headstart.tasks.loading import TaskSource, load_splits, locate, open_task, read_split
 from headstart.tasks.task import Splits, Task
 
 

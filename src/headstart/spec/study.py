@@ -11,7 +11,7 @@ from headstart.infra.executors import SlurmSettings
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
 from headstart.models.settings import KINDS, ModelSettings, PretrainedSettings
 from headstart.spec.file import find_study, read_study
-from headstart.spec.sweeps import is_sweep, variants
+from headstart.spec.sweeps import is_sweep, suffix, variants
 from headstart.spec.task_tables import check_name, task_variants_of, training_table
 from headstart.tasks.loading import TaskSource
 from headstart.training.settings import TrainSettings
@@ -65,7 +65,10 @@ def _study(name: str, document: Table, base: Path) -> Study:
     tasks, models = _entries(document, "tasks"), _inherit(_entries(document, "models"))
     defaults = training_table(document.get("train", {}), "train")
     seeds = _seeds(document.get("seeds", [0]), "seeds")
-    task_variants = {task: list(task_variants_of(task, table, base)) for task, table in tasks.items()}
+    task_variants = {
+        task: [(task + suffix(values), *more) for values, *more in task_variants_of(task, table, base)]
+        for task, table in tasks.items()
+    }
 
     cells = []
     for model, table in models.items():
@@ -81,7 +84,7 @@ def _study(name: str, document: Table, base: Path) -> Study:
         own = training_table(table.pop("train", {}), f"{place}.train")
         for task in own_tasks:
             _refuse_hidden_sweeps(defaults, tasks[task].get("training", {}), own, task, model)
-        for suffix, variant in variants(table | {"train": defaults | own}, place):
+        for values, variant in variants(table | {"train": defaults | own}, place):
             train = variant.pop("train")
             written = _model(variant, place)
             settings = _model(_with_paths(variant, base), place)
@@ -89,7 +92,7 @@ def _study(name: str, document: Table, base: Path) -> Study:
                 chosen = train | {key: value for key, value in training.items() if key not in own}
                 resolved = _train_settings(chosen, settings, f"{place}.train")
                 cells += [
-                    Cell(task, model + suffix, seed, source, settings, written, resolved)
+                    Cell(task, model + suffix(values), seed, source, settings, written, resolved)
                     for seed in own_seeds
                 ]
 

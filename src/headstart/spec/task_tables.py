@@ -9,7 +9,7 @@ from headstart.infra.errors import InputError
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
 from headstart.spec.sweeps import variants
 from headstart.tasks.loading import USUAL_SPLITS, SplitFiles, TaskSource, check_columns, locate
-from headstart.tasks.task import DataSettings
+from headstart.tasks.task import DataSettings, Task
 from headstart.tasks.text import is_letter
 from headstart.training.settings import TrainSettings
 
@@ -38,8 +38,8 @@ def training_table(value: object, place: str) -> Table:
     return table
 
 
-def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[str, TaskSource, Table]]:
-    """Yield each variant's name, where its rows come from, and its own training settings."""
+def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[Table, TaskSource, Table]]:
+    """Yield each variant's swept values, where its rows come from, and its own training settings."""
     place = f"tasks.{name}"
     refuse_unknown(
         table,
@@ -56,11 +56,11 @@ def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[str,
         place,
     )
     training_table(table.get("training", {}), f"{place}.training")
-    for suffix, variant in variants(table, place):
+    for values, variant in variants(table, place):
         training = variant.pop("training", {})
         named = as_table(variant.pop("splits", {}), f"{place}.splits")
         named |= {split: variant.pop(split) for split in USUAL_SPLITS if split in variant}
-        use: str | None = None
+        use: str | Task | None = variant.pop("use") if isinstance(variant.get("use"), Task) else None
         files: SplitFiles = {}
         for key in ("use", "folder"):
             if key in variant:
@@ -85,7 +85,7 @@ def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[str,
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
         settings = validate(DataSettings, variant, place)
-        yield name + suffix, TaskSource(use, files, settings, columns, encoding), training
+        yield values, TaskSource(use, files, settings, columns, encoding), training
 
 
 def _split_files(value: Any, base: Path, place: str) -> tuple[Path, Path | None]:

@@ -7,8 +7,9 @@ from typing import Literal
 
 from headstart.infra.errors import InputError
 from headstart.infra.storage import replacing
+from headstart.infra.user_code import blaming
 from headstart.infra.validation import validate
-from headstart.tasks.loading import TaskSource, blaming, load_splits, locate, open_task
+from headstart.tasks.loading import TaskSource, load_splits, locate, open_task
 from headstart.tasks.task import DataSettings
 from headstart.tasks.writing import write_examples
 

@@ -19,6 +19,7 @@ class Example:
         language: A code such as `en` or `de`. Empty if unknown.
         tags: Labels by which scores are split, such as `rc-on-subject`.
         rivals: The output of each rival rule by its name, such as `move-first`.
+        trees: Of the source and the target. Only a model that reads trees is given them.
     """
 
     source: str
@@ -27,3 +28,4 @@ class Example:
     language: str = ""
     tags: tuple[str, ...] = ()
     rivals: Mapping[str, str] = field(default_factory=dict, hash=False)
+    trees: tuple[Bracketing, Bracketing] | None = field(default=None, compare=False, repr=False)

@@ -1,16 +1,14 @@
 """From what a study or a command names to a task and its rows."""
 
-import importlib.util
 import logging
-import sys
-import traceback
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from headstart.infra import user_code
 from headstart.infra.errors import InputError, suggest
+from headstart.infra.user_code import blaming
 from headstart.infra.validation import as_table, refuse_unknown
 from headstart.tasks.builtin import BUILTIN, builtin_task
 from headstart.tasks.example import Example
@@ -34,13 +32,13 @@ class TaskSource:
     """Where a task comes from.
 
     Attributes:
-        use: A built-in's name, `file.py:function` with an absolute path, or None for plain pairs.
+        use: A built-in's name, `file.py:function` with an absolute path, a task itself, or None for plain pairs.
         files: The rows, if they are not the task's own.
         columns: For those files, role -> a column's name or its number from 1.
         encoding: Of those files. None detects it.
     """
 
-    use: str | None = None
+    use: str | Task | None = None
     files: SplitFiles = field(default_factory=dict)
     settings: DataSettings = field(default_factory=DataSettings)
     columns: Chosen = field(default_factory=dict)
@@ -51,12 +49,8 @@ def locate(name: str, base: Path) -> TaskSource:
     """Find a built-in, a folder of split files, or `file.py:function`. Paths are relative to `base`."""
     if name in BUILTIN:
         return TaskSource(name)
-    file, _, function = name.rpartition(":")
-    if file.endswith(".py"):
-        path = (base / Path(file).expanduser()).resolve()
-        if not path.is_file():
-            raise InputError(f"The task {name!r} needs the file {path}, which does not exist.")
-        return TaskSource(f"{path}:{function}")
+    if user_code.is_reference(name):
+        return TaskSource(user_code.resolve(name, base))
     if (folder := base / Path(name).expanduser()).is_dir():
         return TaskSource(files=find_splits(folder.resolve()))
     raise InputError(
@@ -64,52 +58,19 @@ def locate(name: str, base: Path) -> TaskSource:
     )
 
 
-def open_task(use: str | None) -> Task:
-    """Return the task that `TaskSource.use` names."""
-    if use is None:
-        return Task()
-    if use in BUILTIN:
-        return builtin_task(use)
-    file, _, function = use.rpartition(":")
-    return _own_task(Path(file), function, Path(file).stat().st_mtime_ns)
-
-
-@contextmanager
-def blaming(use: str | None) -> Iterator[None]:
-    """An exception that passes through the user's own file becomes a message with its line."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        path = (use or "").rpartition(":")[0]
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
-        ]
-        if isinstance(error, SyntaxError) and error.filename == path:
-            lines.append(error.lineno)
-        if not lines:
-            raise
-        raise InputError(
-            f"{path}, line {lines[-1]}: {type(error).__name__}: {error}. Mend the file and run again."
-        ) from error
+def open_task(use: str | Task | None) -> Task:
+    """Return the task that `use` names. For `file.py:function`, this runs the user's file."""
+    if not isinstance(use, str):
+        return use or Task()
+    return builtin_task(use) if use in BUILTIN else _own_task(user_code.load(use), use)
 
 
 @cache
-def _own_task(path: Path, function: str, modified: int) -> Task:
-    spec = importlib.util.spec_from_file_location(f"headstart_task_{abs(hash(path))}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    with blaming(f"{path}:{function}"):
-        spec.loader.exec_module(module)
-        functions = [name for name, value in vars(module).items() if callable(value)]
-        if function not in functions:
-            raise InputError(f"{path} has no function {function!r}. {suggest(function, functions)}")
-        task = getattr(module, function)()
+def _own_task(function: Callable[[], object], reference: str) -> Task:
+    with blaming(reference):
+        task = function()
     if not isinstance(task, Task):
-        raise InputError(
-            f"{function}() in {path} returned {type(task).__name__}. It must return a headstart.Task."
-        )
+        raise InputError(f"{reference} returned {type(task).__name__}. It must return a headstart.Task.")
     return task
 
 

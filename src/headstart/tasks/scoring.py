@@ -11,6 +11,7 @@ from headstart.tasks.task import Judgement, Task
 from headstart.version import __version__
 
 TARGET = "target"
+_MOST_RARE_TAGS, _RARE_BELOW = 100, 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,12 +21,14 @@ class Predicted:
     Attributes:
         truncated: Whether the output reached the length limit. None if that is unknown.
         log_probs: Of the `target` and of each rival's output by rule, on rows where they differ.
+        controls: The same log-probabilities under each control of forced choice, such as `untrained`.
     """
 
     example: Example
     text: str
     truncated: bool | None = None
     log_probs: Mapping[str, float] = field(default_factory=dict)
+    controls: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 
 class Score(NamedTuple):
@@ -38,24 +41,37 @@ class Score(NamedTuple):
 
 
 def judge(task: Task, predicted: Predicted) -> Judgement:
-    """The task's judgement, with the metrics that only a model can supply."""
+    """Return the task's judgement, with the metrics that only a model can supply."""
     judgement = task.judge(predicted.example, predicted.text)
     scores = dict(judgement.scores)
     if predicted.truncated is not None:
         scores["truncated"] = float(predicted.truncated)
     if predicted.log_probs:
-        own = predicted.log_probs[TARGET]
-        rival = max(value for name, value in predicted.log_probs.items() if name != TARGET)
-        scores["forced_choice"] = 0.5 if own == rival else float(own > rival)
+        scores["forced_choice"] = _prefers_target(predicted.log_probs)
+    scores |= {f"forced_choice_{name}": _prefers_target(each) for name, each in predicted.controls.items()}
     return Judgement(scores, judgement.category)
 
 
+def _prefers_target(log_probs: Mapping[str, float]) -> float:
+    own, rival = log_probs[TARGET], max(value for name, value in log_probs.items() if name != TARGET)
+    return 0.5 if own == rival else float(own > rival)
+
+
+def free_text(rows_by_tag: Mapping[str, int]) -> set[str]:
+    """Return the tags that are not scored: those of a few rows each, where there are many such, as with glosses."""
+    rare = {tag for tag, rows in rows_by_tag.items() if rows < _RARE_BELOW}
+    return rare if len(rare) > _MOST_RARE_TAGS else set()
+
+
 def means(judged: Iterable[tuple[Example, Judgement]]) -> list[Score]:
+    """Return each metric's mean over all rows, and over the rows of each tag."""
+    judged = list(judged)
+    ignored = free_text(Counter(tag for example, _ in judged for tag in example.tags))
     totals: defaultdict[tuple[str, str], float] = defaultdict(float)
     counts: Counter[tuple[str, str]] = Counter()
     alike = Counter((example.tags, tuple(judgement.scores.items())) for example, judgement in judged)
     for (tags, scores), rows in alike.items():
-        for tag in {"", *tags}:
+        for tag in {"", *tags} - ignored:
             for metric, value in scores:
                 totals[tag, metric] += value * rows
                 counts[tag, metric] += rows
@@ -63,11 +79,12 @@ def means(judged: Iterable[tuple[Example, Judgement]]) -> list[Score]:
 
 
 def signature(task: Task) -> str:
-    """What two scores must share to be comparable."""
+    """Return what two scores must share to be comparable."""
     return f"task:{task.name}|version:{task.version}|norm:{task.normalisation}|headstart:{__version__}"
 
 
 def example_record(example: Example) -> dict[str, Any]:
+    """Return the example as it is stored in JSON."""
     return {
         "source": example.source,
         "target": example.target,
@@ -79,11 +96,13 @@ def example_record(example: Example) -> dict[str, Any]:
 
 
 def example_from(record: Mapping[str, Any]) -> Example:
+    """Return the example that `example_record` stored."""
     texts = record["source"], record["target"], record["marker"], record["language"]
     return Example(*texts, tuple(record["tags"]), record["rivals"])
 
 
 def prediction_line(predicted: Predicted, judgement: Judgement) -> str:
+    """Return a line of a predictions file."""
     example = example_record(predicted.example)
     record = {
         "source": example["source"],
@@ -91,13 +110,19 @@ def prediction_line(predicted: Predicted, judgement: Judgement) -> str:
         "prediction": predicted.text,
     } | example
     record |= {"truncated": predicted.truncated, "log_probs": dict(predicted.log_probs)}
+    record |= {"controls": predicted.controls} if predicted.controls else {}
     record |= {"scores": dict(judgement.scores), "category": judgement.category}
     return json.dumps(record, ensure_ascii=False) + "\n"
 
 
 def parse_prediction_line(line: str) -> tuple[Predicted, Judgement]:
+    """Read a line of a predictions file."""
     record = json.loads(line)
     predicted = Predicted(
-        example_from(record), record["prediction"], record["truncated"], record["log_probs"]
+        example_from(record),
+        record["prediction"],
+        record["truncated"],
+        record["log_probs"],
+        record.get("controls", {}),
     )
     return predicted, Judgement(record["scores"], record["category"])
