@@ -5,13 +5,12 @@ import re
 
 from headstart.infra.errors import InputError
 
-# What editors and spreadsheets save: Unicode, the Windows code pages, and Excel's on a Mac.
+# What editors and spreadsheets save: Unicode and the Windows code pages.
 _CANDIDATES = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))),
-    *("gb18030", "big5", "mac-roman"),
+    *("gb18030", "big5"),
 )
-_WESTERN = ("cp1252", "mac-roman")
 _FIX = 'name it with encoding = "NAME" (--encoding NAME), or save the file as UTF-8'
 _BEYOND_ASCII = re.compile(r"[^\s\x80-\U0010ffff]{0,20}[^\x00-\x7f]\S{0,20}")
 _log = logging.getLogger(__name__)
@@ -37,8 +36,8 @@ def detect_encoding(data: bytes) -> str:
         include_encodings=_CANDIDATES,
         compat_names=False,
     )
-    # Western files are by far the commonest, and chardet alone takes a few lines of Italian for Cyrillic.
-    best = max(guesses, key=lambda guess: guess["confidence"] * (2 if guess["encoding"] in _WESTERN else 1))
+    # Windows-1252 is by far the commonest, and chardet alone takes a few lines of Italian for Cyrillic.
+    best = max(guesses, key=lambda guess: guess["confidence"] * (2 if guess["encoding"] == "cp1252" else 1))
     return "utf-8" if best["encoding"] in (None, "ascii") else str(best["encoding"])
 
 

@@ -38,7 +38,6 @@ SAVINGS = {
     "utf-16-be-unmarked": lambda text: text.encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "windows-1252": lambda text: text.replace("'", "’").encode("cp1252"),
-    "mac-roman": lambda text: text.encode("mac-roman"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
     "empty-rows": lambda text: "\n" + text.replace("\n", "\n \n\n"),

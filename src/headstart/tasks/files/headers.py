@@ -23,6 +23,7 @@ _NAME_WORDS = re.compile(
     r"(.+-)?(lemma|form|word|stem|inflect(ed|ion)|sentence|question|declarative|interrogative|active|passive"
     r"|voice|tense|command|action|query|parse|meaning|translation|label|nl|mr|col(umn)?-?\d)s?"
 )
+_FEW_WORDS = re.compile(r"[^\W\d]\S*( \S+){0,2}(?<![.?!])")
 _log = logging.getLogger(__name__)
 
 
@@ -51,9 +52,9 @@ def find_header(head: Sequence[Cells], chosen: Chosen) -> int | None:
 
 def _are_names(cells: Sequence[str]) -> bool:
     """Whether a row is pandas' 0, 1, 2, or has two short cells with the usual words of column names."""
-    names = [slug(cell) for cell in cells if 0 < len(cell.split()) <= 3 and cell.strip()[-1].isalnum()]
-    numbered = len(names) > 1 and filled(cells) == list(map(str, range(len(names))))
-    return numbered or sum(_is_id_name(name) or bool(_NAME_WORDS.fullmatch(name)) for name in names) > 1
+    names = {slug(cell) for cell in cells if 0 < len(cell.split()) <= 3 and cell.strip()[-1].isalnum()}
+    usual = [name for name in names if _is_id_name(name) or role_of(name) or _NAME_WORDS.fullmatch(name)]
+    return len(usual) > 1 or (len(names) > 1 and filled(cells) == list(map(str, range(len(names)))))
 
 
 def _is_id_name(name: str) -> bool:
@@ -70,6 +71,9 @@ def table_rows(
     if index is None:
         return _unnamed_rows(path, chain(head, rows), markers, chosen)
     line, names = head[index]
+    by_number = chosen and all(isinstance(column, int) for column in chosen.values())
+    if by_number and len(names) > 1 and not (_are_names(names) or naming.ROLES.keys() & map(slug, names)):
+        raise fault(path, line, "this could be a header or an example. Give columns names, or add a header.")
     try:
         columns = naming.named_columns(
             tuple(name.strip() for name in names[: _width(names)]), tuple(chosen.items())
@@ -164,16 +168,7 @@ def _refuse_doubts(
 ) -> None:
     """Raise `InputError` if a table without a header has a second likely reading."""
     as_it_is = f"Otherwise add {setting(source=source + 1, target=target + 1)}."
-
-    def unlike_the_rest(at: int) -> bool:
-        if len(below) < 2 or not re.fullmatch(r"[^\W\d]\S*( \S+){0,2}(?<![.?!])", top[at].strip()):
-            return False
-        if len(top[at].split()) == 1 and all(len(cells[at].split()) > 2 for cells in below):
-            return True
-        return all(cells[at].rstrip().endswith((".", "?", "!")) for cells in below)
-
-    short = all(len(top[at].split()) <= 3 for at in (source, target))
-    if _are_names(top) or (short and any(map(unlike_the_rest, (source, target)))):
+    if _are_names(top) or _heads_sentences(top, below, (source, target)):
         first, second, *_ = sorted((top[at].strip() for at in (source, target, *tags)), key=_is_id_name)
         cause = f"{' and '.join(map(excerpt, filled(top)))} could be column names or an example."
         otherwise = "Otherwise add a header: source, target." if _are_names(top) else as_it_is
@@ -188,3 +183,14 @@ def _refuse_doubts(
     if all(has_marker(cells[target]) and not has_marker(cells[source]) for cells in (top, *below)):
         cause = "the markers are in the second column, which would be the target."
         raise InputError(f"{cause} Add {setting(source=target + 1, target=source + 1)}. {as_it_is}")
+
+
+def _heads_sentences(top: list[str], below: Sequence[list[str]], positions: Sequence[int]) -> bool:
+    """Whether single words stand above longer texts, or a few words above texts with final punctuation."""
+    if len(below) < 2 or not all(_FEW_WORDS.fullmatch(top[at].strip()) for at in positions):
+        return False
+    single = all(len(top[at].split()) == 1 for at in positions)
+    longer = single and any(all(len(cells[at].split()) > 2 for cells in below) for at in positions)
+    return longer or any(
+        all(cells[at].rstrip().endswith((".", "?", "!")) for cells in below) for at in positions
+    )
