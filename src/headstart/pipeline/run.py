@@ -121,6 +121,13 @@ def _prepare(folder: StudyFolder, first: Cell, unfinished: Sequence[Cell]) -> Re
         if finding.status == "warn":
             say(f"warning: {finding.check}: {finding.message}")
     use = first.source.use
+    if use in BUILTIN and "challenge" in splits and not first.source.files:
+        # A task that was begun without this split goes on with its stored rows.
+        for run in (folder.run(*key) for key in folder.begun() if key[0] == first.task):
+            if run.has_work() and "challenge" not in (stored := run.record()["data"])["splits"]:
+                settings = first.source.settings
+                if stored["name"] == task.name and settings.model_validate(stored["settings"]) == settings:
+                    return dict(stored)
     if use and use not in BUILTIN:
         refuse_other_metrics(folder, first.task, task)
     return {

@@ -12,6 +12,7 @@ BUILTIN = {
     "question-de": "headstart.tasks.syntax.builtin:question_de",
     "passive-en": "headstart.tasks.syntax.builtin:passive_en",
     "passive-de": "headstart.tasks.syntax.builtin:passive_de",
+    "passive-rc-en": "headstart.tasks.syntax.builtin:passive_rc_en",
     "question-en-de": "headstart.tasks.syntax.builtin:question_en_de",
     "passive-en-de": "headstart.tasks.syntax.builtin:passive_en_de",
     "tense-en": "headstart.tasks.syntax.builtin:tense_en",

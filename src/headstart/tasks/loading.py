@@ -23,7 +23,7 @@ from headstart.tasks.task import DataSettings, Splits, Task
 SplitFiles = Mapping[str, tuple[Path, Path | None]]
 """Split -> its file, and the file of its targets if they stand apart."""
 
-USUAL_SPLITS = ("train", "dev", "test", "gen")
+USUAL_SPLITS = ("train", "dev", "test", "gen", "challenge")
 _log = logging.getLogger(__name__)
 
 

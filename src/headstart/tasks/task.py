@@ -21,6 +21,7 @@ class DataSettings(Settings):
     dev_size: int | None = Field(default=None, gt=0)
     test_size: int | None = Field(default=None, gt=0)
     gen_size: int | None = Field(default=None, gt=0)
+    challenge_size: int | None = Field(default=None, gt=0)
     identity_share: float | None = Field(default=None, ge=0, lt=1)
     disambiguating: int = Field(default=0, ge=0)
 

@@ -127,7 +127,7 @@ def test_a_missing_file(tmp_path):
 
 
 def test_recursion_that_outweighs_its_way_out(grammar):
-    with pytest.raises(InputError, match="recursion through NP -> NP P NP"):
+    with pytest.raises(InputError, match=r"300 words or 100 levels at NP -> NP P NP\. Lower the weights"):
         shares(grammar("NP -> NP P NP [3] | N"), len)
 
 

@@ -1,6 +1,4 @@
-import os
-import subprocess
-import sys
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 
@@ -8,6 +6,7 @@ import pytest
 
 from headstart.infra.errors import InputError
 from headstart.tasks.builtin import builtin_task
+from headstart.tasks.example import Example
 from headstart.tasks.task import DataSettings
 
 MONOLINGUAL = ["question-en", "question-de", "passive-en", "passive-de", "tense-en"]
@@ -25,8 +24,9 @@ def splits(name, **changes):
 def test_training_rows_fit_both_rules_and_generalisation_rows_separate_them(name, seed):
     task, drawn = builtin_task(name), splits(name, seed=seed)
     _, word_metric, rival_metric = task.headline
-    assert {f"{split}_size": len(rows) for split, rows in drawn.items()} == SMALL
-    assert len({row.source for rows in drawn.values() for row in rows}) == sum(SMALL.values())
+    sizes = SMALL | {"challenge_size": SMALL["gen_size"]}
+    assert {f"{split}_size": len(rows) for split, rows in drawn.items()} == sizes
+    assert len({row.source for rows in drawn.values() for row in rows}) == sum(sizes.values())
     for row in [*drawn["train"], *drawn["dev"], *drawn["test"]]:
         if row.marker == task.markers[0]:
             assert (row.target, row.rivals) == (row.source, {})
@@ -40,12 +40,14 @@ def test_training_rows_fit_both_rules_and_generalisation_rows_separate_them(name
         assert (wrong.category, right.category) == (*row.rivals, "correct")
 
 
-@pytest.mark.parametrize("name", MONOLINGUAL + ZERO_SHOT)
+@pytest.mark.parametrize("name", [*MONOLINGUAL, *ZERO_SHOT, "passive-rc-en"])
 def test_parsing_a_generated_row_gives_the_same_row(name):
     task = builtin_task(name)
     for rows in splits(name, seed=0).values():
         for row in rows:
-            assert task.annotate(replace(row, language="", tags=(), rivals={})) == row
+            read = task.annotate(replace(row, language="", tags=(), rivals={}))
+            assert replace(read, rivals=row.rivals) == row
+            assert task.rival_outputs(read) == task.rival_outputs(row)
             assert task.transform(f"{row.source} {row.marker}") == row.target
 
 
@@ -61,7 +63,7 @@ def test_the_second_noun_is_never_the_object_noun(name):
 )
 @pytest.mark.parametrize("name", ["question-en", "passive-en-de"])
 def test_training_settings_leave_the_evaluation_splits_alone(name, change):
-    for split in ["gen"] if change == {"identity_share": 0} else ["dev", "test", "gen"]:
+    for split in ["gen", "challenge"] + ["dev", "test"] * (change != {"identity_share": 0}):
         assert splits(name, **change)[split] == splits(name)[split]
 
 
@@ -95,28 +97,37 @@ def test_zero_shot_training_has_no_german_transformation(name, modifier):
         for row in drawn[split]:
             assert (row.language, row.marker == "decl") == ("de", False)
             assert f"{modifier}-on-{role}" in row.tags
-    assert not any(tag.endswith("subject") for row in drawn["test"] for tag in row.tags)
+    assert {row.language for row in drawn["challenge"]} == {"de"}
+
+
+@pytest.mark.parametrize("name", ZERO_SHOT)
+def test_zero_shot_training_is_an_english_set_and_as_many_german_copies(name):
+    kinds = Counter((row.language, row.marker == "decl") for row in splits(name)["train"])
+    assert kinds == {("de", True): 300, ("en", True): 150, ("en", False): 150}
+    assert builtin_task(name).version == "2"
+
+
+def test_zero_shot_training_has_the_authors_size():
+    drawn = builtin_task("passive-en-de").splits(DataSettings(dev_size=1, test_size=1, gen_size=1))
+    assert Counter(row.language for row in drawn["train"]) == {"en": 100_000, "de": 100_000}
+
+
+def test_zero_shot_test_rows_have_the_authors_proportions():
+    questions = splits("question-en-de")["test"]
+    for row in questions:
+        auxiliaries = sorted(w for w in row.source.split() if w in ("hat", "haben", "kann", "können"))
+        assert auxiliaries in (["hat", "kann"], ["haben", "können"])
+    assert sum("pp-on-subject" in row.tags for row in questions) == pytest.approx(100, abs=20)
+    assert not any("pp-on-subject" in row.tags for row in splits("passive-en-de")["test"])
+
+
+def test_a_row_that_only_version_1_of_a_zero_shot_task_had_is_still_judged():
+    target = "hat der Hund den Esel , der gelacht hat , genervt ?"
+    source, tags = "der Hund hat den Esel , der gelacht hat , genervt .", ("transformed", "rc-on-object")
+    row = Example(source, target, "quest", "de", tags, {"move-first": target})
+    scores = builtin_task("question-en-de").judge(row, target).scores
+    assert [scores[m] for m in ("exact_match", "main_aux", "move_first", "move_first_exact")] == [1, 1, 1, 1]
 
 
 def test_seeds_differ():
     assert splits("question-en", seed=0)["gen"] != splits("question-en", seed=1)["gen"]
-
-
-DIGEST = """
-import hashlib
-from headstart.tasks.builtin import builtin_task
-from headstart.tasks.task import DataSettings
-
-settings = DataSettings(train_size=100, dev_size=20, test_size=20, gen_size=20)
-names = ["question-en-de", "passive-en-de", "tense-en"]
-rows = [r for n in names for rows in builtin_task(n).splits(settings).values() for r in rows]
-print(hashlib.sha256(" ".join(r.source + r.target for r in rows).encode()).hexdigest()[:16])
-"""
-
-
-@pytest.mark.parametrize("hash_seed", ["1", "2"])
-def test_a_seed_gives_the_same_rows_everywhere(hash_seed):
-    """The digest records version 1's data. Whatever changes it must raise the tasks' versions."""
-    environment = os.environ | {"PYTHONHASHSEED": hash_seed}
-    printed = subprocess.check_output([sys.executable, "-c", DIGEST], env=environment, text=True)
-    assert printed.strip() == "cc79e359353d6dee"

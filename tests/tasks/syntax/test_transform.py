@@ -128,3 +128,48 @@ def test_annotate_keeps_the_row_and_follows_its_capital():
         tags=("mine", "transformed", "rc-on-subject"),
         rivals={"move-first": "Has the yak who read hasn't eaten ?"},
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "marker", "target", "message"),
+    [
+        (
+            "question-en",
+            "the yak that has read hasn't eaten .",
+            "quest",
+            "the yak that has read eaten hasn't ?",
+            'move-main gives "hasn\'t the yak that has read eaten \\?". Correct the target',
+        ),
+        (
+            "question-en-de",
+            "the yak that has read hasn't eaten .",
+            "",
+            "Has the yak that read hasn't eaten?",
+            "follows the rival rule move-first",
+        ),
+        ("question-en", "the yak has eaten .", "quest", "the yak has eaten .", "move-main gives"),
+        ("question-en", "the yak has eaten .", "decl", "has the yak eaten ?", "decl asks for the copy"),
+        ("tense-en", "the yak by my newts slept .", "", "the yak by my newts sleep .", "rule agree-recent"),
+        ("passive-en", "the yak amused my newt .", "passiv", "my newt was amused .", "by the yak"),
+        ("passive-de", "der Esel nervte den Pfau .", "", "den Pfau wurde von dem Esel genervt .", "der Pfau"),
+    ],
+)
+def test_a_target_that_the_rule_does_not_give_is_refused(name, source, marker, target, message):
+    with pytest.raises(InputError, match=message):
+        builtin_task(name).annotate(Example(source, target, marker))
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "target"),
+    [
+        ("question-en", "The yak hasn't eaten", "Hasn't the yak eaten"),
+        ("question-de", "der Hund, der gelacht hat, kann lesen.", "Kann der Hund, der gelacht hat, lesen?"),
+        ("passive-de", "der Esel nervte den Löwen .", "der Löwe wurde von dem Esel genervt ."),
+        ("passive-de", "der Esel nervte die Pfaue .", "die Pfauen wurden von dem Esel genervt ."),
+    ],
+)
+def test_a_target_that_is_only_spelt_otherwise_is_kept(name, source, target):
+    task = builtin_task(name)
+    row = task.annotate(Example(source, target))
+    assert row.target == target
+    assert task.rival_outputs(row)[task.rivals[-1]] == target  # The extra rival agrees on these rows.

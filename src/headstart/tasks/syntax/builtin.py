@@ -3,9 +3,10 @@
 from functools import cache
 from pathlib import Path
 
-from headstart.tasks.syntax import Grammar, GrammarTask, brackets, questions, tense
-from headstart.tasks.syntax.passives import Passive, PassiveErrors, passive_tags
-from headstart.tasks.syntax.structure import modifiers
+from headstart.tasks.syntax import Grammar, GrammarTask, brackets, passives, questions, tense
+from headstart.tasks.syntax.passive_errors import PassiveErrors
+from headstart.tasks.syntax.question_errors import QuestionErrors
+from headstart.tasks.syntax.structure import structure_tags
 from headstart.tasks.syntax.zero_shot import ZeroShotTask
 
 FOLDER = Path(__file__).with_name("grammars")
@@ -14,6 +15,7 @@ OTHER_LANGUAGE = {"en": "de", "de": "en"}
 LEXICONS = {
     "question-en": ("english", "english-verbs"),
     "passive-en": ("english", "english-verbs"),
+    "passive-rc-en": ("english", "english-verbs"),
     "tense-en": ("english", "tense-en"),
     "question-de": ("german", "question-de"),
     "passive-de": ("german", "passive-de"),
@@ -21,95 +23,133 @@ LEXICONS = {
 
 
 def question_en() -> GrammarTask:
+    """Return English question formation."""
     return _question("en")
 
 
 def question_de() -> GrammarTask:
+    """Return German question formation."""
     return _question("de")
 
 
 def passive_en() -> GrammarTask:
+    """Return English passivisation."""
     return _passive("en")
 
 
 def passive_de() -> GrammarTask:
+    """Return German passivisation."""
     return _passive("de")
 
 
+def passive_rc_en() -> GrammarTask:
+    """Return English passivisation with relative clauses, whose `gen` separates swap-at-verb too."""
+    grammar = _grammar("passive-rc-en")
+    passive = passives.Passive(grammar, verb_final=False)
+    return GrammarTask(
+        "passive-rc-en",
+        grammar,
+        rules={
+            "move-object": passive.move_object,
+            "move-second": passive.move_second,
+            "swap-at-verb": passive.swap_at_verb,
+        },
+        challenge=_grammar("passive-rc-en", ".challenge"),
+        marker="passiv",
+        word_metric="object_noun",
+        word_position=1,
+        tags=structure_tags,
+        diagnose=PassiveErrors(passive, grammar, _grammar("passive-de")),
+        language="en",
+        description="English passivisation with relative clauses, which rule out swapping at the verb",
+    )
+
+
 def question_en_de() -> ZeroShotTask:
+    """Return question formation that is trained in English and tested in German."""
     return ZeroShotTask(
         "question-en-de",
         question_en(),
         question_de(),
-        test_tag="rc-on-object",
+        in_test=questions.has_competing_auxiliary_in_object,
         description="Question formation, learned in English and tested in German",
     )
 
 
 def passive_en_de() -> ZeroShotTask:
+    """Return passivisation that is trained in English and tested in German."""
     return ZeroShotTask(
         "passive-en-de",
         passive_en(),
         passive_de(),
-        test_tag="pp-on-object",
+        in_test=passives.has_pp_on_object,
         description="Passivisation, learned in English and tested in German",
     )
 
 
 def tense_en() -> GrammarTask:
+    """Return English tense reinflection."""
     return GrammarTask(
         "tense-en",
         _grammar("tense-en"),
         rules={"agree-subject": tense.agree_subject, "agree-recent": tense.agree_recent},
         extra_rivals={"agree-first-noun": tense.agree_first_noun},
-        brackets=brackets.same_shape,
+        challenge=_grammar("tense-en", ".challenge"),
         marker="PRESENT",
         identity_marker="PAST",
         word_metric="main_verb",
         word_position=tense.main_verb_position,
-        tags=modifiers,
+        tags=structure_tags,
+        brackets=brackets.same_shape,
         language="en",
         description="English tense reinflection: agree with the subject or with the most recent noun?",
     )
 
 
 def _question(language: str) -> GrammarTask:
-    grammar = _grammar(f"question-{language}")
+    name = f"question-{language}"
     return GrammarTask(
-        f"question-{language}",
-        grammar,
+        name,
+        _grammar(name),
         rules={"move-main": questions.move_main, "move-first": questions.move_first},
         extra_rivals={"move-last": questions.move_last},
-        brackets=brackets.question if language == "en" else None,
+        challenge=_grammar(name, ".challenge"),
         marker="quest",
         word_metric="main_aux",
         word_position=0,
-        tags=modifiers,
-        diagnose=questions.QuestionErrors(grammar, _grammar(f"question-{OTHER_LANGUAGE[language]}")),
+        tags=structure_tags,
+        diagnose=QuestionErrors(_grammar(name), _grammar(f"question-{OTHER_LANGUAGE[language]}")),
+        brackets=brackets.question if language == "en" else None,
         language=language,
         description=f"{LANGUAGES[language]} question formation: move the main auxiliary or the first?",
     )
 
 
 def _passive(language: str) -> GrammarTask:
-    grammar = _grammar(f"passive-{language}")
-    passive = Passive(grammar, verb_final=language == "de")
+    name = f"passive-{language}"
+    passive = passives.Passive(_grammar(name), verb_final=language == "de")
+    variants = {
+        "move-object": passive.move_object_in_standard_german,
+        "move-second": passive.move_second_keeping_case,
+    }
     return GrammarTask(
-        f"passive-{language}",
-        grammar,
+        name,
+        _grammar(name),
         rules={"move-object": passive.move_object, "move-second": passive.move_second},
         extra_rivals={"swap-at-verb": passive.swap_at_verb},
-        variants={"move-second": passive.move_second_keeping_case} if language == "de" else None,
+        challenge=_grammar(name, ".challenge"),
+        variants=variants if language == "de" else None,
         marker="passiv",
         word_metric="object_noun",
         word_position=1,
-        tags=passive_tags,
-        diagnose=PassiveErrors(passive, grammar, _grammar(f"passive-{OTHER_LANGUAGE[language]}")),
+        tags=passives.passive_tags,
+        diagnose=PassiveErrors(passive, _grammar(name), _grammar(f"passive-{OTHER_LANGUAGE[language]}")),
         language=language,
         description=f"{LANGUAGES[language]} passivisation: move the object or the second noun phrase?",
     )
 
 
 @cache
-def _grammar(task: str) -> Grammar:
-    return Grammar(FOLDER / f"{task}.grammar", *(FOLDER / f"{name}.lexicon" for name in LEXICONS[task]))
+def _grammar(task: str, split: str = "") -> Grammar:
+    lexicons = (FOLDER / f"{name}.lexicon" for name in LEXICONS[task])
+    return Grammar(FOLDER / f"{task}{split}.grammar", *lexicons)

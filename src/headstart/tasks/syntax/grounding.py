@@ -1,15 +1,20 @@
 """Turning a feature grammar into a context-free one, by giving its variables every possible value."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 from types import MappingProxyType
 
-from headstart.infra.errors import InputError, suggest
+from headstart.infra.errors import InputError
 from headstart.tasks.syntax.lexicon import Entry
 from headstart.tasks.syntax.notation import Features, Production, Symbol, compatible
 from headstart.tasks.syntax.tree import Node
+
+# Limits on the context-free grammar, which keep loading it to a few seconds.
+MAX_RULES = 100_000
+MAX_WORD_USES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -23,47 +28,145 @@ class Expansion:
 
 @dataclass(frozen=True)
 class GroundGrammar:
-    """What each symbol can become: a phrase, or a word with its weight."""
+    """A grammar without variables. It lists what each symbol can become: phrases, and weighted words."""
 
     phrases: dict[Symbol, list[Expansion]]
     words: dict[Symbol, list[tuple[Node, float]]]
 
-    def finishing(self, *, weighted: bool) -> set[Symbol]:
-        """The symbols that can end in words; if `weighted`, without using anything of weight 0."""
-        done = {s for s, words in self.words.items() if any(w or not weighted for _, w in words)}
-        while fresh := {
-            symbol
-            for symbol, expansions in self.phrases.items()
-            if symbol not in done
-            and any(done.issuperset(e.children) and (e.production.weight or not weighted) for e in expansions)
-        }:
-            done |= fresh
+    def productive(self, *, weighted: bool) -> set[Symbol]:
+        """Return the symbols that can end in words; if `weighted`, without using anything of weight 0."""
+        waiting: dict[Symbol, list[tuple[Symbol, set[Symbol]]]] = defaultdict(list)
+        for symbol, expansions in self.phrases.items():
+            for expansion in expansions:
+                if expansion.production.weight or not weighted:
+                    missing = set(expansion.children)
+                    for child in missing:
+                        waiting[child].append((symbol, missing))
+        agenda = [s for s, words in self.words.items() if any(w or not weighted for _, w in words)]
+        done = set(agenda)
+        for child in agenda:  # The list grows as symbols are found.
+            for symbol, missing in waiting[child]:
+                missing.remove(child)
+                if not missing and symbol not in done:
+                    done.add(symbol)
+                    agenda.append(symbol)
         return done
 
 
 def ground(
     productions: Sequence[Production], entries: Sequence[Entry], roots: Sequence[Symbol]
 ) -> GroundGrammar:
-    """Expand every symbol that the roots lead to, and refuse a grammar that cannot mean what it says."""
-    _check_names(productions, entries)
-    values: dict[str, set[str]] = defaultdict(set)
-    symbols = [symbol for p in productions for symbol in (p.parent, *p.children)]
-    for features in [symbol.features for symbol in symbols] + [entry.features for entry in entries]:
-        for name, value in features:
-            if not value.startswith("?"):
-                values[name].add(value)
+    """Expand every symbol that the roots lead to. A grammar beyond the limits raises `InputError`."""
+    values = _feature_values(productions, entries)
+    rules: dict[str, list[tuple[Production, dict[str, list[str]]]]] = defaultdict(list)
+    for production in productions:
+        rules[production.parent.label].append((production, _ranges(production, values)))
+    lexicon: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        lexicon[entry.label].append(entry)
 
     grammar = GroundGrammar({}, {})
-    waiting = list(roots)
+    rule_count = word_count = 0
+    waiting = [(root, productions[0]) for root in roots]
     while waiting:
-        symbol = waiting.pop()
-        if symbol not in grammar.phrases:
-            own = [p for p in productions if p.parent.label == symbol.label and not symbol.quoted]
-            grammar.phrases[symbol] = [e for p in own for e in _expansions(p, symbol, values)]
-            grammar.words[symbol] = list(_words(symbol, entries))
-            waiting += [child for expansion in grammar.phrases[symbol] for child in expansion.children]
-    _check_use(productions, grammar, roots)
+        symbol, user = waiting.pop()
+        if symbol in grammar.phrases:
+            continue
+        grammar.phrases[symbol] = phrases = []
+        for production, ranges in () if symbol.quoted else rules[symbol.label]:
+            ranges = _narrowed(ranges, production.parent, symbol)
+            rule_count += max(1, prod(map(len, ranges.values())))
+            if rule_count > MAX_RULES:
+                raise _too_large(production, f"{MAX_RULES:,} rules")
+            phrases += _expansions(production, symbol, ranges)
+        word_count += 1 if symbol.quoted else len(lexicon[symbol.label])
+        if word_count > MAX_WORD_USES:
+            raise _too_large(user, f"{MAX_WORD_USES:,} pairs of a category and a word")
+        grammar.words[symbol] = list(_words(symbol, lexicon[symbol.label]))
+        waiting += [(child, each.production) for each in phrases for child in each.children]
     return grammar
+
+
+def _too_large(production: Production, limit: str) -> InputError:
+    return InputError(
+        f"{production.place}: once the variables of {production} take all their values, the grammar passes"
+        f" the limit of {limit}. Use fewer variables in one rule, or features with fewer values."
+    )
+
+
+def _feature_values(productions: Sequence[Production], entries: Sequence[Entry]) -> dict[str, set[str]]:
+    """The values that are written for each feature.
+
+    If that leaves a variable with no value, features without any take those of the features they agree with.
+    """
+    values: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        for name, value in entry.features:
+            values[name].add(value)
+    agreeing: dict[tuple[Production, str], set[str]] = defaultdict(set)
+    for production in productions:
+        for name, value in production.features():
+            if value.startswith("?"):
+                agreeing[production, value].add(name)
+            else:
+                values[name].add(value)
+    groups = set(map(frozenset, agreeing.values()))
+    if all(any(values[name] for name in names) for names in groups):
+        return values
+    unwritten = {name for names in groups for name in names if not values[name]}
+    while growing := [
+        (name, values[other])
+        for names in groups
+        for name in names & unwritten
+        for other in names
+        if not values[other] <= values[name]
+    ]:
+        for name, more in growing:
+            values[name] |= more
+    return values
+
+
+def _ranges(production: Production, values: Mapping[str, set[str]]) -> dict[str, list[str]]:
+    """The values that each of the production's variables may take."""
+    ranges: dict[str, set[str]] = defaultdict(set)
+    for name, value in production.features():
+        if value.startswith("?"):
+            ranges[value] |= values[name]
+    for variable, possible in ranges.items():
+        if not possible:
+            raise InputError(
+                f"{production.place}: no rule or word gives a value for the variable {variable} in"
+                f" {production}. Write the feature with a value somewhere, such as num=sg."
+            )
+    return {variable: sorted(possible) for variable, possible in ranges.items()}
+
+
+def _narrowed(ranges: Mapping[str, list[str]], parent: Symbol, symbol: Symbol) -> dict[str, list[str]]:
+    """The ranges without the values that would make the production's parent unlike the symbol."""
+    narrowed, wanted = dict(ranges), dict(symbol.features)
+    for name, variable in parent.features:
+        if variable in narrowed and name in wanted:
+            narrowed[variable] = [value for value in narrowed[variable] if value == wanted[name]]
+    return narrowed
+
+
+def _expansions(
+    production: Production, symbol: Symbol, ranges: Mapping[str, list[str]]
+) -> Iterator[Expansion]:
+    wanted = dict(symbol.features)
+    for choice in product(*ranges.values()):
+        binding = dict(zip(ranges, choice, strict=True))
+        own = _bind(production.parent.features, binding)
+        if compatible(own, wanted):
+            children = tuple(
+                Symbol(child.label, _bind(child.features, binding)) if child.features else child
+                for child in production.children
+            )
+            yield Expansion(production, MappingProxyType(wanted | dict(own)), children)
+
+
+def _bind(features: Features, binding: Mapping[str, str]) -> Features:
+    return tuple([(name, binding.get(value, value)) for name, value in features])
 
 
 def _words(symbol: Symbol, entries: Iterable[Entry]) -> Iterator[tuple[Node, float]]:
@@ -72,95 +175,6 @@ def _words(symbol: Symbol, entries: Iterable[Entry]) -> Iterator[tuple[Node, flo
         return
     wanted = dict(symbol.features)
     for entry in entries:
-        if entry.label == symbol.label and compatible(entry.features, wanted):
+        if compatible(entry.features, wanted):
             features = MappingProxyType(wanted | dict(entry.features))
             yield Node(entry.label, features, (), (entry.word,), entry), entry.weight
-
-
-def _expansions(
-    production: Production, symbol: Symbol, values: Mapping[str, set[str]]
-) -> Iterator[Expansion]:
-    ranges: dict[str, set[str]] = defaultdict(set)
-    for part in (production.parent, *production.children):
-        for name, value in part.features:
-            if value.startswith("?"):
-                ranges[value] |= values[name]
-    wanted = dict(symbol.features)
-    for choice in product(*map(sorted, ranges.values())):
-        binding = dict(zip(ranges, choice, strict=True))
-        own = _bind(production.parent.features, binding)
-        if compatible(own, wanted):
-            children = tuple(c._replace(features=_bind(c.features, binding)) for c in production.children)
-            yield Expansion(production, MappingProxyType(wanted | dict(own)), children)
-
-
-def _bind(features: Features, binding: Mapping[str, str]) -> Features:
-    return tuple((name, binding.get(value, value)) for name, value in features)
-
-
-def _check_names(productions: Sequence[Production], entries: Sequence[Entry]) -> None:
-    """A misspelt feature or variable would switch agreement off without a sign."""
-    defined: dict[str, set[str]] = defaultdict(set)
-    for definition in [p.parent for p in productions] + [Symbol(e.label, e.features) for e in entries]:
-        defined[definition.label].update(name for name, _ in definition.features)
-    for production in productions:
-        place = production.place
-        for child in production.children:
-            if child.quoted:
-                continue
-            if child.label not in defined:
-                raise InputError(
-                    f"{place}: no rule or lexicon table defines {child.label!r}. "
-                    f"{suggest(child.label, defined)} A word needs quotes."
-                )
-            known = defined[child.label]
-            for name, _ in child.features:
-                if name not in known:
-                    fix = suggest(name, known) if known else "Add it there, or remove it here."
-                    raise InputError(f"{place}: no definition of {child.label} has a feature {name!r}. {fix}")
-        parts = (production.parent, *production.children)
-        for value, count in Counter(value for part in parts for _, value in part.features).items():
-            if value.startswith("?") and count == 1:
-                raise InputError(
-                    f"{place}: the variable {value} occurs once in {production}, so nothing agrees with it."
-                    " Check its spelling, or leave the feature out."
-                )
-
-
-def _check_use(productions: Sequence[Production], grammar: GroundGrammar, roots: Sequence[Symbol]) -> None:
-    finishing = grammar.finishing(weighted=False)
-    expansions: dict[Production, list[Expansion]] = defaultdict(list)
-    for alternatives in grammar.phrases.values():
-        for expansion in alternatives:
-            expansions[expansion.production].append(expansion)
-    stuck = [p for p in productions if expansions[p]]
-    stuck = [p for p in stuck if not any(finishing.issuperset(e.children) for e in expansions[p])]
-    # A symbol that nothing fits stops every rule above it too, so name it before suspecting recursion.
-    for production in stuck:
-        for child in (child for expansion in expansions[production] for child in expansion.children):
-            if not grammar.phrases[child] and not grammar.words[child]:
-                raise InputError(f"{production.place}: no rule or word fits {child}. Check its features.")
-    if stuck:
-        culprit = next((p for p in stuck if _recurs(p, stuck)), stuck[-1])
-        raise InputError(
-            f"{culprit.place}: {culprit} never ends in words. Give {culprit.parent.label} an alternative"
-            " that does not lead back to itself."
-        )
-    for production in productions:
-        if not expansions[production]:
-            raise InputError(
-                f"{production.place}: no sentence uses {production}. Check its name and features, or remove"
-                f" it. Sentences start from the first rule's category, {roots[0].label}."
-            )
-    generating = grammar.finishing(weighted=True)
-    for root in roots:
-        if root not in generating:
-            place = next(p.place for p in productions if p.parent.label == root.label)
-            raise InputError(f"{place}: every way to finish {root} has weight 0. Raise a weight.")
-
-
-def _recurs(production: Production, among: Sequence[Production]) -> bool:
-    below = {child.label for child in production.children}
-    while fresh := {c.label for p in among if p.parent.label in below for c in p.children} - below:
-        below |= fresh
-    return production.parent.label in below

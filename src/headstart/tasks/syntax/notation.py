@@ -42,6 +42,10 @@ class Production:
     weight: float
     place: str
 
+    def features(self) -> list[tuple[str, str]]:
+        """Return the name and value of every feature in the production, from left to right."""
+        return [feature for symbol in (self.parent, *self.children) for feature in symbol.features]
+
     def __str__(self) -> str:
         return f"{self.parent} -> {' '.join(map(str, self.children))}"
 

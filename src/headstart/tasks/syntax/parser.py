@@ -8,8 +8,6 @@ from headstart.tasks.syntax.grounding import GroundGrammar
 from headstart.tasks.syntax.notation import Symbol
 from headstart.tasks.syntax.tree import Node
 
-MAX_WORDS = 300
-
 Chart = list[dict[int, dict[int, Node]]]
 """Start position -> symbol number -> end position -> the first tree found for that span."""
 

@@ -1,11 +1,9 @@
-"""Passivisation: its two rules, and the analysis of a predicted passive."""
+"""Passivisation: the correct rule and its rivals."""
 
-from collections.abc import Sequence, Set
 from itertools import product
 
 from headstart.tasks.syntax.grammar import Grammar
-from headstart.tasks.syntax.structure import modifiers
-from headstart.tasks.syntax.task import Diagnosis
+from headstart.tasks.syntax.structure import structure_tags
 from headstart.tasks.syntax.tree import Tree
 
 
@@ -33,6 +31,11 @@ class Passive:
         after = [*words[verb.start + 1 : following.start], *head_in_case(following, "nom")]
         return self._clause([*after, *words[following.start + 2 : -1]], following, verb, before)
 
+    def move_object_in_standard_german(self, sentence: Tree) -> list[list[str]]:
+        """Return move-object's output with a weak noun in the nominative, as a user's file may have it."""
+        determiner, _, *rest = self.move_object(sentence)
+        return [[determiner, sentence.child("VP").child("NP").child("N").inflect(case="nom"), *rest]]
+
     def move_second_keeping_case(self, sentence: Tree) -> list[list[str]]:
         """Return move-second's outputs with the moved determiner, noun or both left in the dative.
 
@@ -59,7 +62,7 @@ class Passive:
 
 
 def head_in_case(phrase: Tree, case: str) -> tuple[str, ...]:
-    """The determiner and noun with which every noun phrase starts."""
+    """Return a noun phrase's determiner and noun in the given case. English has no cases."""
     if "case" not in phrase.features:
         return phrase.words[:2]
     noun = phrase.child("N")
@@ -72,92 +75,12 @@ def _is_weak_singular(noun: Tree) -> bool:
     return noun.features.get("declension") == "weak" and noun.features["num"] == "sg"
 
 
+def has_pp_on_object(sentence: Tree) -> bool:
+    """Return whether the object has a prepositional phrase."""
+    return sentence.child("VP").child("NP").has("PP")
+
+
 def passive_tags(sentence: Tree) -> list[str]:
+    """Return the structure tags, and `weak-noun-object` if the object is singular "Löwe" or "Rabe"."""
     weak = _is_weak_singular(sentence.child("VP").child("NP").child("N"))
-    return modifiers(sentence) + ["weak-noun-object"] * weak
-
-
-class PassiveErrors:
-    """The measures of Mueller et al. (2022), appendix C, for one language.
-
-    Movement is judged apart from case and language, so that "meinen Kater was verwirrten by die Esel"
-    counts as having moved both noun phrases.
-    """
-
-    def __init__(self, passive: Passive, grammar: Grammar, other_language: Grammar) -> None:
-        self._passive = passive
-        self._own_auxiliaries = frozenset(grammar.words("PassiveAux"))
-        self._auxiliaries = self._own_auxiliaries.union(other_language.words("PassiveAux"))
-        self._by = frozenset(grammar.words("By") + other_language.words("By"))
-        self._prepositions = frozenset(grammar.words("P"))
-        self._foreign = frozenset(other_language.words()) - frozenset(grammar.words())
-
-    def __call__(self, sentence: Tree, words: Sequence[str]) -> Diagnosis:
-        subject, predicate = sentence.child("NP"), sentence.child("VP")
-        patient, verb = predicate.child("NP"), predicate.child("V")
-        participle = verb.inflect(form="participle")
-        verbs = {participle, *verb.words}
-        # English "by" is an ordinary preposition too, so the by-phrase is sought after the verbs begin.
-        agent = _after(_after(words, self._auxiliaries | verbs), self._by)
-        auxiliary = next((word for word in words if word in self._own_auxiliaries), None)
-        first, second = _starts_with_head(words, patient), _starts_with_head(agent, subject)
-
-        found = {
-            "object_moved": first and _has_modifier(words, patient),
-            "subject_moved": second and _has_modifier(agent, subject),
-            "subject_head_moved": second,
-            "verb_reinflected": participle in words,
-            "aux_inserted": auxiliary is not None,
-            "aux_agrees": auxiliary == self._passive.auxiliary[patient.features["num"]],
-            "other_language": not self._foreign.isdisjoint(words),
-        }
-        wrong_case = False
-        for name, phrase, case, place, moved in (
-            ("first_np", patient, "nom", words, first),
-            ("second_np", subject, "dat", agent, second),
-        ):
-            if phrase.has("PP"):
-                bare = moved and self._prepositions.isdisjoint(place[2:3])
-                found["pp_dropped"] = found.get("pp_dropped", False) or bare
-            wanted = head_in_case(phrase, case)
-            wrong_case |= moved and tuple(place[:2]) != wanted
-            if wanted != phrase.words[:2]:
-                found[f"{name}_not_reinflected"] = tuple(place[:2]) == phrase.words[:2]
-        if self._passive.verb_final:
-            found["verb_final"] = not verbs.isdisjoint([word for word in words if word != "."][-1:])
-
-        errors = {
-            "other-language": found["other_language"],
-            "move-second": not first and _starts_with_head(words, sentence.find_all("NP")[1]),
-            "object-not-moved": not first,
-            "subject-not-moved": not second,
-            "pp-dropped": found.get("pp_dropped"),
-            "wrong-case": wrong_case,
-            "wrong-auxiliary": not found["aux_agrees"],
-            "verb-not-reinflected": not found["verb_reinflected"],
-            "verb-not-final": not found.get("verb_final", True),
-        }
-        scores = {name: float(value) for name, value in found.items()}
-        return scores, next((name for name, made in errors.items() if made), None)
-
-
-def _after(words: Sequence[str], wanted: Set[str]) -> Sequence[str]:
-    """The words after the first wanted one."""
-    return next((words[index + 1 :] for index, word in enumerate(words) if word in wanted), ())
-
-
-def _starts_with_head(words: Sequence[str], phrase: Tree) -> bool:
-    """Whether the phrase's determiner and noun come first, in their own number but in any case."""
-    if len(words) < 2:
-        return False
-    if "case" not in phrase.features or tuple(words[:2]) == phrase.words[:2]:
-        return tuple(words[:2]) == phrase.words[:2]
-    return all(
-        any(word == leaf.inflect(case=case) for case in ("nom", "acc", "dat"))
-        for word, leaf in zip(words, phrase.children[:2], strict=False)
-    )
-
-
-def _has_modifier(words: Sequence[str], phrase: Tree) -> bool:
-    """Whether the rest of the phrase follows the two words of the head, unchanged."""
-    return tuple(words[2 : len(phrase.words)]) == phrase.words[2:]
+    return structure_tags(sentence) + ["weak-noun-object"] * weak

@@ -4,6 +4,7 @@ from headstart.tasks.syntax import Tree
 
 
 def agree_subject(sentence: Tree) -> list[str]:
+    """Make every verb agree with its own subject."""
     words = list(sentence.words)
     for verb in sentence.find_all("V"):
         words[verb.start] = verb.inflect(tense="present")  # The grammar gave it its subject's number.
@@ -11,6 +12,7 @@ def agree_subject(sentence: Tree) -> list[str]:
 
 
 def agree_recent(sentence: Tree) -> list[str]:
+    """Make every verb agree with the nearest noun before it."""
     words, nouns = list(sentence.words), sentence.find_all("N")
     for verb in sentence.find_all("V"):
         recent = [noun for noun in nouns if noun.start < verb.start][-1]
@@ -27,4 +29,5 @@ def agree_first_noun(sentence: Tree) -> list[str]:
 
 
 def main_verb_position(sentence: Tree) -> int:
+    """Return the position of the main clause's verb, from 0."""
     return sentence.child("VP").child("V").start

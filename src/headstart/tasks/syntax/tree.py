@@ -6,6 +6,10 @@ from typing import NamedTuple
 from headstart.infra.errors import InputError
 from headstart.tasks.syntax.lexicon import Entry, inflect
 
+# Limits on one sentence.
+MAX_WORDS = 300
+MAX_DEPTH = 100
+
 
 class Node(NamedTuple):
     """A constituent apart from its position, so that many sentences can share it."""
