@@ -132,9 +132,12 @@ def test_stray_carriage_returns_never_misalign_parallel_files(save):
 
 
 def test_scans_lines(save):
-    text = "IN: hop twice OUT: HOP HOP\nIN: hop OUT: HOP\nIN: go left twice OUT: L GO L GO\n"
-    assert pairs(read_examples(save("a.txt", text)))[:2] == [("hop twice", "HOP HOP"), ("hop", "HOP")]
-    with pytest.raises(InputError, match="line 4: 'IN: run' has no target"):
+    text = "IN: hop OUT: HOP\nIN: hop left twice OUT: L HOP L HOP\nIN: go left twice OUT: L GO L GO\n"
+    assert pairs(read_examples(save("a.txt", text)))[:2] == [
+        ("hop", "HOP"),
+        ("hop left twice", "L HOP L HOP"),
+    ]
+    with pytest.raises(InputError, match="line 4: the target beside 'IN: run' is empty"):
         read_examples(save("a.txt", text + "IN: run\n"))
 
 

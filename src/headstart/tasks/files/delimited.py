@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from headstart.infra.errors import InputError
@@ -23,10 +23,9 @@ def split_cells(path: Path | None, lines: list[str], chosen: Chosen) -> tuple[st
     """Return the separator and every row. A file that gives no sign of another separator is a tab file."""
     top = list(islice((line for line in lines if line.strip()), HEAD))
     if top and _SCAN_LINE.fullmatch(top[0]):
-        matches = ((number, line, _SCAN_LINE.fullmatch(line)) for number, line in enumerate(lines, 1))
-        return "OUT:", (
-            (number, list(match.groups()) if match else [line]) for number, line, match in matches
-        )
+        matches = ((line, _SCAN_LINE.fullmatch(line)) for line in lines)
+        rows = (list(match.groups()) if match else [line, ""] for line, match in matches)
+        return "OUT:", enumerate(chain([["input", "output"]], rows))
     if lines and (declared := _DECLARED.fullmatch(lines[0])):
         separator, lines = declared[1], ["", *lines[1:]]
     else:
