@@ -19,6 +19,10 @@ BUILTIN = {
     "atis": "headstart.tasks.parsing.corpora:atis",
     "geo": "headstart.tasks.parsing.corpora:geo",
     "jobs": "headstart.tasks.parsing.corpora:jobs",
+    "cogs": "headstart.tasks.benchmarks.cogs:Cogs",
+    "scan-simple": "headstart.tasks.benchmarks.scan:simple",
+    "scan-length": "headstart.tasks.benchmarks.scan:length",
+    "scan-jump": "headstart.tasks.benchmarks.scan:jump",
 }
 
 

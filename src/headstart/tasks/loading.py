@@ -141,8 +141,9 @@ def load_splits(task: Task, source: TaskSource) -> Splits:
     }
     with blaming(source.use):
         splits = {**(task.splits(settings) if with_own else {}), **fixed}
-    if "dev" not in splits and "train" in splits and (size := settings.dev_size or task.held_out):
-        splits["train"], splits["dev"] = hold_out(splits["train"], size, settings.seed)
+    held_out = settings.dev_size or (task.held_out if with_own else 0)
+    if held_out and "dev" not in splits and "train" in splits:
+        splits["train"], splits["dev"] = hold_out(splits["train"], held_out, settings.seed)
     for name in USUAL_SPLITS:
         if (size := getattr(settings, f"{name}_size")) and (name in fixed or not generated):
             if size > (available := len(splits.get(name, ()))):

@@ -56,7 +56,7 @@ class Task:
     markers: tuple[str, ...] = ()
     """The markers that the task's rows may carry."""
     held_out = 0
-    """How many train rows become `dev` when there is no dev split and no `dev_size`."""
+    """How many of the task's own train rows become `dev` if it has no dev split and no `dev_size`."""
     sample_by_tag = False
     """Whether a sample of fixed rows keeps each tag's share."""
     rule = ""

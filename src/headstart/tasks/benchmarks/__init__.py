@@ -1,0 +1,1 @@
+"""Published benchmarks of generalisation, downloaded on first use."""
