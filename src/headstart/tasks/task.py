@@ -14,7 +14,7 @@ Splits = Mapping[str, Sequence[Example]]
 
 
 class DataSettings(Settings):
-    """Which rows a task has. A size left out means the task's own, or all the rows of a file."""
+    """The settings that choose a task's rows. A size left out means the task's own, or all the rows of a file."""
 
     seed: int = Field(default=0, ge=0)
     train_size: int | None = Field(default=None, gt=0)

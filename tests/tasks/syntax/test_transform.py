@@ -173,3 +173,8 @@ def test_a_target_that_is_only_spelt_otherwise_is_kept(name, source, target):
     row = task.annotate(Example(source, target))
     assert row.target == target
     assert task.rival_outputs(row)[task.rivals[-1]] == target  # The extra rival agrees on these rows.
+
+
+def test_a_source_without_a_target_gets_its_language():
+    row = Example("der Esel hat gelacht .", "", "quest")
+    assert builtin_task("question-en-de").annotate(row).language == "de"

@@ -1,4 +1,4 @@
-"""Poverty-of-the-stimulus tasks, made from a grammar and rules over its trees."""
+"""Syntax tasks whose training rows fit several rules, made from a grammar and rules over its trees."""
 
 from headstart.tasks.syntax.grammar import Grammar
 from headstart.tasks.syntax.task import GrammarTask

@@ -10,8 +10,9 @@ from headstart.infra.errors import InputError
 from headstart.tasks.syntax.grounding import ground
 from headstart.tasks.syntax.lexicon import read_lexicon
 from headstart.tasks.syntax.mistakes import check_depth, check_names, check_use
-from headstart.tasks.syntax.notation import Symbol, compatible, read_productions
+from headstart.tasks.syntax.notation import Symbol, compatible
 from headstart.tasks.syntax.parser import Parser
+from headstart.tasks.syntax.productions import read_grammar
 from headstart.tasks.syntax.sampler import Sampler
 from headstart.tasks.syntax.tree import MAX_WORDS, Tree
 from headstart.tasks.text import tokens
@@ -27,9 +28,8 @@ class Grammar:
     """
 
     def __init__(self, rules: str | PathLike[str], *lexicons: str | PathLike[str]) -> None:
-        productions = read_productions(Path(rules))
+        self._start, productions = read_grammar(Path(rules))
         self._entries = [entry for path in lexicons for entry in read_lexicon(Path(path))]
-        self._start = Symbol(productions[0].parent.label)
         self._gen = GEN if any(p.parent.label == GEN.label for p in productions) else self._start
         roots = [self._start, self._gen]
         check_names(productions, self._entries)

@@ -13,8 +13,8 @@ from headstart.tasks.syntax.notation import (
     Features,
     Symbol,
     compatible,
+    placed_lines,
     read_features,
-    read_lines,
     read_word,
 )
 
@@ -40,9 +40,12 @@ class Entry:
 
 
 def read_lexicon(path: Path) -> Iterator[Entry]:
+    """Yield every form of every lexeme in a lexicon file, in order."""
     label = ""
     columns: list[Features] = []
-    for place, line in read_lines(path):
+    for place, text in placed_lines(path):
+        if not (line := " ".join(text.partition("#")[0].split())):
+            continue
         if header := _HEADER.fullmatch(line):
             label = header["label"]
             own = re.findall(r"\[(.*?)\]", header["columns"]) or [""]
@@ -77,7 +80,7 @@ def _paradigm(label: str, cells: Iterable[tuple[Features, str]], weight: float, 
 
 @lru_cache(maxsize=1 << 14)
 def inflect(entry: Entry, features: Features, changes: Features) -> str:
-    """The form of the entry's lexeme that has `features`, once `changes` have replaced some of them."""
+    """Return the form of the entry's lexeme that has `features`, once `changes` have replaced some of them."""
     known = {name for name, _ in features} | {name for form in entry.paradigm for name, _ in form.features}
     for name, _ in changes:
         if name not in known:

@@ -1,4 +1,4 @@
-"""Reading grammar files, whose notation follows NLTK's feature and probabilistic grammars."""
+"""The notation that grammar and lexicon files share: categories, features, weights and words."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headstart.infra.errors import InputError
+from headstart.tasks.files import read_lines
 from headstart.tasks.text import tokens
 
 Features = tuple[tuple[str, str], ...]
 """Feature names and values, sorted by name. In a grammar, a value that starts with `?` is a variable."""
 
-CATEGORY = r"(?P<label>\w[\w-]*)(?:\[(?P<features>[^\[\]]*=[^\[\]]*)\])?"
-WEIGHT = r"\[\s*(?P<weight>\d{1,9}\.?\d*|\.\d+)\s*\]"
+# Brackets hold features, and not a weight, if they have `=`, start as `+WH` does, or are empty.
+CATEGORY = r"(?P<label>\w[\w^-]*)(?:\[(?=[^\[\]]*=|\s*[+-][^\W\d]|\s*\])(?P<features>[^\[\]]*)\])?"
+WEIGHT = r"\[\s*(?P<weight>\d{1,9}(?:\.\d{0,30})?|\.\d{1,30})\s*\]"
 
-_FEATURE = re.compile(r"\s*(\w+)\s*=\s*(\??[\w+-]+)\s*")
-_ITEM = re.compile(rf"""\s*(?:(?P<bar>\|)|(?P<word>'[^']+'|"[^"]+")|{WEIGHT}|{CATEGORY})""")
+_VALUED = re.compile(r"""(?P<name>\w+)\s*=\s*(?:(?P<plain>\??[\w+-]+)|(['"])(?P<quoted>[\w+-]+)\3)""")
+_BOOLEAN = re.compile(r"(?P<sign>[+-])(?P<name>\w+)")
 
 
 class Symbol(NamedTuple):
@@ -35,7 +37,7 @@ class Symbol(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Production:
-    """One alternative of a grammar's rule. `place` is its file and line."""
+    """One alternative of a grammar's rule. `place` is its file and line, for messages."""
 
     parent: Symbol
     children: tuple[Symbol, ...]
@@ -51,37 +53,34 @@ class Production:
 
 
 def compatible(features: Features, wanted: Mapping[str, str]) -> bool:
-    """Whether no feature has two different values. A feature that is left out fits any value."""
+    """Return whether no feature has two different values. A feature that is left out fits any value."""
     return all(wanted.get(name, value) == value for name, value in features)
 
 
-def read_lines(path: Path) -> Iterator[tuple[str, str]]:
-    """The place and text of each line that holds more than a comment."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    for number, line in enumerate(text.splitlines(), 1):
-        if content := line.partition("#")[0].strip():
-            yield f"{path}, line {number}", content
+def placed_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Yield the place of each line of a file, such as `my.grammar, line 3`, and its text."""
+    for number, line in enumerate(read_lines(path), 1):
+        yield f"{path}, line {number}", line
 
 
 def read_features(text: str | None, place: str) -> Features:
+    """Read the text between a category's brackets. As in NLTK, `+WH` is `WH=True` and `-WH` is `WH=False`."""
     features: dict[str, str] = {}
-    for item in text.split(",") if text else ():
-        match = _FEATURE.fullmatch(item)
-        if not match:
-            raise InputError(f"{place}: cannot read the feature {item.strip()!r}. Write [num=sg, case=nom].")
-        if match[1] in features:
-            raise InputError(f"{place}: the feature {match[1]!r} is given twice. Keep one.")
-        features[match[1]] = match[2]
+    for item in filter(None, map(str.strip, (text or "").split(","))):
+        if match := _VALUED.fullmatch(item):
+            value = match["plain"] or match["quoted"]
+        elif match := _BOOLEAN.fullmatch(item):
+            value = str(match["sign"] == "+")
+        else:
+            raise InputError(f"{place}: cannot read the feature {item!r}. Write [num=sg, case=nom, +wh].")
+        if match["name"] in features:
+            raise InputError(f"{place}: the feature {match['name']!r} is given twice. Keep one.")
+        features[match["name"]] = value
     return tuple(sorted(features.items()))
 
 
 def read_word(text: str, place: str) -> str:
-    """A word in the form that scoring gives it, so that generated sentences parse again."""
+    """Return a word in the form that scoring gives it, so that generated sentences parse again."""
     pieces = tokens(text)
     if len(pieces) != 1:
         raise InputError(
@@ -89,48 +88,3 @@ def read_word(text: str, place: str) -> str:
             " punctuation mark on its own in the grammar."
         )
     return pieces[0]
-
-
-def read_productions(path: Path) -> list[Production]:
-    productions: list[Production] = []
-    for place, line in read_lines(path):
-        if line.startswith("|") and productions:
-            parent, body = productions[-1].parent, line[1:]
-        else:
-            head, arrow, body = line.replace("→", "->").partition("->")
-            match = re.fullmatch(CATEGORY, head.strip())
-            if not arrow or not match:
-                raise InputError(f"{place}: cannot read {line!r}. Write a rule as S -> NP VP.")
-            parent = Symbol(match["label"], read_features(match["features"], place))
-        productions += _alternatives(parent, body, place)
-    if not productions:
-        raise InputError(f"{path} has no rules. Write one per line, such as S -> NP VP.")
-    return productions
-
-
-def _alternatives(parent: Symbol, body: str, place: str) -> Iterator[Production]:
-    children: list[Symbol] = []
-    weight: float | None = None
-    rest = f"{body} |"
-    while rest:
-        item = _ITEM.match(rest)
-        if not item or (weight is not None and not item["bar"]):
-            raise InputError(
-                f"{place}: cannot read {rest[:-1].strip()!r}. An alternative is categories such as"
-                " NP[num=sg] and quoted words such as '.', then at most one weight such as [2]."
-            )
-        rest = rest[item.end() :]
-        if item["weight"]:
-            weight = float(item["weight"])
-        elif item["word"]:
-            children.append(Symbol(read_word(item["word"][1:-1], place), quoted=True))
-        elif item["label"]:
-            children.append(Symbol(item["label"], read_features(item["features"], place)))
-        elif children:
-            yield Production(parent, tuple(children), 1.0 if weight is None else weight, place)
-            children, weight = [], None
-        else:
-            raise InputError(
-                f"{place}: {parent.label} has an empty alternative. For an optional part, write one"
-                " alternative with it and one without."
-            )

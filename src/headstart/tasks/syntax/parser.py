@@ -20,6 +20,8 @@ class _Rule(NamedTuple):
 
 
 class Parser:
+    """Parses the sentences that start from one symbol. `vocabulary` holds the words that they can use."""
+
     def __init__(self, grammar: GroundGrammar, root: Symbol) -> None:
         self._grammar = grammar
         self._symbols = [root]
@@ -42,6 +44,7 @@ class Parser:
         return self._numbers[symbol]
 
     def parse(self, words: tuple[str, ...]) -> Node | None:
+        """Return one tree over all the words, or None if there is none."""
         return self._chart(words)[0].get(0, {}).get(len(words))
 
     def _chart(self, words: tuple[str, ...]) -> Chart:
@@ -64,7 +67,7 @@ class Parser:
         return chart
 
     def first_fault(self, words: tuple[str, ...]) -> tuple[int, list[str]]:
-        """The first position at which no sentence goes on like this one, and what could stand there."""
+        """Return the position of the first word that does not fit, and what could stand there."""
         chart = self._chart(words)
         expected = [(0, self._symbols[0])]
         seen = set(expected)

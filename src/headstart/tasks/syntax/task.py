@@ -71,6 +71,8 @@ class GrammarTask(Task):
             raise InputError(f"{name}: rules needs the correct rule first, then at least one rival.")
         if marker == identity_marker or not all(re.fullmatch(r"\w+", m) for m in (marker, identity_marker)):
             raise InputError(f"{name}: marker and identity_marker must be two different single words.")
+        if not isinstance(challenge, Grammar | None):
+            raise InputError(f"{name}: challenge must be a Grammar, as in Grammar(rules_file, lexicon_file).")
         extra_rivals, variants = extra_rivals or {}, variants or {}
         self.name, self.version, self.description = name, version, description
         self.grammar, self.rules, self.language = grammar, {**rules, **extra_rivals}, language
@@ -167,7 +169,7 @@ class GrammarTask(Task):
     def _check_target(self, example: Example, tree: Tree, copied: bool) -> None:
         """Refuse a target that the task would not give: every metric assumes that it would."""
         expected = " ".join(tree.words) if copied else self._rules.text(self.rule, tree)
-        if example.target == expected:
+        if example.target in (expected, ""):  # A source to predict from has no target.
             return
         others = [] if copied else map(" ".join, self._rules.other_outputs(self.rule, tree))
         if any(self.grammar.same_words(example.target, output) for output in (expected, *others)):

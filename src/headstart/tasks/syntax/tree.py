@@ -12,7 +12,7 @@ MAX_DEPTH = 100
 
 
 class Node(NamedTuple):
-    """A constituent apart from its position, so that many sentences can share it."""
+    """A constituent without its position in a sentence, so that many sentences can share it."""
 
     label: str
     features: Mapping[str, str]
@@ -32,6 +32,7 @@ class Tree:
 
     @property
     def label(self) -> str:
+        """Its category, such as `NP`."""
         return self._node.label
 
     @property
@@ -41,6 +42,7 @@ class Tree:
 
     @property
     def words(self) -> tuple[str, ...]:
+        """Its words, from left to right."""
         return self._node.words
 
     @property
@@ -50,6 +52,7 @@ class Tree:
 
     @property
     def children(self) -> list["Tree"]:
+        """Its immediate constituents, from left to right. A word has none."""
         children, start = [], self._start
         for node in self._node.children:
             children.append(Tree(node, start))
@@ -57,11 +60,11 @@ class Tree:
         return children
 
     def has(self, label: str) -> bool:
-        """Whether an immediate child has this label."""
+        """Return whether an immediate child has this label."""
         return label in [node.label for node in self._node.children]
 
     def child(self, label: str) -> "Tree":
-        """The first immediate child with this label."""
+        """Return the first immediate child with this label, or raise `InputError`."""
         start = self._start
         for node in self._node.children:
             if node.label == label:
@@ -70,13 +73,13 @@ class Tree:
         raise InputError(f"{self} has no child {label!r}.")
 
     def find_all(self, label: str) -> list["Tree"]:
-        """Every constituent below this one with this label, from left to right, outer before inner."""
+        """Return every constituent below this one with this label, from left to right, outer before inner."""
         found: list[Tree] = []
         _collect(self._node, self._start, label, found)
         return found
 
     def without(self, *parts: "Tree") -> list[str]:
-        """Its words, less those of the given constituents."""
+        """Return its words without those of the given constituents."""
         words = list(self._node.words)
         for part in parts:
             start, length = part._start - self._start, len(part._node.words)
@@ -86,7 +89,7 @@ class Tree:
         return list(filter(None, words))
 
     def inflect(self, **features: str) -> str:
-        """The form of this word that has the given features and keeps its other ones."""
+        """Return the form of this word that has the given features and keeps its other ones."""
         node = self._node
         if node.entry is None:
             raise InputError(f"{self} is not a word of the lexicon, so it cannot be inflected.")
