@@ -28,6 +28,7 @@ class Cluster:
     """One node with room for two one-core jobs, whose arrays hold at most four."""
 
     partition = "test"
+    five_minute_partition = "short"
 
     def run(self, *command):
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout

@@ -1,12 +1,14 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 
 import pytest
 
 from headstart.infra.errors import InputError
 from headstart.infra.executors import execute
-from headstart.infra.executors.hardware import shares
+from headstart.infra.executors.hardware import worker_environments
 from tests.infra.executors import chores
 from tests.infra.executors.chores import read
 from tests.slurm_support import wait_until
@@ -39,7 +41,9 @@ def test_killed_workers_are_replaced(tmp_path):
 
 def test_workers_are_reused_and_each_has_its_share(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
-    _, reports = run(tmp_path, [chores.report] * 6, jobs=2, threads=3)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)), raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    _, reports = run(tmp_path, [chores.report] * 6, jobs=2)
     assert len({report["pid"] for report in reports}) == 2
     assert {report["CUDA_VISIBLE_DEVICES"] for report in reports} == {"5", "7"}
     assert {(r["OMP_NUM_THREADS"], r["MKL_NUM_THREADS"], r["torch"]) for r in reports} == {("3", "3", False)}
@@ -57,7 +61,7 @@ def test_eight_cores_and_the_gpus_are_divided(monkeypatch, visible, threads, gpu
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    divided = shares(len(gpus), None)
+    divided = worker_environments(len(gpus))
     assert {share["OMP_NUM_THREADS"] for share in divided} == {threads}
     assert [share.get("CUDA_VISIBLE_DEVICES") for share in divided] == gpus
 
@@ -88,6 +92,17 @@ def test_workers_do_not_outlive_a_killed_parent(tmp_path, launch):
     wait_until(lambda: len(list(tmp_path.glob("*.json"))) == 2)
     script.kill()
     script.communicate(timeout=60)  # the workers hold these pipes open for as long as they live
+
+
+def test_what_a_users_script_defines_reaches_the_workers(tmp_path):
+    script = (
+        "from pathlib import Path\n"
+        "from headstart.infra.executors import execute\n"
+        "def shout(word): Path(word).write_text(word.upper())\n"
+        "execute(shout, ['a', 'b'], jobs=2, log_folder=Path('logs'))"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "A", "b": "B"}
 
 
 def test_bad_requests_are_refused(tmp_path):

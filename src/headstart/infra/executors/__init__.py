@@ -1,7 +1,65 @@
-"""Run a function on many items: in this process, in worker processes, or on Slurm."""
+"""Run a function on many items: in this process, in worker processes, or on Slurm.
 
-from headstart.infra.executors.dispatch import execute
-from headstart.infra.executors.slurm import SlurmSettings
+An item is one piece of work. A worker is a process on this machine, and a job is a Slurm job.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from headstart.infra.errors import InputError
+from headstart.infra.executors.local import run_in_workers
+from headstart.infra.executors.slurm import SlurmSettings, run_on_slurm
 from headstart.infra.executors.stopping import Interrupted, Stop, stop_requests
+from headstart.infra.executors.worker import OnFinish, PickledWork, attempt
 
 __all__ = ["Interrupted", "SlurmSettings", "Stop", "execute", "stop_requests"]
+
+T = TypeVar("T")
+
+
+def execute(
+    work: Callable[[T], None],
+    items: Sequence[T],
+    *,
+    jobs: int = 1,
+    slurm: SlurmSettings | None = None,
+    log_folder: Path,
+    on_finish: OnFinish | None = None,
+) -> list[str | None]:
+    """Run `work` on each item, and return for each None or the reason that it failed.
+
+    `work` saves its own results on disk, and must be able to run again on an item that it did not finish.
+    After a stop request, or `Interrupted` from `work`, no item begins. Those that are running are
+    asked to stop and waited for, and then `Interrupted` is raised.
+
+    Args:
+        jobs: The number of workers, as given by `--jobs`. With 1, the items run in this process.
+        slurm: If given, each item runs in a Slurm job with these settings.
+        log_folder: Where tracebacks and Slurm's logs go.
+        on_finish: Called in this process as each item ends.
+    """
+    if jobs < 1:
+        raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
+    if not items:
+        return []
+    log_folder = log_folder.absolute()
+    reasons: dict[int, str | None] = {}
+
+    def finished(index: int, reason: str | None) -> None:
+        reasons[index] = reason
+        if on_finish is not None:
+            on_finish(index, reason)
+
+    with stop_requests() as stop:
+        if slurm is not None:
+            run_on_slurm([PickledWork(work, item) for item in items], slurm, log_folder, stop, finished)
+        elif jobs > 1:
+            run_in_workers([PickledWork(work, item) for item in items], jobs, log_folder, stop, finished)
+        else:
+            for index, item in enumerate(items):
+                stop.check()
+                finished(index, attempt(partial(work, item), log_folder))
+        stop.check()
+    return [reasons[index] for index in range(len(items))]

@@ -5,23 +5,24 @@ import subprocess
 
 
 def thread_limits(threads: int) -> dict[str, str]:
+    """Return the environment variables that limit numerical libraries to `threads` threads."""
     return dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
 
 
-def shares(jobs: int, threads: int | None) -> list[dict[str, str]]:
-    """The environment variables of each of `jobs` workers."""
-    limits = thread_limits(threads or _threads_each(jobs))
+def worker_environments(workers: int) -> list[dict[str, str]]:
+    """Return for each worker the environment variables that give it its share of the cores and GPUs."""
+    limits = thread_limits(_threads_each(workers))
     gpus = _visible_gpus()
     if not gpus:
-        return [limits] * jobs
-    owned = [gpus[slot::jobs] or [gpus[slot % len(gpus)]] for slot in range(jobs)]
+        return [limits] * workers
+    owned = [gpus[slot::workers] or [gpus[slot % len(gpus)]] for slot in range(workers)]
     return [limits | {"CUDA_VISIBLE_DEVICES": ",".join(own)} for own in owned]
 
 
-def _threads_each(jobs: int) -> int:
+def _threads_each(workers: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     ceiling = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores // jobs, int(ceiling) if ceiling.isdecimal() else cores))
+    return max(1, min(cores // workers, int(ceiling) if ceiling.isdecimal() else cores))
 
 
 def _visible_gpus() -> list[str]:

@@ -1,6 +1,6 @@
-"""Worker processes on this machine.
+"""Running items in worker processes on this machine.
 
-The standard library's pools do not serve: one killed worker breaks a whole pool, their workers
+The standard library's pools do not fit: one killed worker breaks a whole pool, their workers
 cannot each have an environment, and they run the user's script again.
 """
 
@@ -15,27 +15,28 @@ from multiprocessing.connection import Pipe, wait
 from pathlib import Path
 
 from headstart.infra.errors import InputError
-from headstart.infra.executors.call import Call, Finished
-from headstart.infra.executors.hardware import shares
+from headstart.infra.executors.hardware import worker_environments
 from headstart.infra.executors.stopping import SIGNALS, Interrupted, Stop
+from headstart.infra.executors.worker import OnFinish, PickledWork
 
 POLL_SECONDS = 0.1
 EXIT_SECONDS = 10
 
 
 class Worker:
-    """One share of the machine, and the process that uses it, started when first needed."""
+    """A worker process with its own environment variables. It starts when it is first given work."""
 
-    def __init__(self, share: dict[str, str], log_folder: Path) -> None:
-        self.share = share
+    def __init__(self, environment: dict[str, str], log_folder: Path) -> None:
+        self.environment = environment
         self.log_folder = log_folder
         self.process: subprocess.Popen[bytes] | None = None
 
-    def begin(self, call: Call) -> None:
+    def begin(self, work: PickledWork) -> None:
+        """Send the process an item, starting a new process if the last has ended."""
         if self.process is None or self.process.poll() is not None:
             self._start()
         with suppress(ConnectionError):  # `outcome` reports the death
-            self.connection.send(call)
+            self.connection.send(work)
 
     def _start(self) -> None:
         self.connection, theirs = Pipe()
@@ -50,7 +51,7 @@ class Worker:
             self.process = subprocess.Popen(
                 [sys.executable, "-u", "-c", program],
                 stdin=subprocess.DEVNULL,
-                env=os.environ | self.share,
+                env=os.environ | self.environment,
                 pass_fds=[theirs.fileno()],
             )
         finally:
@@ -58,9 +59,11 @@ class Worker:
             theirs.close()
 
     def has_outcome(self) -> bool:
+        """Return whether the process has answered or died."""
         return self.process is None or self.process.poll() is not None or self.connection.poll()
 
     def outcome(self) -> str | Interrupted | None:
+        """Return None if the item succeeded, the reason if it failed, or `Interrupted`."""
         assert self.process is not None
         with suppress(EOFError, ConnectionError):
             if self.connection.poll():
@@ -68,16 +71,18 @@ class Worker:
                 return answer
         status = self.process.wait()
         if status == -signal.SIGKILL:
-            return "The worker was killed (SIGKILL), most likely for lack of memory. Try fewer jobs."
+            return "The worker was killed (SIGKILL), most likely for lack of memory. Lower --jobs."
         if status < 0:
             return f"The worker died of signal {-status} ({signal.strsignal(-status)})."
         return f"The worker exited with status {status}."
 
     def signal(self, number: int) -> None:
+        """Send the process a signal, if it has started."""
         if self.process is not None:
             self.process.send_signal(number)
 
     def close(self) -> None:
+        """End the process, and kill it if it does not exit in time."""
         if self.process is not None:
             self.connection.close()
             with suppress(subprocess.TimeoutExpired):
@@ -88,14 +93,15 @@ class Worker:
 
 
 def run_in_workers(
-    calls: Sequence[Call], jobs: int, threads: int | None, log_folder: Path, stop: Stop, finished: Finished
+    items: Sequence[PickledWork], count: int, log_folder: Path, stop: Stop, finished: OnFinish
 ) -> None:
+    """Run the items in `count` workers, and call `finished` as each ends."""
     if os.name != "posix":
-        raise InputError("Parallel jobs need Linux, macOS or WSL. Use one job here.")
-    # Shares follow `jobs`, not the items left, so a resumed item computes with the same threads.
-    workers = [Worker(share, log_folder) for share in shares(jobs, threads)]
+        raise InputError("--jobs above 1 needs Linux, macOS or WSL. Leave it out here.")
+    # Cores are divided by `count`, not by the items left, so a resumed item computes with the same threads.
+    workers = [Worker(environment, log_folder) for environment in worker_environments(count)]
     try:
-        _feed(workers, calls, stop, finished)
+        _distribute(workers, items, stop, finished)
     except BaseException:
         for worker in workers:
             worker.signal(signal.SIGKILL)
@@ -105,15 +111,15 @@ def run_in_workers(
             worker.close()
 
 
-def _feed(workers: list[Worker], calls: Sequence[Call], stop: Stop, finished: Finished) -> None:
-    waiting = deque(range(len(calls)))
+def _distribute(workers: list[Worker], items: Sequence[PickledWork], stop: Stop, finished: OnFinish) -> None:
+    waiting = deque(range(len(items)))
     busy: dict[Worker, int] = {}
     forwarded = False
     while busy or (waiting and not stop.requested):
         for worker in workers:
             if worker not in busy and waiting and not stop.requested:
                 busy[worker] = waiting.popleft()
-                worker.begin(calls[busy[worker]])
+                worker.begin(items[busy[worker]])
         if stop.requested and not forwarded:
             forwarded = True
             for worker in busy:

@@ -1,4 +1,4 @@
-"""Submitting calls as Slurm job arrays through submitit, and waiting for them."""
+"""Submitting items as Slurm job arrays through submitit, and waiting for them."""
 
 import importlib.util
 import json
@@ -19,11 +19,11 @@ from pydantic import Field, field_validator
 
 from headstart.infra.errors import InputError
 from headstart.infra.executors import slurm_commands
-from headstart.infra.executors.call import Call, Finished
 from headstart.infra.executors.hardware import thread_limits
-from headstart.infra.executors.slurm_commands import ENDED, Queued, SlurmError
-from headstart.infra.executors.slurm_job import Job, out_of_requeues, run_job
+from headstart.infra.executors.slurm_commands import ENDED, QueueEntry, SlurmError
+from headstart.infra.executors.slurm_job import out_of_requeues, run_job
 from headstart.infra.executors.stopping import WARNING_SIGNAL, Stop
+from headstart.infra.executors.worker import OnFinish, PickledWork
 from headstart.infra.settings import Settings
 
 SLOWEST_POLL_SECONDS = 30
@@ -32,6 +32,7 @@ CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM
 RESERVED_OPTIONS = frozenset(
     {"array", "clusters", "error", "no-requeue", "output", "parsable", "signal", "wait"}
 )
+ORDINARY_WAITS = frozenset({"BeginTime", "Cleaning", "JobArrayTaskLimit", "Priority", "Resources"})
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,9 @@ class SlurmSettings(Settings):
 
 
 @dataclass
-class Submitted:
+class Job:
+    """A submitted Slurm job, which runs the item at `index`."""
+
     index: int
     id: str
     outcome_file: Path
@@ -70,13 +73,9 @@ class Submitted:
 
 
 def run_on_slurm(
-    calls: Sequence[Call],
-    settings: SlurmSettings,
-    threads: int | None,
-    log_folder: Path,
-    stop: Stop,
-    finished: Finished,
+    items: Sequence[PickledWork], settings: SlurmSettings, log_folder: Path, stop: Stop, finished: OnFinish
 ) -> None:
+    """Run each item in a Slurm job, wait for them all, and call `finished` as each ends."""
     if importlib.util.find_spec("submitit") is None:
         raise InputError("Slurm jobs need submitit. Install it with: pip install 'headstart[slurm]'")
     if shutil.which("sbatch") is None:
@@ -84,26 +83,23 @@ def run_on_slurm(
     folder = log_folder / f"slurm-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
     size = min(slurm_commands.largest_array(), settings.max_submitted)
     # One array at a time keeps within `max_parallel` and the cluster's limit on queued jobs.
-    for start in range(0, len(calls), size):
+    for start in range(0, len(items), size):
         stop.check()
-        jobs = {
-            index: Job(call, folder / f"outcome-{index}.json", settings.max_requeues)
-            for index, call in enumerate(calls[start : start + size], start)
-        }
-        submitted = _submit(jobs, settings, threads or settings.cpus, folder)
-        array = submitted[0].id.partition("_")[0]
+        jobs = _submit(dict(enumerate(items[start : start + size], start)), settings, folder)
+        array = jobs[0].id.partition("_")[0]
         log.info("Submitted Slurm job %s. Its logs are in %s", array, folder)
         try:
-            _wait(array, submitted, settings.max_requeues, stop, finished)
+            _wait(array, jobs, settings.max_requeues, stop, finished)
         except BaseException:
             with suppress(SlurmError):
                 slurm_commands.cancel(array)
             raise
 
 
-def _submit(jobs: dict[int, Job], settings: SlurmSettings, threads: int, folder: Path) -> list[Submitted]:
+def _submit(items: dict[int, PickledWork], settings: SlurmSettings, folder: Path) -> list[Job]:
     import submitit
 
+    outcome_files = [folder / f"outcome-{index}.json" for index in items]
     warning = min(settings.warning_seconds, settings.time_minutes * 30)
     options = {name: value for name, value in settings.options.items() if value is not False}
     try:
@@ -121,27 +117,30 @@ def _submit(jobs: dict[int, Job], settings: SlurmSettings, threads: int, folder:
             wckey=None,
             use_srun=False,
             stderr_to_stdout=True,
-            setup=[f"export {name}={value}" for name, value in thread_limits(threads).items()],
+            setup=[f"export {name}={value}" for name, value in thread_limits(settings.cpus).items()],
             additional_parameters={"signal": f"B:{WARNING_SIGNAL}@{warning}", "requeue": True} | options,
         )
         cluster = {name: os.environ[name] for name in CLUSTER_VARIABLES if name in os.environ}
         # This process may itself be in a job, whose variables must not reach the new ones.
         with submitit.helpers.clean_env():
             os.environ.update(cluster)
-            accepted = executor.map_array(run_job, list(jobs.values()))
+            accepted = executor.map_array(
+                run_job, list(items.values()), outcome_files, [settings.max_requeues] * len(items)
+            )
     except RuntimeError as error:
         raise InputError(
             f"Slurm rejected the submission: {str(error).strip()}\nCheck the Slurm settings against `sinfo`."
         ) from error
     return [
-        Submitted(index, handle.job_id, job.outcome_file, handle.paths.stdout)
-        for (index, job), handle in zip(jobs.items(), accepted, strict=True)
+        Job(index, handle.job_id, outcome_file, handle.paths.stdout)
+        for index, handle, outcome_file in zip(items, accepted, outcome_files, strict=True)
     ]
 
 
-def _wait(array: str, jobs: list[Submitted], max_requeues: int, stop: Stop, finished: Finished) -> None:
+def _wait(array: str, jobs: list[Job], max_requeues: int, stop: Stop, finished: OnFinish) -> None:
     began = time.monotonic()
     cancelled = False
+    shown = {"", "None"}  # squeue gives "None" before it has a reason
     while jobs:
         # Short jobs are noticed soon, and long ones do not load the controller.
         pause = 0.3 if cancelled else min(SLOWEST_POLL_SECONDS, 0.3 + (time.monotonic() - began) / 30)
@@ -153,39 +152,65 @@ def _wait(array: str, jobs: list[Submitted], max_requeues: int, stop: Stop, fini
             cancelled = True
         try:
             queue = slurm_commands.queue()
+            pending = {
+                job.id: queue[job.id] for job in jobs if job.id in queue and queue[job.id].state == "PENDING"
+            }
+            waited = time.monotonic() - began
+            if impossible := {name for name, entry in pending.items() if entry.can_never_start(waited)}:
+                slurm_commands.cancel(*impossible)
         except SlurmError as error:  # a controller can restart while its jobs run on
             log.warning("%s. Still waiting.", error)
             continue
+        for wait in {entry.reason for name, entry in pending.items() if name not in impossible} - shown:
+            shown.add(wait)
+            level = logging.INFO if wait in ORDINARY_WAITS else logging.WARNING
+            log.log(level, "Slurm job %s is waiting. squeue gives the reason: %s", array, wait)
         for job in list(jobs):
-            queued = queue.get(job.id)
-            if queued is not None and queued.state not in ENDED:
+            entry = queue.get(job.id)
+            if job.id in impossible:
+                jobs.remove(job)
+                finished(job.index, _explain_impossible(job, queue[job.id]))
+            elif entry is not None and entry.state not in ENDED:
                 job.ended_at = None
             elif job.outcome_file.exists():
                 jobs.remove(job)
                 finished(job.index, json.loads(job.outcome_file.read_text(encoding="utf-8")))
             elif cancelled:
                 jobs.remove(job)
-            elif reason := _requeue_or_explain(job, queued, max_requeues):
+            elif reason := _requeue_or_explain(job, entry, max_requeues):
                 jobs.remove(job)
                 finished(job.index, reason)
 
 
-def _requeue_or_explain(job: Submitted, queued: Queued | None, max_requeues: int) -> str | None:
-    """Why a job ended without an outcome, or None while one may still come."""
-    if queued is not None and queued.state in ("PREEMPTED", "TIMEOUT", "NODE_FAIL"):
+def _explain_impossible(job: Job, entry: QueueEntry) -> str:
+    too_long = "TimeLimit" in entry.reason or "WallDuration" in entry.reason
+    fix = (
+        "Lower time_minutes: a run that needs longer is requeued."
+        if too_long
+        else "Change the Slurm settings."
+    )
+    return (
+        f"Slurm job {job.id} can never start ({entry.reason}), so it was cancelled. {fix} "
+        f"`scontrol show partition {entry.partition}` and `sacctmgr show qos` list the limits."
+    )
+
+
+def _requeue_or_explain(job: Job, entry: QueueEntry | None, max_requeues: int) -> str | None:
+    """Return why a job ended without an outcome, or None while one may still come."""
+    if entry is not None and entry.state in ("PREEMPTED", "TIMEOUT", "NODE_FAIL"):
         # Slurm ended the job before it could requeue itself.
-        if queued.restarts >= max_requeues:
+        if entry.restarts >= max_requeues:
             return out_of_requeues(max_requeues)
         with suppress(SlurmError):
             slurm_commands.requeue(job.id)
             return None
-    if queued is None and not job.log_file.exists() and job.ended_at is not None:
+    if entry is None and not job.log_file.exists() and job.ended_at is not None:
         return f"Slurm job {job.id} left the queue without a log. It was most likely cancelled while waiting."
-    if queued is None or queued.state == "COMPLETED":
+    if entry is None or entry.state == "COMPLETED":
         job.ended_at = job.ended_at or time.monotonic()
         if time.monotonic() - job.ended_at < FILE_SYSTEM_LAG_SECONDS:
             return None
-    state = queued.state if queued else "unknown"
+    state = entry.state if entry else "unknown"
     if state == "CANCELLED":
         return f"Slurm job {job.id} was cancelled."
     if state == "OUT_OF_MEMORY":

@@ -1,4 +1,4 @@
-"""Cooperative stopping: a signal sets a flag, and the work leaves when it has saved its state."""
+"""Cooperative stopping: a signal sets a flag, and the work ends when it has saved its state."""
 
 import signal
 import threading
@@ -19,10 +19,12 @@ class Interrupted(Exception):
 
 @dataclass
 class Stop:
+    """A flag that says whether a stop was requested."""
+
     requested: bool = False
 
     def check(self) -> None:
-        """Leave here if a stop was requested. For work that has nothing to save first."""
+        """Raise `Interrupted` if a stop was requested. Call it where nothing is unsaved."""
         if self.requested:
             raise Interrupted
 
@@ -32,7 +34,7 @@ _active: Stop | None = None
 
 @contextmanager
 def stop_requests() -> Iterator[Stop]:
-    """Turn SIGINT, SIGTERM and Slurm's warning into `stop.requested`. A second Ctrl-C leaves at once.
+    """Turn SIGINT, SIGTERM and Slurm's warning into `stop.requested`. A second Ctrl-C exits at once.
 
     Nested blocks share one flag, so a request that arrives before the inner block begins is not lost.
     Outside the main thread, where Python allows no handlers, none are installed.
