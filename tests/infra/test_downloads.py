@@ -1,11 +1,14 @@
+import dataclasses
 import hashlib
 import subprocess
 import sys
 
 import pytest
 
+from headstart.infra import progress
 from headstart.infra.downloads import DownloadError, Remote, check_location, fetch, locate
 from headstart.infra.errors import InputError
+from headstart.models.features.glove import OFFICIAL
 from tests.tasks.parsing.loopback import serving
 
 CONTENT = b"a question\t( a form )\n" * 100
@@ -80,6 +83,50 @@ def test_a_damaged_copy_is_never_used(server, remote):
         fetch([remote])
     server.silent = False
     assert fetch([remote])[0].read_bytes() == CONTENT
+
+
+def test_an_unknown_checksum_is_recorded_and_then_enforced(server):
+    remote = Remote(f"{server.url}/rows", "elmo/rows")
+    (path,) = fetch([remote])
+    assert path.with_name("rows.sha256").read_text() == f"{SHA256}  rows\n"
+    path.write_bytes(CONTENT[:50])
+    assert fetch([remote])[0].read_bytes() == CONTENT
+
+    path.unlink()
+    server.files["/rows"] = b"a later version"
+    with pytest.raises(
+        DownloadError, match=rf"(?s)not {SHA256}.*delete its recorded checksum, .*rows\.sha256"
+    ):
+        fetch([remote])
+    path.with_name("rows.sha256").unlink()
+    assert fetch([remote])[0].read_bytes() == b"a later version"
+
+
+def test_a_file_put_in_the_cache_by_hand_needs_no_recorded_checksum(server):
+    remote = Remote(f"{server.url}/rows", "elmo/rows")
+    remote.path.parent.mkdir(parents=True)
+    remote.path.write_bytes(b"mine")
+    assert (fetch([remote])[0].read_bytes(), server.sent) == (b"mine", [])
+
+
+def test_another_file_is_not_taken_for_the_official_glove(server, cache):
+    remote = dataclasses.replace(OFFICIAL["glove.6B"], url=f"{server.url}/rows")
+    with pytest.raises(DownloadError, match=f"checksum is {SHA256}, not 6471382cdd83"):
+        fetch([remote])
+    assert kept(cache) == []
+
+
+def test_progress_is_shown_in_lines_and_on_a_terminal_as_a_bar(server, capsys, monkeypatch):
+    server.files |= {"/first": bytes(3_000_000), "/second": bytes(3_000_000)}
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    locate(f"{server.url}/first")
+    lines = [line.partition(", about")[0] for line in capsys.readouterr().err.splitlines()]
+    assert lines == ["first: 1.0 MB of 3.0 MB", "first: 2.1 MB of 3.0 MB"]
+
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    locate(f"{server.url}/second")
+    assert "3.0/3.0 MB" in capsys.readouterr().err
 
 
 def test_a_filled_cache_is_only_read(server, remote, cache):

@@ -1,1 +1,1 @@
-"""Errors, atomic files, downloads, progress, settings and executors. Nothing here knows of tasks or models."""
+"""Errors, atomic files, locks, downloads, progress, settings and executors. Nothing here knows of tasks or models."""

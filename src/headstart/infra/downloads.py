@@ -1,4 +1,4 @@
-"""Fetching files into the cache: once, whole, and checked."""
+"""Downloading files into the cache, with checksums and progress."""
 
 import hashlib
 import logging
@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.locks import file_lock
-from headstart.infra.storage import cache_folder, remove_partial_files, replacing
+from headstart.infra.progress import progress
+from headstart.infra.storage import cache_folder, remove_partial_files, replacing, write_text
 
 _log = logging.getLogger(__name__)
 
@@ -22,7 +23,12 @@ class DownloadError(HeadstartError):
 
 @dataclass(frozen=True, slots=True)
 class Remote:
-    """A file on the web, its place under the cache folder, and its checksum if one is known."""
+    """A file on the web.
+
+    Attributes:
+        name: Its path under the cache folder.
+        sha256: Its checksum, if that is known. Otherwise the first download's is recorded, and used from then on.
+    """
 
     url: str
     name: str
@@ -30,23 +36,41 @@ class Remote:
 
     @property
     def path(self) -> Path:
+        """Where the file is kept."""
         return cache_folder() / self.name
 
+    @property
+    def checksum_file(self) -> Path:
+        """Where the checksum of the first download is recorded, in the format of `sha256sum`."""
+        return self.path.with_name(f"{self.path.name}.sha256")
+
+    def expected_sha256(self) -> str | None:
+        """Return the known checksum, or else the recorded one, or None."""
+        if self.sha256 or not self.checksum_file.is_file():
+            return self.sha256
+        return self.checksum_file.read_text(encoding="utf-8", errors="replace").partition(" ")[0].strip()
+
     def is_cached(self) -> bool:
-        return self.path.is_file() and (self.sha256 is None or file_sha256(self.path) == self.sha256)
+        """Return whether the file is in the cache and has the expected checksum."""
+        if not self.path.is_file():
+            return False
+        expected = self.expected_sha256()
+        return expected is None or file_sha256(self.path) == expected
 
 
 def file_sha256(path: Path) -> str:
+    """Return a file's SHA-256 checksum in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_url(location: str) -> bool:
+    """Return whether `location` is a web address rather than a path."""
     return location.startswith(("http://", "https://"))
 
 
 def fetch(remotes: Sequence[Remote]) -> list[Path]:
-    """The cached files, downloading those that are absent or damaged. A full cache is only read."""
+    """Return the files' paths in the cache, after downloading those that are absent or damaged."""
     for position, remote in enumerate(remotes):
         try:
             if not remote.is_cached():
@@ -58,7 +82,7 @@ def fetch(remotes: Sequence[Remote]) -> list[Path]:
 
 
 def locate(location: str | Remote) -> Path:
-    """The local file for a path or a URL that a user gave."""
+    """Return the local file for a path or a URL, downloading it if needed."""
     source = _source(location)
     return fetch([source])[0] if isinstance(source, Remote) else source
 
@@ -68,13 +92,13 @@ def check_location(location: str | Remote) -> None:
     source = _source(location)
     if isinstance(source, Path) or source.is_cached():
         return
-    import pooch
+    import requests
 
     try:
-        offered = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(source.url, None, None, check_only=True)
+        response = requests.head(source.url, timeout=_TIMEOUT_SECONDS, allow_redirects=True)
     except OSError as error:
         raise InputError(_explain(_cause(error), [source])) from error
-    if not offered:
+    if response.status_code != requests.codes.ok:
         raise InputError(_explain("the server does not offer it", [source]))
 
 
@@ -94,9 +118,6 @@ def _source(location: str | Remote) -> Remote | Path:
 
 
 def _download(remote: Remote) -> None:
-    # Imported here, because commands that only score must start fast.
-    import pooch
-
     path = remote.path
     with file_lock(path.with_name(f".{path.name}.lock")):
         if remote.is_cached():  # Another process fetched it while this one waited.
@@ -104,13 +125,28 @@ def _download(remote: Remote) -> None:
         remove_partial_files(path.parent)
         _log.info("Downloading %s", remote.url)
         with replacing(path) as temporary:
-            pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=2**20)(remote.url, temporary, None)
-            if remote.sha256 and (found := file_sha256(temporary)) != remote.sha256:
-                raise OSError(f"its SHA-256 checksum is {found}, not {remote.sha256}")
+            _transfer(remote.url, temporary, path.name)
+            found, expected = file_sha256(temporary), remote.expected_sha256()
+            if expected is None:
+                write_text(remote.checksum_file, f"{found}  {path.name}\n")
+            elif found != expected:
+                raise OSError(f"its SHA-256 checksum is {found}, not {expected}")
+
+
+def _transfer(url: str, path: Path, label: str) -> None:
+    import requests  # slow to import, and most commands download nothing
+
+    with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response, path.open("wb") as file:
+        response.raise_for_status()
+        # The length of a compressed transfer is not that of the file.
+        length = "" if "Content-Encoding" in response.headers else response.headers.get("Content-Length", "")
+        with progress(label, int(length) if length.isdecimal() else None, in_bytes=True) as advance:
+            for chunk in response.iter_content(2**20):
+                advance(file.write(chunk))
 
 
 def _cause(error: OSError) -> str:
-    """A few words in place of the nested exceptions that `requests` prints."""
+    """Return a few words in place of the nested exceptions that `requests` prints."""
     from requests import exceptions
 
     if isinstance(error, exceptions.HTTPError) and error.response is not None:
@@ -127,8 +163,12 @@ def _cause(error: OSError) -> str:
 def _explain(cause: str, wanted: Sequence[Remote]) -> str:
     first = wanted[0]
     lines = [f"Could not download {first.url}: {cause}."]
-    if first.sha256 and first.path.is_file():
+    if first.path.is_file():
         lines.append(f"The copy at {first.path} does not have the expected checksum.")
+    if not first.sha256 and first.checksum_file.is_file():
+        lines.append(
+            f"If the file has changed on purpose, delete its recorded checksum, {first.checksum_file}."
+        )
     lines.append("Try again, or fetch these files by other means and put them here:")
     lines += [f"  {remote.url}\n    -> {remote.path}" for remote in wanted]
     lines.append("HEADSTART_DATA chooses the cache folder.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class HeadstartError(Exception):
-    """Work failed although the input was sound. The command exits with status 1."""
+    """The work failed although the input was valid. The command exits with status 1."""
 
 
 class InputError(HeadstartError):
@@ -13,12 +13,12 @@ class InputError(HeadstartError):
 
 
 def first_line(error: Exception) -> str:
-    """The gist of another library's error, without its final stop."""
+    """Return the first line of another library's error, without its final stop."""
     return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or all of them when none is near."""
+    """Return a sentence that suggests the nearest known name, or all of them when none is near."""
     names = sorted(known)
     nearest = difflib.get_close_matches(name, names, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."

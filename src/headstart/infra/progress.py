@@ -12,22 +12,33 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """Text that cannot move the cursor or recolour a terminal."""
+    """Return the text with control characters escaped, so that it cannot move a terminal's cursor."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
+    """Print a line on standard error."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
-def progress(label: str, total: int, done: int = 0, *, bar: bool = True) -> Iterator[Callable[[int], None]]:
-    """Yield a function to call with each amount of work finished. Processes side by side pass `bar=False`."""
+def progress(
+    label: str, total: int | None, done: int = 0, *, bar: bool = True, in_bytes: bool = False
+) -> Iterator[Callable[[int], None]]:
+    """Show progress during the block, and yield a function to call with each amount of work finished.
+
+    Args:
+        total: The whole amount, or None if it is unknown.
+        done: The amount that was finished earlier.
+        bar: False always gives plain lines, as processes that share a terminal need.
+        in_bytes: Show amounts as file sizes.
+    """
     if bar and sys.stderr.isatty():
         from rich import progress as rich
         from rich.console import Console
 
-        columns = rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeRemainingColumn()
+        count = rich.DownloadColumn() if in_bytes else rich.MofNCompleteColumn()
+        columns = rich.BarColumn(), count, rich.TimeRemainingColumn()
         name = rich.TextColumn("{task.description}", markup=False)
         with rich.Progress(name, *columns, console=Console(stderr=True), transient=True) as display:
             task = display.add_task(label, total=total, completed=done)
@@ -37,12 +48,19 @@ def progress(label: str, total: int, done: int = 0, *, bar: bool = True) -> Iter
     first, began = done, time.monotonic()
     last_line = began
 
+    def shown(amount: int) -> str:
+        return f"{amount / 1e6:,.1f} MB" if in_bytes else str(amount)
+
     def advance(amount: int) -> None:
         nonlocal done, last_line
         done += amount
-        if (now := time.monotonic()) - last_line >= _SECONDS_BETWEEN_LINES and first < done < total:
-            last_line = now
+        if (now := time.monotonic()) - last_line < _SECONDS_BETWEEN_LINES:
+            return
+        last_line = now
+        if total is None:
+            say(f"{label}: {shown(done)}")
+        elif first < done < total:
             left = timedelta(seconds=round((now - began) * (total - done) / (done - first)))
-            say(f"{label}: {done} of {total}, about {left} left")
+            say(f"{label}: {shown(done)} of {shown(total)}, about {left} left")
 
     yield advance

@@ -13,6 +13,7 @@ Table = dict[str, Any]
 
 
 def as_table(value: object, place: str) -> Table:
+    """Return a copy of `value`, or raise `InputError` if it is not a table."""
     if not isinstance(value, dict):
         raise InputError(f"{place} must be a table of settings, such as [{place}], but is {value!r}.")
     return dict(value)
@@ -21,13 +22,14 @@ def as_table(value: object, place: str) -> Table:
 def refuse_unknown(
     table: Mapping[str, Any], known: Collection[str], place: str, hints: Mapping[str, str] = {}
 ) -> None:
-    """`hints` says where a key belongs that is valid elsewhere."""
+    """Raise `InputError` at the first key that is not known. `hints` gives the advice for particular keys."""
     for key in table:
         if key not in known:
             raise InputError(f"{place} has no setting {key!r}. {hints.get(key) or suggest(key, known)}")
 
 
 def validate(kind: type[S], table: Mapping[str, Any], place: str) -> S:
+    """Return the table as settings of the class `kind`, or raise `InputError` that names `place` and the key."""
     refuse_unknown(table, kind.model_fields, place)
     for key, value in table.items():
         for inner in get_args(kind.model_fields[key].annotation):

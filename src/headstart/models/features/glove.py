@@ -20,7 +20,9 @@ _log = logging.getLogger(__name__)
 
 OFFICIAL = {
     "glove.6B": Remote(
-        "https://huggingface.co/stanfordnlp/glove/resolve/main/glove.6B.zip", "glove/glove.6B.zip"
+        "https://huggingface.co/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d/glove.6B.zip",
+        "glove/glove.6B.zip",
+        "6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
     )
 }
 
