@@ -53,7 +53,8 @@ def mixed_lines(data: bytes) -> tuple[int, int] | None:
 def report_encoding(name: str, encoding: str, text: str) -> None:
     """Log a guessed encoding that is not Unicode, with a few words that depend on it."""
     if not encoding.startswith("utf"):
-        start = next((max(0, at - 20) for at, character in enumerate(text) if character > "\x7f"), 0)
+        first = re.search(r"[^\x00-\x7f]", text)
+        start = max(0, first.start() - 20) if first else 0
         words = list(dict.fromkeys(_BEYOND_ASCII.findall(text, start, start + 2000)))[:4]
         message = "%s is not Unicode, and is read as %s: %s. If that looks wrong, %s."
         _log.warning(message, name, encoding, ", ".join(map(repr, words)), _FIX)

@@ -76,6 +76,7 @@ FORMS = {
     "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}),
     "pairs.json": json.dumps([line.split("\t") for line in TAB.splitlines()]),
     "json.dev": JSON_LINES,
+    "empty-first.jsonl": "{}\n" + JSON_LINES,
 }
 
 

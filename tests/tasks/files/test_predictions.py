@@ -29,6 +29,7 @@ def read(save):
         ("a.csv", '"a, b"\n\nc\n', ["a, b", "", "c"]),
         ("a.csv", "Predictions\na\n", ["a"]),
         ("a.csv", "input,target,output\na,b,c\n", ["c"]),
+        ("a.jsonl", '{"prediction": "\\u001b[32ma\\u001b[0m"}', ["a"]),
         ("a.json", '["a b", ""]', ["a b", ""]),
         ("a.jsonl", '{"prediction": ""}\n{"prediction": null}\n', ["", ""]),
         ("a.jsonl", '{"predictions": [[1]], "predicted_tokens": [["a", "b"], ["c"]]}\n', ["a b"]),
@@ -67,6 +68,10 @@ INFLECTIONS = "glim\tglimmed\tV;PST\nblick\tblicked\tV;PST\nwug\twugs\tN;PL\n"
 )
 def test_predictions_in_the_golds_own_columns(read, gold_name, gold, name, content):
     assert read(name, content, gold, gold_name) == ["x", "", "wugs"]
+
+
+def test_sources_are_not_scored_where_most_predictions_are_empty(read):
+    assert read("out.txt", "glim\t\nblick\t\nwug\twugs\n", INFLECTIONS) == ["", "", "wugs"]
 
 
 @pytest.mark.parametrize(

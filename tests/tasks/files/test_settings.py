@@ -32,6 +32,8 @@ DOUBTS = [
     ("a.tsv", "lemma\tform\n" + BODY),
     ("a.tsv", "Satz\tFrage\n" + BODY),
     ("a.csv", "ID,NL,MR\n" + each("{n},{s},{t}")),
+    ("a.csv", "Nummer,Frage,Antwort\n" + each("100{n},{s},{t}")),
+    ("a.tsv", each("100{n}\t{s}\t{t}")),
     ("a.tsv", each("q{n}\t{s}\t{t}")),
     ("a.tsv", each("{n}f3a-c9d{n}-beef\t{s}\t{t}")),
     ("a.tsv", each("{s}\techo\t{t}")),
@@ -71,6 +73,10 @@ def test_other_doubts(save, content, message):
 def test_numbers_skip_a_plain_header_and_keep_a_short_example(save):
     numbers = {"source": 2, "target": 3}
     assert pairs(read_examples(save("a.csv", "ID,NL,MR\n" + each("{n},{s},{t}")), columns=numbers)) == PAIRS
+    assert (
+        pairs(read_examples(save("c.csv", "Nr.,Satz,Frage\n" + each("{n},{s},{t}")), columns=numbers))
+        == PAIRS
+    )
     short = save("a.tsv", "jump\tJUMP\n" + BODY)
     assert pairs(read_examples(short, columns={"source": 1, "target": 2})) == [("jump", "JUMP"), *PAIRS]
     assert read_examples(save("b.tsv", each("q{n}\t{s}\t{t}\tx")), columns=numbers)[0].tags == ("x",)

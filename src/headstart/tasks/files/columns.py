@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,7 +23,7 @@ ROLES = {
         "predictions hypothesis hyp generated generation model-output system-output",
     ),
 }
-ROW_NUMBERS = {"id", "idx", "index", "row", "no", "nr", "unnamed-0", "index-level-0"}
+_ROW_NUMBERS = {"id", "idx", "index", "row", "no", "nr", "unnamed-0", "index-level-0"}
 _NAMES = {name: (role, rank) for role in ROLES for rank in (0, 1) for name in ROLES[role][rank].split()}
 _FILLER = re.compile(r"-(text|sentence|string|sequence)s?$")
 _RIVAL = re.compile(r"rivals?-(.+)|(.+)-rival|((?:move|agree)-(?:first|second|recent))")
@@ -116,6 +117,7 @@ def named_columns(names: tuple[str, ...], chosen: tuple[tuple[str, str | int], .
     """Return the roles of a header: first those that the user chose, then those that the names show."""
     roles = _assign_roles(names, dict(chosen))
     others = {at: slug(name) for at, name in enumerate(names) if at not in roles.values()}
+    spellings = Counter(map(slug, {names[at] for at in others}))
     tags: list[tuple[int, str | None]] = []
     rivals: dict[str, int] = {}
     for at, key in others.items():
@@ -124,10 +126,9 @@ def named_columns(names: tuple[str, ...], chosen: tuple[tuple[str, str | int], .
             if rivals.setdefault(rule, at) != at or rule in _NOT_RULES:
                 cause = f"the rival rule of {names[at]!r} has the name of another rule or of a metric."
                 raise InputError(f"{cause} Rename the column, avoiding {', '.join(sorted(_NOT_RULES))}.")
-        elif key and key not in ROW_NUMBERS and not ("prediction" in roles and _RESULTS.fullmatch(key)):
+        elif key and key not in _ROW_NUMBERS and not ("prediction" in roles and _RESULTS.fullmatch(key)):
             # `+RC` and `-RC` differ only in what a slug drops.
-            if any(key == twin and names[position] != names[at] for position, twin in others.items()):
-                key = clean(names[at])
+            key = clean(names[at]) if spellings[key] > 1 else key
             tags.append((at, {"tag": "", "tags": None}.get(key, f"{key}=")))
     tags.sort(key=lambda tag: tag[1] is None)
     return Columns(names, tags=tuple(tags), rivals=tuple((at, rule) for rule, at in rivals.items()), **roles)

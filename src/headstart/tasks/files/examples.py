@@ -3,6 +3,7 @@
 import gc
 import logging
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
@@ -19,6 +20,8 @@ from headstart.tasks.files.markers import PAPER_MARKERS, has_marker, read_marker
 from headstart.tasks.files.records import is_json, json_records, parquet_records, record_rows
 from headstart.tasks.files.workbook import Converted, sheet_cells
 
+# An example before its marker is split off, which depends on the other rows. None: no column has it.
+_Fields = tuple[str, str, str | None, str, tuple[str, ...], dict[str, str]]
 _LOCALE = re.compile(r"([a-z]{2,3})[_-][a-z]{2}")
 _LANGUAGE_NAMES = {"english": "en", "german": "de", "deutsch": "de"}
 _log = logging.getLogger(__name__)
@@ -53,7 +56,6 @@ def read_examples(
     examples, lines = _examples(path, chain(top, rows), markers, need_target=True)
     if not examples:
         raise fault(path, None, "the file has no examples. Give it a source and a target on each row.")
-    examples.columns = top[0][1]
     for role in ("source", "target"):
         if role not in chosen and not target_path:
             _refuse_label(path, role, examples, [cells for _, each, cells in top if each is examples.columns])
@@ -132,36 +134,41 @@ def _examples(
     path: Path | None, rows: Iterable[Row], markers: Sequence[str], *, need_target: bool
 ) -> tuple[Examples, list[int]]:
     """The examples and their lines."""
-    examples, lines, marker_column = Examples(), [], False
+    found: deque[_Fields] = deque()
+    examples, lines = Examples(), []
     collecting = gc.isenabled()
     gc.disable()  # Rows hold no cycles, and searching a million of them for some would double the time.
     try:
         for line, columns, cells in rows:
             try:
-                example = _example(columns, cells, markers, need_target)
+                fields = _fields(columns, cells, markers, need_target)
             except InputError as error:
                 raise fault(path, line, str(error)) from None
-            if example or (columns is ONE_TEXT and not need_target):  # one line out for each line in
-                examples.append(example or Example("", ""))
+            if fields or (columns is ONE_TEXT and not need_target):  # one line out for each line in
+                found.append(fields or ("", "", None, "", (), {}))
                 lines.append(line)
-                marker_column |= columns.marker is not None
-        if not markers and not marker_column:
-            _split_paper_markers(path, examples, lines)
+                if len(lines) == 1:
+                    examples.columns = columns
+        if not markers and all(fields[2] is None for fields in found):
+            markers = _markers_in(path, [fields[0] for fields in found], lines)
+        while found:
+            source, target, marker, language, tags, rivals = found.popleft()
+            if markers and not marker:
+                source, marker = split_marker(source, markers)
+            examples.append(Example(source, target, marker or "", language, tags, rivals))
     finally:
         if collecting:
             gc.enable()
     return examples, lines
 
 
-def _split_paper_markers(path: Path | None, examples: list[Example], lines: Sequence[int]) -> None:
-    """Split off the paper's markers if every source has one. Otherwise they are ordinary words."""
-    unmarked = [index for index, row in enumerate(examples) if row.source and not has_marker(row.source)]
-    if 0 < len(unmarked) < len(examples) / 2:
+def _markers_in(path: Path | None, sources: Sequence[str], lines: Sequence[int]) -> Sequence[str]:
+    """The paper's markers if every source has one. Otherwise they are ordinary words."""
+    unmarked = [line for line, text in zip(lines, sources, strict=True) if text and not has_marker(text)]
+    if 0 < len(unmarked) < len(sources) / 2:
         message = "%s: most sources have a marker but line %d has none, so markers are read as words."
-        _log.warning(message, name_of(path), lines[unmarked[0]])
-    for index, row in enumerate(() if unmarked else examples):
-        source, marker = split_marker(row.source, PAPER_MARKERS)
-        examples[index] = Example(source, row.target, marker, row.language, row.tags, row.rivals)
+        _log.warning(message, name_of(path), unmarked[0])
+    return () if unmarked else PAPER_MARKERS
 
 
 def cell_text(cells: Sequence[str], position: int | None) -> str:
@@ -173,22 +180,20 @@ def cell_text(cells: Sequence[str], position: int | None) -> str:
     return clean(cell)
 
 
-def _example(columns: Columns, cells: Sequence[str], markers: Sequence[str], whole: bool) -> Example | None:
+def _fields(columns: Columns, cells: Sequence[str], markers: Sequence[str], whole: bool) -> _Fields | None:
     """None for an empty row. `whole` asks for a target too."""
     source, target = cell_text(cells, columns.source), cell_text(cells, columns.target)
     if not source or (whole and not target):
         if not clean("".join(cells)):
             return None
         raise InputError(_what_is_missing("target" if source else "source", columns, source or target))
-    marker = "" if columns.marker is None else _marker(cells[columns.marker], tuple(markers))
-    if markers and not marker:
-        source, marker = split_marker(source, markers)
+    marker = None if columns.marker is None else _marker(cells[columns.marker], tuple(markers))
     language = "" if columns.language is None else _language(cells[columns.language])
     if not (columns.tags or columns.rivals):
-        return Example(source, target, marker, language)
+        return source, target, marker, language, (), {}
     tags = dict.fromkeys(tag for at, prefix in columns.tags for tag in _tags(prefix, cells[at]))
     rivals = {rule: text for at, rule in columns.rivals if (text := cell_text(cells, at))}
-    return Example(source, target, marker, language, tuple(tags), rivals)
+    return source, target, marker, language, tuple(tags), rivals
 
 
 def _what_is_missing(role: str, columns: Columns, text: str) -> str:

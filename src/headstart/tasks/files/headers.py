@@ -21,9 +21,10 @@ HEAD = 50
 # The last words of column names that give no role. A first row of them is never taken for an example.
 _NAME_WORDS = re.compile(
     r"(.+-)?(lemma|form|word|stem|inflect(ed|ion)|sentence|question|declarative|interrogative|active|passive"
-    r"|voice|tense|command|action|query|parse|meaning|translation|label|nl|mr|col(umn)?-?\d)s?"
+    r"|voice|tense|command|action|query|parse|meaning|translation|label|id|nl|mr|col(umn)?-?\d)s?"
 )
 _FEW_WORDS = re.compile(r"[^\W\d]\S*( \S+){0,2}(?<![.?!])")
+_ID = re.compile(r"(\d*[^\W\d][\w.:-]*|\d*)\d[^\W_]{0,2}")
 _log = logging.getLogger(__name__)
 
 
@@ -44,21 +45,25 @@ def find_header(head: Sequence[Cells], chosen: Chosen) -> int | None:
     one_column = all(len(filled(cells)) <= 1 for _, cells in head)
     for index, (_, cells) in enumerate(head):
         if len(filled(cells)) > (0 if one_column else 1):
+            below = [row for _, row in head[index + 1 :]]
             short = all(len(cell.split()) <= 3 for cell in cells)
             named = short and {"source", "target", "prediction"}.intersection(map(role_of, cells))
-            return index if named or names or (chosen and _are_names(cells)) else None
+            return index if named or names or (chosen and _are_names(cells, below)) else None
     return None
 
 
-def _are_names(cells: Sequence[str]) -> bool:
-    """Whether a row is pandas' 0, 1, 2, or has two short cells with the usual words of column names."""
+def _are_names(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row is pandas' 0, 1, 2, has two usual words of column names, or heads a column of numbers."""
     names = {slug(cell) for cell in cells if 0 < len(cell.split()) <= 3 and cell.strip()[-1].isalnum()}
-    usual = [name for name in names if _is_id_name(name) or role_of(name) or _NAME_WORDS.fullmatch(name)]
-    return len(usual) > 1 or (len(names) > 1 and filled(cells) == list(map(str, range(len(names)))))
+    usual = {name.removesuffix("s") for name in names if role_of(name) or _NAME_WORDS.fullmatch(name)}
+    from_zero = len(names) > 1 and filled(cells) == list(map(str, range(len(names))))
+    return len(usual) > 1 or from_zero or _heads_ids(cells, below)
 
 
-def _is_id_name(name: str) -> bool:
-    return slug(name) in naming.ROW_NUMBERS - {"no"}
+def _heads_ids(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    firsts = [row[0].strip() for row in below if filled(row)]
+    numbered = bool(firsts) and all(map(_ID.fullmatch, firsts)) and not any(map(str.isdigit, cells[0]))
+    return len(filled(cells)) > 2 and (numbered or slug(cells[0]) in ("id", "idx"))
 
 
 def table_rows(
@@ -72,7 +77,9 @@ def table_rows(
         return _unnamed_rows(path, chain(head, rows), markers, chosen)
     line, names = head[index]
     by_number = chosen and all(isinstance(column, int) for column in chosen.values())
-    if by_number and len(names) > 1 and not (_are_names(names) or naming.ROLES.keys() & map(slug, names)):
+    below = [row for _, row in head[index + 1 :]]
+    is_plain = _are_names(names, below) or naming.ROLES.keys() & map(slug, names)
+    if by_number and len(names) > 1 and not is_plain:
         raise fault(path, line, "this could be a header or an example. Give columns names, or add a header.")
     try:
         columns = naming.named_columns(
@@ -168,14 +175,14 @@ def _refuse_doubts(
 ) -> None:
     """Raise `InputError` if a table without a header has a second likely reading."""
     as_it_is = f"Otherwise add {setting(source=source + 1, target=target + 1)}."
-    if _are_names(top) or _heads_sentences(top, below, (source, target)):
-        first, second, *_ = sorted((top[at].strip() for at in (source, target, *tags)), key=_is_id_name)
+    if _are_names(top, below) or _heads_sentences(top, below, (source, target)):
+        first, second, *_ = (cell.strip() for cell in filled(top)[_heads_ids(top, below) :])
         cause = f"{' and '.join(map(excerpt, filled(top)))} could be column names or an example."
-        otherwise = "Otherwise add a header: source, target." if _are_names(top) else as_it_is
+        otherwise = "Otherwise add a header: source, target." if _are_names(top, below) else as_it_is
         raise InputError(f"{cause} For names, add {setting(source=first, target=second)}. {otherwise}")
     ids = [cells[source].strip() for cells in below or [top]]
     if tags and all(len(each.split()) == 1 for each in ids):
-        numbered = all(re.fullmatch(r"(\d*[^\W\d][\w.:-]*)?\d[^\W_]{0,2}", each) for each in ids)
+        numbered = all(map(_ID.fullmatch, ids))
         if numbered or all(" " in cells[at].strip() for cells in below or [top] for at in (target, tags[0])):
             cause = "the first column could be row numbers, ids or sources."
             skipping = setting(source=target + 1, target=tags[0] + 1)

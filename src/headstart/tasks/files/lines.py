@@ -78,7 +78,7 @@ def clean(text: str) -> str:
     """Return NFC text with single spaces between words, as `Example` holds it."""
     # Most text is clean already. Invisible characters and all spaces but " " are unprintable.
     if not text.isprintable() or "  " in text:
-        text = " ".join(_INVISIBLE.sub("", text).split())
+        text = " ".join(_INVISIBLE.sub("", _COLOUR_CODE.sub("", text)).split())
     text = unicodedata.normalize("NFC", text)
     # Autocorrect curls some apostrophes, and a model would take "hasn’t" for a new word.
     return (_CURLY_APOSTROPHE.sub("'", text) if "’" in text else text).strip()

@@ -88,7 +88,9 @@ def _rows(path: Path, gold: Columns, chosen: Chosen, encoding: str | None) -> tu
     if index is not None and (is_table or len(cells[index][1]) > 1):
         return list(table_rows(path, cells, (), chosen, ragged=separator == "\t")), stray
     used = [(line, row) for line, row in cells if filled(row)]
-    if sum(len(filled(row)) > 1 for _, row in used) <= (len(used) / 2 if separator == "\t" else 0):
+    wide = sum(len(filled(row)) > 1 for _, row in used)
+    # A few tabs are a model's text, unless every line has one, as where most predictions are empty.
+    if not wide or (separator == "\t" and 2 * wide <= len(used) and any(len(row) == 1 for _, row in used)):
         texts = ("".join(row) for _, row in cells) if has_suffix(path, ".csv") else lines
         return [(line, ONE_TEXT, [text]) for line, text in enumerate(texts, 1)], stray
     # A table without a header has the gold's own columns, or else a source and a prediction.

@@ -47,7 +47,7 @@ def parquet_records(path: Path | None, data: bytes) -> Iterator[tuple[int, Any]]
 
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
-        rows = (row for batch in file.iter_batches() for row in batch.to_pylist())
+        rows = (row for batch in file.iter_batches() for row in batch.to_pylist(maps_as_pydicts="lossy"))
         yield from enumerate(rows, 1)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise fault(
@@ -135,7 +135,7 @@ def _flatten(members: Any, prefix: str, depth: int, chosen: Chosen) -> Iterator[
     if depth > faults.MAX_NESTING:
         raise InputError(_TOO_DEEP)
     for key, value in members.items() if isinstance(members, dict) else members:
-        name = prefix + key
+        name = f"{prefix}{key}"
         if isinstance(value, str):
             yield name, value
         elif isinstance(value, tuple | dict):
