@@ -1,35 +1,67 @@
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import headstart
+from headstart.spec.file import shipped_studies
 from tests.toys import write_study
 
 SMALL = [option for split in ("train", "dev", "test", "gen") for option in ("--set", f"{split}_size=20")]
 
 
-def test_light_commands_import_no_heavy_library():
-    code = (
-        "import sys, headstart.cli, headstart\n"
-        "headstart.transform, headstart.score, headstart.write_data, headstart.plan, headstart.status, headstart.run\n"
-        "print({'torch', 'transformers', 'scipy', 'matplotlib', 'spacy'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+def loaded_by(code, names):
+    """Those of the libraries `names` that a new process has imported after running `code`."""
+    program = f"import sys, headstart, headstart.cli\n{code}\nprint(sorted({names!r} & set(sys.modules)))"
+    sentence = "the yak has eaten ."
+    return subprocess.check_output([sys.executable, "-c", program], input=sentence, text=True).splitlines()[
+        -1
+    ]
+
+
+def test_light_commands_import_no_heavy_library(tmp_path):
+    heavy = {"torch", "transformers", "scipy", "matplotlib", "spacy"}
+    names = "headstart.score, headstart.plan, headstart.status, headstart.run"
+    assert loaded_by(names, heavy) == "[]"
+    commands = [
+        ["--help"],
+        ["transform", "question-en"],
+        ["data", "question-en", "--out", str(tmp_path), *SMALL],
+    ]
+    code = f"for each in {commands!r}: headstart.cli.app(each, standalone_mode=False)"
+    assert loaded_by(code, heavy | {"pandas"}) == "[]"
+    assert (tmp_path / "gen.tsv").exists()
 
 
 def test_every_public_name_resolves():
     assert [getattr(headstart, name).__name__ for name in headstart.__all__] == headstart.__all__
 
 
-def test_list_and_init(tmp_path, cli):
-    listed = cli("list")[1].split()
-    assert {"question-en", "geo", "pretrained", "quick"} <= set(listed)
-    assert cli("init", "quick", tmp_path / "mine.toml")[0] == 0
-    assert len(headstart.plan(tmp_path / "mine.toml", tmp_path / "out")) == 4
-    assert cli("init", "quick", tmp_path / "mine.toml")[0] == 2
-    assert "Did you mean 'quick'" in cli("init", "quik")[2]
+def test_list_shows_everything_with_its_description(cli):
+    status, printed, _ = cli("list")
+    listed = {}
+    for line in printed.splitlines():
+        if line.startswith(" "):
+            name, description = line.split(maxsplit=1)
+            listed[next(reversed(listed))][name] = description
+        else:
+            listed[line.removesuffix(":")] = {}
+    assert (status, listed) == (0, headstart.catalogue())
+
+
+def test_init_copies_a_study_and_never_overwrites(tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("init", "quick", "mine.toml")[:2] == (0, "mine.toml\n")
+    assert (tmp_path / "mine.toml").read_text() == shipped_studies()["quick"].read_text()
+    (tmp_path / "mine.toml").write_text("edited")
+    status, _, message = cli("init", "quick", "mine.toml")
+    assert (status, "mine.toml exists" in message) == (2, True)
+    status, _, message = cli("init", "quik")
+    assert (status, "Did you mean 'quick'" in message) == (2, True)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"mine.toml": "edited"}
 
 
 def test_transform_gives_a_line_for_a_line(cli):
@@ -49,7 +81,9 @@ def test_transform_gives_a_line_for_a_line(cli):
 def test_data_writes_the_papers_forms_and_overwrites_only_when_asked(tmp_path, cli):
     assert cli("data", "passive-de", "--out", tmp_path, *SMALL)[0] == 0
     first = (tmp_path / "gen.tsv").read_text(encoding="utf-8")
-    assert [line.split("\t")[0].split()[-1] for line in first.splitlines()] == ["passiv"] * 20
+    sources, targets = zip(*(line.split("\t") for line in first.splitlines()), strict=True)
+    assert [source.split()[-1] for source in sources] == ["passiv"] * 20
+    assert headstart.transform("passive-de", sources) == list(targets)
     assert cli("data", "passive-de", "--out", tmp_path, *SMALL)[0] == 0
     assert cli("data", "passive-de", "--out", tmp_path, "--seed", 1, *SMALL)[0] == 2
     assert (tmp_path / "gen.tsv").read_text(encoding="utf-8") == first
@@ -61,12 +95,36 @@ def test_data_writes_the_papers_forms_and_overwrites_only_when_asked(tmp_path, c
     assert (row["prefix"], row["lang"]) == ("quest: ", "de_DE")
 
 
-def test_check_fails_on_a_test_set_that_is_the_training_set(tmp_path, cli):
-    for split in ("train", "dev", "test"):
-        (tmp_path / f"{split}.tsv").write_text("a\tb\n")
-    status, printed, _ = cli("check", tmp_path)
-    assert (status, "fail  overlap" in printed) == (1, True)
-    assert cli("check", write_study(tmp_path / "sound"))[0] == 0
+def test_check_fails_only_while_test_rows_are_in_train(tmp_path, cli):
+    def check(**splits):
+        for split, words in splits.items():
+            (tmp_path / f"{split}.tsv").write_text("".join(f"say {word}\t{word} !\n" for word in words))
+        status, printed, _ = cli("check", tmp_path)
+        return status, [line for line in printed.splitlines() if line.startswith("fail")]
+
+    status, (failure,) = check(train=["yak", "newt", "emu"], dev=["gnu", "elk"], test=["newt", "emu"])
+    assert (status, failure.startswith("fail  overlap: 2 of 2 test"), "say newt" in failure) == (
+        1,
+        True,
+        True,
+    )
+    assert check(test=["owl", "cod"]) == (0, [])
+
+
+def test_check_prints_each_finding_of_a_study_and_writes_nothing(tmp_path, cli):
+    study = write_study(tmp_path)
+    status, printed, _ = cli("check", study)
+    expected = [f"{each.status}  {each.check}: {each.message}" for each in headstart.check(study)]
+    assert (status, printed.splitlines()) == (0, expected)
+    assert list(tmp_path.iterdir()) == [study]
+
+
+def test_status_shows_each_runs_state_and_step(tmp_path, cli):
+    out = shutil.copytree(Path(__file__).parents[1] / "promises/format-1-builtin/out", tmp_path / "out")
+    status, printed, _ = cli("status", out)
+    lines = [" ".join(line.split()) for line in printed.splitlines()]
+    assert {"q kept 0 finished 8 of 8", "q kept 1 interrupted 5 of 8"} <= set(lines)
+    assert (status, lines[-1]) == (0, "4 finished, 1 interrupted")
 
 
 def test_check_finds_the_published_passives_that_one_word_cannot_separate(shared, cli):
@@ -75,7 +133,9 @@ def test_check_finds_the_published_passives_that_one_word_cannot_separate(shared
 
 
 @pytest.mark.parametrize("command", ["status", "report", "predict", "run"])
-def test_a_wrong_path_is_a_message(tmp_path, cli, command):
+def test_a_wrong_path_is_one_line_that_names_it_and_nothing_is_written(tmp_path, cli, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
     status, printed, message = cli(command, tmp_path / "absent")
     assert (status, printed, message.count("\n")) == (2, "", 1)
-    assert "absent" in message
+    assert message.startswith("error: ") and str(tmp_path / "absent") in message
+    assert list(tmp_path.iterdir()) == []

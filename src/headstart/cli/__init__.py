@@ -1,4 +1,4 @@
-"""The `headstart` command. Each subcommand is a thin call of a public function, imported when it runs."""
+"""The `headstart` command. Each subcommand calls one public function, which is imported when it runs."""
 
 import logging
 import os
@@ -47,7 +47,10 @@ def _root(
 
 
 def main() -> None:
-    """Exit status: 0 done, 1 a run or a check failed, 2 bad usage or input, 130 stopped on request."""
+    """Run the command line, and print expected errors as a message without a traceback.
+
+    Exit status: 0 done, 1 a run or a check failed, 2 bad usage or input, 130 stopped on request.
+    """
     log = logging.getLogger("headstart")
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]

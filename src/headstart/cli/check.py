@@ -1,4 +1,4 @@
-"""`headstart check`."""
+"""`headstart check`: find problems in data and tokenizers before training."""
 
 from typing import Annotated
 
@@ -14,13 +14,13 @@ def check(
         str, typer.Argument(metavar="TASK_OR_STUDY", help="A study, a task, a folder or a file.")
     ],
     task: Annotated[
-        str | None, typer.Option(help="For a folder or a file: whose grammar and metrics apply.")
+        str | None, typer.Option(help="For a folder or a file: the task whose grammar and metrics apply.")
     ] = None,
     changes: Overrides = None,
     columns: Columns = None,
     encoding: Encoding = None,
 ) -> None:
-    """Audit the data and the models' tokenizers before training."""
+    """Check the data and the models' tokenizers before training."""
     findings = headstart.check(
         target, task=task, overrides=overrides(changes), columns=parse_columns(columns), encoding=encoding
     )

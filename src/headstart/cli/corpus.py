@@ -1,4 +1,4 @@
-"""`headstart corpus`."""
+"""`headstart corpus`: search a corpus and print the counts."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -21,11 +21,11 @@ def corpus(
         float, typer.Option(help="Share of sentences parsed for relative clauses.")
     ] = 0.01,
     seed: Annotated[int, typer.Option(help="Seed of that sample.")] = 0,
-    min_jaccard: Annotated[float, typer.Option(help="Token similarity that a candidate needs.")] = 0.7,
+    min_jaccard: Annotated[float, typer.Option(help="Lowest Jaccard similarity of a candidate pair.")] = 0.7,
     training_tokens: Annotated[float, typer.Option(help="Tokens seen in pre-training.")] = 1e12,
     english_share: Annotated[float, typer.Option(help="Share of them that are English.")] = 0.0567,
-    tokens_per_sentence: Annotated[float, typer.Option(help="Mean sentence length.")] = 15,
-    confidence: Annotated[float, typer.Option(help="Level of the intervals.")] = 0.95,
+    tokens_per_sentence: Annotated[float, typer.Option(help="Mean sentence length in tokens.")] = 15,
+    confidence: Annotated[float, typer.Option(help="Confidence level of the intervals.")] = 0.95,
     jobs: Annotated[int, typer.Option(help="Files searched at once on this machine.")] = 1,
     slurm: Annotated[bool, typer.Option("--slurm", help="Search each file in a Slurm job.")] = False,
     slurm_settings: Annotated[

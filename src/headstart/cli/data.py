@@ -1,4 +1,4 @@
-"""`headstart data`."""
+"""`headstart data`: write a task's rows as files."""
 
 from pathlib import Path
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""`headstart export`."""
+"""`headstart export`: write a fine-tuned model for transformers."""
 
 from pathlib import Path
 from typing import Annotated

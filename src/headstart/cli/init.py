@@ -1,4 +1,4 @@
-"""`headstart init`."""
+"""`headstart init`: copy a shipped study."""
 
 from pathlib import Path
 from typing import Annotated

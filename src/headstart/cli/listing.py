@@ -1,4 +1,4 @@
-"""`headstart list`."""
+"""`headstart list`: show what is built in."""
 
 import headstart
 

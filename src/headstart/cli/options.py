@@ -36,12 +36,14 @@ def parse_columns(text: str | None) -> dict[str, str | int]:
 
 
 def overrides(texts: list[str] | None) -> dict[str, object]:
+    """Turn the values of `--set` into settings by dotted key."""
     from headstart.spec.file import parse_override
 
     return dict(map(parse_override, texts or ()))
 
 
 def show_results(results: "Results", out: Path) -> None:
+    """Print the results table and the report's path. Exit with status 1 if a run failed."""
     from headstart.infra.progress import say
 
     print(results)

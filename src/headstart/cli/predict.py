@@ -1,4 +1,4 @@
-"""`headstart predict`."""
+"""`headstart predict`: run a trained model on new sources."""
 
 import sys
 from contextlib import suppress
@@ -15,10 +15,10 @@ from headstart.infra.progress import printable, say
 def predict(
     run: RunPath,
     file: Annotated[
-        Path | None, typer.Argument(help="Sources.  [default: standard input, or a prompt]")
+        Path | None, typer.Argument(help="A file of sources.  [default: standard input, or a prompt]")
     ] = None,
     marker: Annotated[
-        str | None, typer.Option(help="For sources without one.  [default: the transformation]")
+        str | None, typer.Option(help="The marker for sources that have none.  [default: the transformation]")
     ] = None,
 ) -> None:
     """Print a trained model's output for each source."""
@@ -30,7 +30,7 @@ def predict(
         for output in predictor(read_sources(file, markers=predictor.markers)):
             print(printable(output))
         return
-    say("Type a sentence and press Enter. Ctrl-D leaves.")
+    say("Type a sentence and press Enter. Ctrl-D exits.")
     with suppress(EOFError):
         while True:
             try:

@@ -1,4 +1,4 @@
-"""`headstart report`."""
+"""`headstart report`: rebuild a study's results and report."""
 
 import headstart
 from headstart.cli.options import StudyOutput, show_results

@@ -1,4 +1,4 @@
-"""`headstart run`."""
+"""`headstart run`: train a study, or list what would be trained."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -48,8 +48,8 @@ def _show_plan(planned: Sequence["PlannedRun"], jobs: int) -> None:
     notes = [f"{len(left)} of {len(planned)} runs to train."]
     if sizes:
         notes.append(
-            f"They need about {decimal(kept)} of disk when finished, and up to {decimal(kept + extra)} on the way."
+            f"They need about {decimal(kept)} of disk when finished, and up to {decimal(kept + extra)} while training."
         )
     if unknown := dict.fromkeys(each.status.model for each in left if each.kept_bytes is None):
-        notes.append(f"Not counted, since their checkpoints could not be reached: {', '.join(unknown)}.")
+        notes.append(f"Not counted, because their checkpoints could not be reached: {', '.join(unknown)}.")
     print(Table("", ["task", "model", "seed", "state", "disk kept", "disk at most"], rows, notes))

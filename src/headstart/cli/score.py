@@ -1,4 +1,4 @@
-"""`headstart score`."""
+"""`headstart score`: score prediction files and print the tables."""
 
 import json
 from pathlib import Path
@@ -16,7 +16,7 @@ def score(
     pred: Annotated[list[Path], typer.Option(help="A system's output. Repeat it to compare systems.")],
     task: Annotated[str | None, typer.Option(help="The task whose metrics apply.")] = None,
     train: Annotated[
-        Path | None, typer.Option(help="The training file, to score seen and unseen apart.")
+        Path | None, typer.Option(help="The training file, to score seen and unseen rows separately.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with scores by tag.")] = False,
     columns: Columns = None,

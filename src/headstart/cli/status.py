@@ -1,4 +1,4 @@
-"""`headstart status`."""
+"""`headstart status`: show the state of each run."""
 
 from collections import Counter
 
@@ -7,7 +7,7 @@ from headstart.cli.options import StudyOutput
 
 
 def status(out: StudyOutput) -> None:
-    """Show how far each run of a study has come."""
+    """Show the state and the step of each run of a study."""
     from headstart.report.table import Table
 
     runs = headstart.status(out)

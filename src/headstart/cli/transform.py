@@ -1,4 +1,4 @@
-"""`headstart transform`."""
+"""`headstart transform`: apply a task's rule to sentences."""
 
 from typing import Annotated
 
