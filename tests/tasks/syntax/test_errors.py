@@ -19,6 +19,12 @@ def check(judgement, category, scores):
     assert {name: judgement.scores.get(name) for name in scores} == scores
 
 
+def met(judgement):
+    """The metrics on which the prediction scores 1. All the others must be 0."""
+    assert set(judgement.scores.values()) <= {0, 1}
+    return {name for name, value in judgement.scores.items() if value}
+
+
 @pytest.mark.parametrize(
     ("name", "source", "prediction", "category", "scores"),
     [
@@ -93,62 +99,146 @@ def test_the_papers_wrong_outputs(name, source, prediction, category, scores):
     check(judge(name, source, prediction), category, scores)
 
 
+# In this source the main auxiliary is also the last, so move-last scores as the correct rule does.
+MAIN, FIRST = "main_aux move_last", "move_first wrong_polarity"
+
+
 @pytest.mark.parametrize(
-    ("prediction", "category", "cell"),
+    ("prediction", "category", "metrics"),
     [
-        ("has the yak that hasn't read eaten?", "correct", "front_main_delete_main"),
+        (
+            "has the yak that hasn't read eaten?",
+            "correct",
+            f"{MAIN} front_main_delete_main exact_match move_last_exact",
+        ),
         ("Has the yak that hasn't read eaten?", "capitalisation", "front_main_delete_main"),
+        (
+            "hasn't the yak that read has eaten ?",
+            "move-first",
+            f"{FIRST} front_first_delete_first move_first_exact",
+        ),
         # The three that the paper's appendix C describes.
-        ("hasn't the yak that hasn't read eaten ?", "wrong-polarity", "front_first_delete_main"),
-        ("has the yak that hasn't read has eaten ?", "main-not-deleted", "front_main_delete_none"),
-        ("has the yak eaten ?", "rc-dropped", "front_main_delete_main"),
-        ("has the yak that read has eaten ?", "wrong-deletion", "front_main_delete_first"),
-        ("has the yak that read eaten ?", "wrong-deletion", "front_main_delete_other"),
-        ("hasn't the newt that read has eaten ?", "move-first", "front_first_delete_first"),
+        ("hasn't the yak that hasn't read eaten ?", "wrong-polarity", f"{FIRST} front_first_delete_main"),
+        ("has the yak that hasn't read has eaten ?", "main-not-deleted", f"{MAIN} front_main_delete_none"),
+        ("has the yak eaten ?", "rc-dropped", f"{MAIN} front_main_delete_main rc_dropped"),
+        ("has the yak that read has eaten ?", "wrong-deletion", f"{MAIN} front_main_delete_first"),
+        ("has the yak that read eaten ?", "wrong-deletion", f"{MAIN} front_main_delete_other"),
+        ("hasn't the newt that read has eaten ?", "move-first", f"{FIRST} front_first_delete_first"),
         ("have the yak that hasn't read eaten ?", "wrong-auxiliary", "front_other_delete_main"),
         ("the yak that hasn't read has eaten .", "nothing-fronted", "front_none_delete_none"),
-        ("hat the yak that hasn't read eaten ?", "other-language", "front_other_delete_main"),
-        ("has the yak who hasn't slept eaten ?", "other", "front_main_delete_main"),
+        ("hat the yak that hasn't read eaten ?", "other-language", "front_other_delete_main other_language"),
+        ("has the yak who hasn't slept eaten ?", "other", f"{MAIN} front_main_delete_main"),
         ("", "empty", "front_none_delete_other"),
     ],
 )
-def test_question_errors(prediction, category, cell):
+def test_question_errors(prediction, category, metrics):
     judgement = judge("question-en", "the yak that hasn't read has eaten .", prediction)
-    check(judgement, category, {"rc_dropped": category == "rc-dropped"})
-    assert [name for name, value in judgement.scores.items() if name.startswith("front_") and value] == [cell]
+    assert (judgement.category, met(judgement)) == (category, set(metrics.split()))
 
 
 @pytest.mark.parametrize(
-    ("prediction", "category", "cell"),
+    ("prediction", "category", "metrics"),
     [
-        ("hat der Hund den Esel , der gelacht hat , genervt ?", "correct", "front_main_delete_main"),
-        ("hat der Hund hat den Esel , der gelacht , genervt ?", "wrong-deletion", "front_main_delete_other"),
-        ("hat der Hund den Esel genervt ?", "rc-dropped", "front_main_delete_main"),
+        (
+            "hat der Hund den Esel , der gelacht hat , genervt ?",
+            "correct",
+            "front_main_delete_main exact_match move_first_exact",
+        ),
+        (
+            "hat der Hund hat den Esel , der gelacht , genervt ?",
+            "wrong-deletion",
+            "front_main_delete_other move_last_exact",
+        ),
+        ("hat der Hund den Esel genervt ?", "rc-dropped", "front_main_delete_main rc_dropped"),
         ("hat der Hund den Esel der gelacht hat genervt ?", "other", "front_main_delete_main"),
     ],
 )
-def test_two_auxiliaries_that_are_the_same_word(prediction, category, cell):
-    source = "der Hund hat den Esel , der gelacht hat , genervt ."
-    check(judge("question-de", source, prediction), category, {cell: 1})
+def test_two_auxiliaries_that_are_the_same_word(prediction, category, metrics):
+    judgement = judge("question-de", "der Hund hat den Esel , der gelacht hat , genervt .", prediction)
+    by_first_word = {"main_aux", "move_first", "move_last"}
+    assert (judgement.category, met(judgement)) == (category, {*by_first_word, *metrics.split()})
+
+
+# What a passive scores when all its parts are right, apart from the metrics of the whole output.
+SOUND = {
+    *("object_noun", "swap_at_verb", "object_moved", "subject_moved", "subject_head_moved"),
+    *("verb_reinflected", "aux_inserted", "aux_agrees", "verb_final"),
+}
 
 
 @pytest.mark.parametrize(
-    ("prediction", "category", "scores"),
+    ("prediction", "category", "lost", "gained"),
     [
-        ("der Esel wurde von den Hunden bei dem Pfau genervt .", "correct", {"aux_agrees": 1}),
-        ("den Esel wurde von den Hunden bei dem Pfau genervt .", "wrong-case", {"object_moved": 1}),
-        ("der Esel wurde von die Hunde bei dem Pfau genervt .", "wrong-case", {"subject_moved": 1}),
-        ("der Esel wurden von den Hunden bei dem Pfau genervt .", "wrong-auxiliary", {"aux_inserted": 1}),
-        ("der Esel wurde von den Hunden bei dem Pfau nervten .", "verb-not-reinflected", {"verb_final": 1}),
-        ("der Esel wurde genervt von den Hunden bei dem Pfau .", "verb-not-final", {"verb_reinflected": 1}),
-        ("der Esel wurde von den Hunden bei dem Geier genervt .", "other", {"subject_moved": 0}),
-        ("der Esel wurde von dem Pfau genervt .", "subject-not-moved", {"pp_dropped": 0}),
-        ("die Esel wurden von den Hunden bei dem Pfau genervt .", "object-not-moved", {"object_noun": 1}),
-        ("dem Pfau wurde von den Hunden genervt .", "move-second", {"move_second_exact": 1}),
+        (
+            "der Esel wurde von den Hunden bei dem Pfau genervt .",
+            "correct",
+            "",
+            "exact_match swap_at_verb_exact",
+        ),
+        (
+            "den Esel wurde von den Hunden bei dem Pfau genervt .",
+            "wrong-case",
+            "",
+            "first_np_not_reinflected",
+        ),
+        (
+            "der Esel wurde von die Hunde bei dem Pfau genervt .",
+            "wrong-case",
+            "",
+            "second_np_not_reinflected",
+        ),
+        ("der Esel wurden von den Hunden bei dem Pfau genervt .", "wrong-auxiliary", "aux_agrees", ""),
+        (
+            "der Esel wurde von den Hunden bei dem Pfau nervten .",
+            "verb-not-reinflected",
+            "verb_reinflected",
+            "",
+        ),
+        ("der Esel wurde genervt von den Hunden bei dem Pfau .", "verb-not-final", "verb_final", ""),
+        ("der Esel wurde von den Hunden bei dem Geier genervt .", "other", "subject_moved", ""),
+        ("der Esel wurde von den Hunden genervt .", "pp-dropped", "subject_moved", "pp_dropped"),
+        (
+            "der Esel wurde von dem Pfau genervt .",
+            "subject-not-moved",
+            "subject_moved subject_head_moved",
+            "",
+        ),
+        (
+            "die Esel wurden von den Hunden bei dem Pfau genervt .",
+            "object-not-moved",
+            "object_moved aux_agrees",
+            "",
+        ),
+        (
+            "dem Pfau wurde von den Hunden genervt .",
+            "move-second",
+            "object_noun swap_at_verb object_moved subject_moved",
+            "move_second move_second_exact pp_dropped",
+        ),
     ],
 )
-def test_passive_errors(prediction, category, scores):
-    check(judge("passive-de", "die Hunde bei dem Pfau nervten den Esel .", prediction), category, scores)
+def test_passive_errors(prediction, category, lost, gained):
+    judgement = judge("passive-de", "die Hunde bei dem Pfau nervten den Esel .", prediction)
+    assert (judgement.category, met(judgement)) == (category, SOUND - {*lost.split()} | {*gained.split()})
+
+
+@pytest.mark.parametrize(
+    ("prediction", "category", "lost", "gained"),
+    [
+        ("her quail was admired by the yak that amused my newt .", "correct", "", "exact_match"),
+        ("her quail was admired by the yak .", "rc-dropped", "subject_moved", "rc_dropped"),
+        (
+            "my newt admired her quail was amused by the yak that .",
+            "swap-at-verb",
+            "object_noun object_moved subject_moved",
+            "swap_at_verb swap_at_verb_exact move_second",
+        ),
+    ],
+)
+def test_passive_errors_with_a_relative_clause(prediction, category, lost, gained):
+    judgement = judge("passive-rc-en", "the yak that amused my newt admired her quail .", prediction)
+    sound = SOUND - {"swap_at_verb", "verb_final", *lost.split()}
+    assert (judgement.category, met(judgement)) == (category, sound | {*gained.split()})
 
 
 def test_by_as_an_ordinary_preposition_is_not_the_by_phrase():
@@ -160,9 +250,9 @@ def test_by_as_an_ordinary_preposition_is_not_the_by_phrase():
 def test_tense_is_judged_at_the_main_verb():
     source = "the yak that amused my newts slept ."
     right = judge("tense-en", source, "the yak that amuse my newts sleeps .")
-    check(right, "other", {"main_verb": 1, "agree_recent": 0})
+    assert (right.category, met(right)) == ("other", {"main_verb", "agree_first_noun"})
     linear = judge("tense-en", source, "the yak who amuses my newts sleep .")
-    check(linear, "agree-recent", {"main_verb": 0, "agree_recent": 1, "agree_recent_exact": 0})
+    assert (linear.category, met(linear)) == ("agree-recent", {"agree_recent"})
 
 
 def test_identity_rows_have_only_the_two_plain_metrics():

@@ -48,6 +48,21 @@ def test_transform_gives_every_published_target(shared, name):
             assert task.transform(f"{row.source} {row.marker}") == row.target
 
 
+def test_move_last_is_right_on_the_published_generalisation_rows_but_not_on_dev(shared):
+    task = builtin_task("question-en")
+    for split, accuracy in (("dev", 0.76), ("gen", 1)):
+        rows = [row for row in published(shared, "question-en", split)[:1000] if row.marker == "quest"]
+        right = [task.rival_outputs(row)["move-last"] == row.target for row in rows]
+        assert sum(right) / len(rows) == pytest.approx(accuracy, abs=0.005)
+
+
+def test_agree_first_noun_is_right_on_most_published_generalisation_rows(shared):
+    task, rows = builtin_task("tense-en"), published(shared, "tense-en", "gen")
+    judged = [task.judge(row, task.rival_outputs(row)["agree-first-noun"]).scores for row in rows]
+    assert all(scores["main_verb"] for scores in judged)
+    assert 0.6 < sum(scores["exact_match"] for scores in judged) / len(rows) < 0.8
+
+
 def test_the_tutorial_gives_every_published_target(shared):
     task = runpy.run_path(str(TUTORIAL))["do_questions"]()
     for row in read(shared / "mccoy/question.dev") + read(shared / "mccoy/question.gen"):

@@ -72,7 +72,7 @@ def ground(
         symbol, user = waiting.pop()
         if symbol in grammar.phrases:
             continue
-        grammar.phrases[symbol] = phrases = []
+        phrases = grammar.phrases.setdefault(symbol, [])
         for production, ranges in () if symbol.quoted else rules[symbol.label]:
             ranges = _narrowed(ranges, production.parent, symbol)
             rule_count += max(1, prod(map(len, ranges.values())))
