@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 from headstart.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from headstart.analysis.results import Results as Results
     from headstart.analysis.systems import score as score
     from headstart.corpus import search_corpus as search_corpus
     from headstart.infra.errors import HeadstartError as HeadstartError
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from headstart.pipeline.collect import rebuild_report as rebuild_report
     from headstart.pipeline.collect import status as status
     from headstart.pipeline.plan import plan as plan
+    from headstart.pipeline.results import Results as Results
     from headstart.pipeline.run import run as run
     from headstart.pipeline.trained import export as export
     from headstart.pipeline.trained import predict as predict
@@ -44,7 +44,7 @@ _HOMES = {
     "HeadstartError": "infra.errors",
     "InputError": "infra.errors",
     "Interrupted": "infra.executors",
-    "Results": "analysis.results",
+    "Results": "pipeline.results",
     "Task": "tasks.task",
     "Tree": "tasks.syntax",
     "catalogue": "spec.catalogue",

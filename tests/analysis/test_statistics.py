@@ -1,80 +1,81 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import expit
 
-from headstart.analysis.efficiency import examples_needed
-from headstart.analysis.statistics import estimate, paired_p
-
-TRIALS, SEEDS, ITEMS = 2000, 5, 140
-# Each draws the skill of some seeds, on the logit scale.
-WORLDS = {
-    "seeds alike": lambda chance, count: np.full(count, 1.0),
-    "seeds apart": lambda chance, count: chance.normal(1, 0.7, count),
-    "near the ceiling": lambda chance, count: chance.normal(5, 0.5, count),
-    "two modes": lambda chance, count: chance.choice([-4.0, 4.0], count),
-}
+from headstart.analysis.statistics import (
+    MIN_SEEDS,
+    UNSEEN,
+    compare_models,
+    compare_outputs,
+    compare_runs,
+    estimate,
+)
+from tests.analysis.simulation import WORLDS, draw, simulate
 
 
-def draw(chance, world, hardness):
-    return (chance.random((SEEDS, ITEMS)) < expit(world(chance, SEEDS)[:, None] - hardness)).astype(float)
+@pytest.mark.parametrize(
+    ("world", "unseen"),
+    [*((each, 0) for each in list(WORLDS)[:4]), *((each, UNSEEN) for each in list(WORLDS)[3:6])],
+)
+def test_with_enough_seeds_intervals_cover_the_truth_and_a_true_null_is_rarely_rejected(world, unseen):
+    covered, rejected = simulate(world, MIN_SEEDS, 10, unseen, trials=400)
+    assert covered >= 0.91
+    assert rejected <= 0.075
 
 
-@pytest.mark.parametrize("name", WORLDS)
-def test_intervals_cover_the_truth_and_a_true_null_is_rarely_rejected(name):
-    chance, world = np.random.default_rng(0), WORLDS[name]
-    truth = expit(world(chance, 10**6) - chance.normal(0, 1.5, 10**6)).mean()
-    covered = rejected = 0
-    for _ in range(TRIALS):
-        hardness = chance.normal(0, 1.5, ITEMS)
-        a, b = draw(chance, world, hardness), draw(chance, world, hardness)
-        _, low, high = estimate(a)
-        covered += low <= truth <= high
-        rejected += paired_p(a, b) < 0.05
-    print(f"{name}: covered {covered / TRIALS:.3f}, rejected {rejected / TRIALS:.3f}")
-    assert covered / TRIALS >= 0.92
-    assert rejected / TRIALS <= 0.07
+def test_one_seed_fewer_would_not_do():
+    assert simulate("0.02 or 0.98", MIN_SEEDS - 1, 10, UNSEEN, trials=600)[0] < 0.9
 
 
 def test_a_real_difference_is_found_and_like_seeds_give_a_narrow_interval():
-    chance, world = np.random.default_rng(0), WORLDS["seeds alike"]
-    found = 0
+    chance, found = np.random.default_rng(0), 0
     for _ in range(100):
-        hardness = chance.normal(0, 1.5, ITEMS)
-        a = draw(chance, world, hardness)
-        found += paired_p(a, draw(chance, world, hardness + 1)) < 0.05
+        hardness = chance.normal(0, 1.5, 140)
+        a = draw(chance, np.ones(5), hardness)
+        found += compare_models(a, draw(chance, np.zeros(5), hardness)).p_value < 0.05
         assert estimate(a).high - estimate(a).low < 0.25
     assert found > 80
 
 
 @pytest.mark.parametrize("right", [0, 1, 100, 139, 140])
 def test_one_run_agrees_with_scipy(right):
-    scores = (np.arange(140) < right).astype(float)[None]
-    assert estimate(scores) == pytest.approx((right / 140, *stats.binomtest(right, 140).proportion_ci()))
-    other = (np.arange(140) % 3 > 0).astype(float)[None]
+    scores = (np.arange(140) < right).astype(float)
+    assert estimate(scores[None]) == pytest.approx(
+        (right / 140, *stats.binomtest(right, 140).proportion_ci())
+    )
+    other = (np.arange(140) % 3 > 0).astype(float)
     wins, losses = int((scores > other).sum()), int((scores < other).sum())
-    assert paired_p(scores, other) == pytest.approx(stats.binomtest(wins, wins + losses).pvalue)
+    assert compare_outputs(scores, other).p_value == pytest.approx(
+        stats.binomtest(wins, wins + losses).pvalue
+    )
+
+
+def test_the_interval_of_two_outputs_is_bonett_and_prices():
+    """20 wins and 5 losses in 98 items: 0.21 - 0.06, give or take 1.96 * sqrt((0.27 - 0.15^2) / 100)."""
+    a, b = (np.repeat(each, (20, 5, 73)).astype(float) for each in ((1, 0, 1), (0, 1, 1)))
+    assert compare_outputs(a, b)[:3] == pytest.approx((15 / 98, 0.15 - 0.0975, 0.15 + 0.0975), abs=1e-4)
+
+
+def test_too_few_seeds_get_the_span_of_their_runs_and_no_p_value():
+    scores = (np.arange(100) < np.array([[91], [53]])).astype(float)
+    low, high = stats.binomtest(53, 100).proportion_ci().low, stats.binomtest(91, 100).proportion_ci().high
+    assert estimate(scores) == pytest.approx((0.72, low, high))
+    found = compare_runs(scores, scores[1:])
+    assert np.isnan(found.p_value)
+    assert found.low < 0 < found.difference < 0.38 < found.high
 
 
 def test_the_ends_of_the_scale_and_identical_systems():
     assert estimate(np.ones((5, 100))) == pytest.approx((1, 0.025 ** (1 / 100), 1))
     assert estimate(np.zeros((5, 100))) == pytest.approx((0, 0, 1 - 0.025 ** (1 / 100)))
-    scores = draw(np.random.default_rng(0), WORLDS["seeds apart"], 0)
-    assert (
-        paired_p(scores, scores) == paired_p(scores[:1], scores[:1]) == paired_p(*[np.ones((5, 9))] * 2) == 1
-    )
+    same = compare_models(*[np.ones((5, 9))] * 2)
+    assert same.low < 0 < same.high
+    assert same.p_value == compare_outputs(np.ones(9), np.ones(9)).p_value == 1
 
 
-def test_where_items_do_not_matter_the_test_is_welchs():
-    a, b = np.array([0.7, 0.8, 0.75]), np.array([0.5, 0.72, 0.6, 0.55])
-    expected = stats.ttest_ind(a, b, equal_var=False).pvalue
-    assert paired_p(a[:, None].repeat(9, 1), b[:, None].repeat(9, 1)) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("accuracy", "needed"), [(0.1, 0), (0.4, 200), (0.6, 400), (0.65, 1600 * 4**0.5), (0.9, np.inf)]
-)
-def test_examples_needed_by_hand(accuracy, needed):
-    assert examples_needed([100, 400, 1600, 6400], np.array([0.2, 0.6, 0.5, 0.8]), accuracy) == pytest.approx(
-        needed
-    )
+@pytest.mark.parametrize("b", [[0.5, 0.72, 0.6, 0.55], [0.6, 0.61, 0.62, 0.6, 0.61, 0.6]])
+def test_where_items_do_not_matter_the_test_is_the_more_cautious_t_test(b):
+    a, b = np.array([0.7, 0.8, 0.75]), np.array(b)
+    expected = max(stats.ttest_ind(a, b, equal_var=equal).pvalue for equal in (True, False))
+    found = compare_models(a[:, None].repeat(10**4, 1), b[:, None].repeat(10**4, 1))
+    assert found.p_value == pytest.approx(expected, rel=1e-3)

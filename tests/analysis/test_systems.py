@@ -5,6 +5,9 @@ import pytest
 import headstart
 from headstart import InputError
 from headstart.analysis.statistics import holm
+from headstart.analysis.systems import score_outputs
+from headstart.tasks.example import Example
+from headstart.tasks.task import Task
 
 
 @pytest.fixture
@@ -31,6 +34,20 @@ def test_scores_and_an_exact_paired_test(files, cli):
 
 def test_identical_systems_get_p_1(files):
     assert headstart.score(files[0], [files[1], files[1]])["comparisons"][0]["p_value"] == 1
+
+
+def test_outputs_in_memory_are_scored_as_files_are(files):
+    gold, a, _ = files
+    examples = [Example(f"s{at}", f"{at} ?") for at in range(10)]
+    assert score_outputs(Task(), examples, {str(a): a.read_text().splitlines()}) == headstart.score(gold, a)
+
+
+def test_a_printed_interval_is_rounded_outwards(tmp_path, cli):
+    """None right of 10,000 has the upper end 1 - 0.025 ** (1 / 10,000) = 0.00037."""
+    (tmp_path / "gold.tsv").write_text("".join(f"a {at}\tb {at}\n" for at in range(10_000)))
+    (tmp_path / "out.txt").write_text("no\n" * 10_000)
+    printed = cli("score", "--gold", tmp_path / "gold.tsv", "--pred", tmp_path / "out.txt")[1]
+    assert "(0 of 10,000) [0.0000, 0.0004]" in printed
 
 
 def test_holm_by_hand():

@@ -1,33 +1,85 @@
 from itertools import pairwise
-from types import SimpleNamespace
 
+import pandas as pd
 import pytest
+from matplotlib import font_manager
+from matplotlib.text import Text
 
-from headstart.report import figures
+from headstart.analysis.summaries import mean_curves
+from headstart.report import canvas, figures
 
-COLUMNS = [("gen", "exact_match"), ("gen", "main_aux"), ("gen", "move_first")]
-
-
-def run(every, steps):
-    curve = [(step, *column, "", 0.5, 10) for step in range(every, steps + 1, every) for column in COLUMNS]
-    return SimpleNamespace(curve=curve, record={"steps": steps})
+COLUMNS = [("gen", "exact_match"), ("gen", "main_aux"), ("gen", "move_first"), ("challenge", "exact_match")]
 
 
-@pytest.mark.parametrize(
-    ("every", "short", "long"), [(20, 60, 800), (20, 100, 800), (500, 2000, 90_000), (1, 5, 900)]
-)
-def test_runs_of_unlike_length_share_a_log_axis_whose_labels_do_not_touch(every, short, long):
-    models = {"short": [run(every, short)], "long": [run(short, long)]}
-    figure = figures.learning_curves(models, COLUMNS, {"short": {}, "long": {}})
+def curves(*runs):
+    """Each run is a model, a seed, and its scores by step."""
+    rows = [
+        ("q", model, seed, step, *column, value)
+        for model, seed, values in runs
+        for step, value in values.items()
+        for column in COLUMNS
+    ]
+    return mean_curves(
+        pd.DataFrame(rows, columns=["task", "model", "seed", "step", "split", "metric", "value"])
+    )
+
+
+def flat(every, steps):
+    return dict.fromkeys(range(every, steps + 1, every), 0.5)
+
+
+def draw(frame, columns=COLUMNS, notes=()):
+    figure = figures.learning_curves(frame, columns, canvas.styles_for(frame["model"]), notes)
     figure.draw_without_rendering()
-    for panel in figure.axes:
+    return figure
+
+
+def test_a_curve_is_the_mean_with_a_band_and_a_seed_that_stopped_keeps_its_score():
+    with canvas.drawing([]):
+        panel = draw(curves(("m", 0, {1: 0.2, 2: 0.4}), ("m", 1, {1: 0.6}))).axes[0]
+    (line,), (band,) = panel.lines, panel.collections
+    assert line.get_xydata().tolist() == [[1, 0.4], [2, 0.5]]
+    assert set(map(tuple, band.get_paths()[0].vertices)) == {(1, 0.2), (1, 0.6), (2, 0.4), (2, 0.6)}
+
+
+@pytest.mark.parametrize(("every", "short", "long"), [(20, 60, 800), (500, 2000, 90_000), (1, 5, 900)])
+def test_runs_of_unlike_length_share_a_log_axis_whose_labels_do_not_touch(every, short, long):
+    with canvas.drawing([]):
+        panel = draw(curves(("short", 0, flat(every, short)), ("long", 0, flat(short, long)))).axes[0]
         low, high = panel.get_xlim()
-        labels = [
-            each for each in panel.get_xticklabels(which="both") if low <= each.get_position()[0] <= high
-        ]
-        boxes = sorted(
-            (each.get_window_extent() for each in labels if each.get_text()), key=lambda box: box.x0
+        labels = [each for each in panel.get_xticklabels() if low <= each.get_position()[0] <= high]
+        boxes = sorted((each.get_window_extent() for each in labels), key=lambda box: box.x0)
+    assert panel.get_xscale() == "log"
+    assert len(boxes) >= 2
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
+@pytest.mark.parametrize(("panels", "points"), [(1, 219), (4, 455)])
+def test_a_figure_fits_a_paper_with_all_its_text_inside(panels, points):
+    names = ["lstm", "t5-small+features.weights=pretrained+learning_rate=0.0003+max_steps=2000", "$x_1$"]
+    with canvas.drawing([]):
+        frame = curves(*((name, 0, flat(10, 50)) for name in names))
+        figure = draw(
+            frame, COLUMNS[:panels], ["tree is given the target's tree shape, which no other model is."]
         )
-        assert panel.get_xscale() == "log"
-        assert len(boxes) >= 2
-        assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+        box = figure.get_tightbbox()
+        assert min(text.get_fontsize() for text in figure.findobj(Text)) >= 8
+    assert points - 1 < figure.get_figwidth() * 72.27 <= points
+    assert min(box.x0, box.y0, figure.get_figwidth() - box.x1, figure.get_figheight() - box.y1) >= 0
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("installed", [True, False])
+def test_chinese_names_get_a_font_or_one_line_of_advice(monkeypatch, capsys, installed):
+    if not installed:
+        monkeypatch.setattr(font_manager, "findSystemFonts", list)
+    elif not any(
+        font_manager.get_font(path).get_char_index(ord("模")) for path in font_manager.findSystemFonts()
+    ):
+        pytest.skip("no font with Chinese characters is installed")
+    with canvas.drawing(["模型"]):
+        svg = canvas.render(draw(curves(("模型", 0, flat(1, 2))), COLUMNS[:1]), "svg")
+    lines = capsys.readouterr().err.splitlines()
+    assert (b"LastResort" in svg) != installed
+    assert len(lines) == (not installed)
+    assert installed or "no installed font has 型模" in lines[0]

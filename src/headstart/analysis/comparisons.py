@@ -1,72 +1,140 @@
-"""Each model against the baseline, and each pre-trained model against its random twin."""
+"""Each model against the baseline and against its own controls, such as its random twin."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from headstart.analysis.items import complete
-from headstart.analysis.statistics import holm, paired_p
-from headstart.analysis.summaries import Models, deciding_columns, finished, matrix
+from headstart.analysis.frames import MODEL, StudyFrames, complete, frame_of, rows_of, unseen_on
+from headstart.analysis.statistics import MIN_SEEDS, compare_models, compare_outputs, compare_runs, holm
+from headstart.analysis.summaries import too_few
+from headstart.store.records import RunRecord
+from headstart.training.settings import FREE
 
-
-@dataclass(frozen=True)
-class Comparison:
-    """`difference` is the model's mean minus the other's. `role` is `baseline` or `random twin`."""
-
-    model: str
-    other: str
-    role: str
-    split: str
-    metric: str
-    difference: float
-    p_value: float
-    p_corrected: float
+BASELINE = "baseline"
+SEPARATOR = "; "
+"""Between the caveats of one comparison."""
+_NO_PART_OF_TRAINING = FREE | {"curve_rows", "curve_splits", "forced_choice"}
 
 
-def baseline_of(model: str, baseline: str | None, models: Models) -> str | None:
-    """Where a sweep has made variants of the baseline, the one whose values the model shares."""
-    name, *values = model.split("+")
-    fitting = [
-        other
-        for other in models
-        if other == baseline
-        or (other.split("+")[0] == baseline != name and set(other.split("+")[1:]) <= set(values))
-    ]
-    return fitting[0] if fitting and fitting[0] != model else None
+def pairs(study: StudyFrames) -> pd.DataFrame:
+    """Return task, model, against, role. The role is `baseline`, or that of one of the model's controls."""
+    rows = []
+    for task, models in study.finished.items():
+        records = {model: study.record(task, model) for model in models}
+        for model in records:
+            roles = dict.fromkeys(_baselines(model, study.baseline, records), BASELINE)
+            roles |= dict(_controls(model, records))
+            rows += [(task, model, other, role) for other, role in roles.items()]
+    return frame_of(rows, "task model against role")
 
 
-def _randomised(settings: Mapping[str, Any]) -> Mapping[str, Any] | None:
-    if settings.get("weights") == "pretrained":
-        return {**settings, "weights": "random"}
-    features = settings.get("features") and _randomised(settings["features"])
-    return {**settings, "features": features} if features else None
+def _baselines(model: str, baseline: str | None, records: Mapping[str, RunRecord]) -> list[str]:
+    """Of a swept baseline, the variants that agree with the model in what both sweep, or else all."""
+    if baseline and baseline in records:
+        return [baseline] if baseline != model else []
+    if (own := records[model].factors).model == baseline:
+        return []
+    variants = {
+        name: each.factors.model_values for name, each in records.items() if each.factors.model == baseline
+    }
+    return [
+        name
+        for name, values in variants.items()
+        if all(own.model_values.get(key, value) == value for key, value in values.items())
+    ] or list(variants)
 
 
-def _twins_of(model: str, models: Models) -> list[str]:
-    """The models that differ only in their weights: those trained alike, if there are any."""
-    settings = {name: runs[0].record["settings"] for name, runs in models.items()}
-    twins = [
-        name for name, each in settings.items() if each["model"] == _randomised(settings[model]["model"])
-    ]
-    return [name for name in twins if settings[name]["train"] == settings[model]["train"]] or twins
+def _controls(model: str, records: Mapping[str, RunRecord]) -> Iterator[tuple[str, str]]:
+    """For each role, the models with the control's settings: those trained alike, if there are any."""
+    for role, wanted in records[model].controls.items():
+        found = [
+            name
+            for name, each in records.items()
+            if name != model and each.settings.model | {"seeds": None} == wanted | {"seeds": None}
+        ]
+        alike = [name for name in found if recipe(records[name]) == recipe(records[model])]
+        yield from ((name, role) for name in alike or found)
 
 
-def _pairs(models: Models, baseline: str | None) -> Iterator[tuple[str, str, str]]:
-    for model in models:
-        twins = _twins_of(model, models)
-        if (other := baseline_of(model, baseline, models)) and other not in twins:
-            yield model, other, "baseline"
-        yield from ((model, twin, "random twin") for twin in twins)
+def recipe(record: RunRecord) -> dict[str, Any]:
+    """Return the training settings that can change a run's result."""
+    return record.settings.train.model_dump(exclude=set(_NO_PART_OF_TRAINING))
 
 
-def compare_models(models: Models, baseline: str | None) -> list[Comparison]:
-    """The comparisons of one task, corrected together."""
-    models, tests = finished(models), []
-    for model, other, role in _pairs(models, baseline):
-        for split, metric in deciding_columns(models):
-            both = complete(np.vstack([matrix(models[name], split, metric) for name in (model, other)]))
-            a, b = np.split(both, [len(models[model])])
-            tests.append((model, other, role, split, metric, float(a.mean() - b.mean()), paired_p(a, b)))
-    return [Comparison(*test, p) for test, p in zip(tests, holm([test[-1] for test in tests]), strict=True)]
+def comparisons(
+    study: StudyFrames, pairs: pd.DataFrame, columns: pd.DataFrame, learning: pd.DataFrame
+) -> pd.DataFrame:
+    """Compare each of the `pairs` on each of the `columns` that is not a rival's.
+
+    Returns:
+        task, model, against, split, metric, difference, low, high, p_value, p_corrected, caveat, role, and
+        three flags for the caveats: few_seeds, unlearned, unequal. Holm's correction is over all the
+        variants of a task.
+    """
+    failed = (~learning["learned"]).groupby([learning[key] for key in MODEL]).sum().to_dict()
+    rows, families = [], []
+    for each in rows_of(pairs.merge(columns[~columns["rival"]], on="task")):
+        names = each.model, each.against
+        records = [study.record(each.task, name) for name in names]
+        sides = [study.matrix(each.task, name, each.split, each.metric) for name in names]
+        if not all(side.size for side in sides) or not (both := complete(np.vstack(sides))).size:
+            continue
+        a, b = np.split(both, [len(sides[0])])
+        few = {
+            name: len(side)
+            for name, side, record in zip(names, sides, records, strict=True)
+            if too_few(record.seeded, len(side))
+        }
+        if few:
+            found = compare_runs(a, b)
+        elif len(both) == 2:
+            found = compare_outputs(a[0], b[0])
+        else:
+            found = compare_models(a, b, unseen_on(each.split))
+        unlearned = [
+            _did_not_learn(name, count, len(study.finished[each.task][name]))
+            for name in names
+            if (count := failed.get((each.task, name)))
+        ]
+        unequal = _unequal_training(*records)
+        given = [
+            f"{name} {record.caveat}" for name, record in zip(names, records, strict=True) if record.caveat
+        ]
+        caveat = SEPARATOR.join(filter(None, [_too_few_seeds(few), *unlearned, unequal, *given]))
+        flags = bool(few), bool(unlearned), bool(unequal)
+        rows.append((each.task, *names, each.split, each.metric, *found, np.nan, caveat, each.role, *flags))
+        families.append(records[0].factors.task)
+    frame = frame_of(
+        rows,
+        "task model against split metric difference low high p_value p_corrected caveat role "
+        "few_seeds unlearned unequal",
+    )
+    tested = frame.assign(family=families).dropna(subset="p_value")
+    frame["p_corrected"] = tested.groupby("family")["p_value"].transform(lambda each: holm(list(each)))
+    return frame
+
+
+def _too_few_seeds(counts: Mapping[str, int]) -> str:
+    have = " and ".join(f"{name} has {count}" for name, count in counts.items())
+    return have and (
+        f"too few seeds: a p-value needs {MIN_SEEDS} finished seeds of each model, but {have}, "
+        "so the interval is for these runs only"
+    )
+
+
+def _did_not_learn(model: str, count: int, seeds: int) -> str:
+    return f"{model} did not learn the task" + (f" with {count} of {seeds} seeds" if count < seeds else "")
+
+
+def _unequal_training(one: RunRecord, other: RunRecord) -> str:
+    if not (one.seeded and other.seeded):
+        return ""
+    a, b = recipe(one), recipe(other)
+    changes = [f"{key} {_shown(a[key])} against {_shown(b[key])}" for key in a if a[key] != b[key]]
+    return f"unequal training: {', '.join(changes)}" if changes else ""
+
+
+def _shown(value: object) -> object:
+    return "unset" if value is None else value

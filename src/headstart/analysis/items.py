@@ -1,39 +1,165 @@
-"""What is kept of a run's predictions once they are scored: per-item scores, and some rows to show."""
+"""What is kept of one run's predictions on one split: a table of item scores, and a few rows to show."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, zip_longest
 
 import numpy as np
+import pandas as pd
 
-from headstart.analysis.statistics import Matrix
-from headstart.tasks.scoring import Predicted
-from headstart.tasks.task import Judgement
+from headstart.tasks.example import Example
+from headstart.tasks.scoring import Predicted, Score, means
+from headstart.tasks.task import Judgement, Task, metric_name
+from headstart.tasks.text import tokens
+
+FORCED_CHOICE = ("forced_choice", "forced_choice_untrained", "forced_choice_no_source")
+MOST_SHOWN = 300
+
+# The columns of an item table that are no metric.
+TAGS = "@tags"  # a JSON list
+LANGUAGE = "@language"
+COPY = "@copy"  # whether the target is the source
+OUTPUT = "@output "  # and a rule's name: a number that rules with the same output share, or -1 for no output
+FOLLOWS = "@follows "  # and a rule's name: whether the whole prediction is that rule's output
 
 
 @dataclass(frozen=True, slots=True)
 class Shown:
+    """One prediction for the report's browser of examples."""
+
     split: str
     predicted: Predicted
     category: str
 
 
-def item_scores(judgements: Sequence[Judgement], metrics: Iterable[str]) -> dict[str, Matrix]:
-    """Metric -> (1, items), with NaN where it does not apply."""
-    return {
-        metric: np.array([[each.scores.get(metric, np.nan) for each in judgements]]) for metric in metrics
+@dataclass(frozen=True)
+class ScoredSplit:
+    """One run's results on one split.
+
+    Attributes:
+        items: A row for each item. It has the headline, rival and forced-choice metrics, with NaN where one
+            does not apply, and the columns named above. The correct rule comes first.
+        scores: The mean of every metric, also by tag.
+        categories: How many predictions have each leading error.
+        rival_metrics: Those of the rivals that the rows themselves hold.
+        shown: Some predictions of every category, in an order that may be cut anywhere.
+        sample: The first row on which most rules differ: its `source`, `outputs` by rule, `prediction` and
+            `category`. The predictions have no part in choosing it.
+    """
+
+    items: pd.DataFrame
+    scores: list[Score]
+    categories: dict[str, int]
+    rival_metrics: list[str]
+    shown: list[Shown]
+    sample: dict[str, object]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What decides a split's item table, besides the predictions. `task` is None for a user's own code."""
+
+    task: Task | None
+    headline: Sequence[str]
+    rule: str
+    rivals: Sequence[str]
+
+
+def score_split(split: str, judged: Sequence[tuple[Predicted, Judgement]], scoring: Scoring) -> ScoredSplit:
+    """Reduce the judged predictions of a split to what the analysis needs."""
+    examples = [predicted.example for predicted, _ in judged]
+    stored = sorted({rule for example in examples for rule in example.rivals})
+    rival_metrics = sorted(map(metric_name, stored))
+    scores = means((predicted.example, judgement) for predicted, judgement in judged)
+    found = {score.metric for score in scores}
+    metrics = dict.fromkeys([*scoring.headline, *rival_metrics, *filter(found.__contains__, FORCED_CHOICE)])
+    rows = [_rules_of(scoring.task, example) for example in examples]
+    columns: dict[str, object] = {
+        metric: np.array([judgement.scores.get(metric, np.nan) for _, judgement in judged], float)
+        for metric in metrics
     }
+    tags = {each: json.dumps(each) for each in {example.tags for example in examples}}
+    columns[TAGS] = pd.Categorical([tags[example.tags] for example in examples])
+    columns[LANGUAGE] = pd.Categorical([example.language for example in examples])
+    columns[COPY] = np.array([row.copy for row in rows])
+    if rivals := [name for name in dict.fromkeys([*scoring.rivals, *stored]) if name != scoring.rule]:
+        columns[OUTPUT + scoring.rule] = np.zeros(len(rows), np.int16)
+        columns[FOLLOWS + scoring.rule] = _followed(judged, "exact_match", [each.target for each in examples])
+    for rival in rivals:
+        columns[OUTPUT + rival] = np.array([row.groups.get(rival, -1) for row in rows], np.int16)
+        outputs = [row.outputs.get(rival) for row in rows]
+        columns[FOLLOWS + rival] = _followed(judged, f"{metric_name(rival)}_exact", outputs)
+
+    at = max(
+        range(len(rows)),
+        key=lambda at: ("deeper" not in examples[at].tags, not rows[at].copy, rows[at].distinct),
+    )
+    sample: dict[str, object] = {
+        "source": examples[at].source,
+        "outputs": {scoring.rule: examples[at].target, **rows[at].outputs},
+        "distinct": rows[at].distinct,
+        "prediction": judged[at][0].text,
+        "category": judged[at][1].category,
+    }
+    categories = dict(Counter(judgement.category for _, judgement in judged))
+    return ScoredSplit(
+        pd.DataFrame(columns), scores, categories, rival_metrics, _varied(split, judged), sample
+    )
 
 
-def complete(scores: Matrix) -> Matrix:
-    """Without the items to which the metric does not apply."""
-    return scores[:, ~np.isnan(scores).any(0)]
+def rules_in(items: pd.DataFrame) -> list[str]:
+    """Return the names of the rules in an item table, the correct one first."""
+    return [column.removeprefix(OUTPUT) for column in items.columns if column.startswith(OUTPUT)]
 
 
-def varied(split: str, judged: Iterable[tuple[Predicted, Judgement]], count: int) -> list[Shown]:
+def tag_masks(items: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Return, for each tag, which items have it."""
+    codes, holders = items[TAGS].cat.codes.to_numpy(), dict[str, list[int]]()
+    for code, tags in enumerate(items[TAGS].cat.categories):
+        for tag in json.loads(tags):
+            holders.setdefault(tag, []).append(code)
+    return {tag: np.isin(codes, holders[tag]) for tag in sorted(holders)}
+
+
+@dataclass(frozen=True, slots=True)
+class _Rules:
+    """The rivals' outputs for one row. Equal outputs are in one group, and the target's group is 0."""
+
+    outputs: Mapping[str, str]
+    groups: Mapping[str, int]
+    distinct: int
+    copy: bool
+
+
+@lru_cache(1 << 15)  # all the runs of a task have the same rows
+def _rules_of(task: Task | None, example: Example) -> _Rules:
+    outputs = task.rival_outputs(example) if task else example.rivals
+    seen = {tuple(target := tokens(example.target)): 0}
+    groups = {rule: seen.setdefault(tuple(tokens(text)), len(seen)) for rule, text in outputs.items()}
+    return _Rules(outputs, groups, len(seen), tokens(example.source) == target)
+
+
+def _followed(
+    judged: Sequence[tuple[Predicted, Judgement]], metric: str, outputs: Sequence[str | None]
+) -> np.ndarray:
+    """The task's own metric decides, since it may accept several forms of an output."""
+    return np.array(
+        [
+            judgement.scores[metric] == 1
+            if metric in judgement.scores
+            else output is not None and tokens(predicted.text) == tokens(output)
+            for (predicted, judgement), output in zip(judged, outputs, strict=True)
+        ]
+    )
+
+
+def _varied(split: str, judged: Sequence[tuple[Predicted, Judgement]]) -> list[Shown]:
     """The first rows of each category in turn, so that rare errors appear too."""
     groups: dict[str, list[Shown]] = {}
     for predicted, judgement in judged:
-        if len(group := groups.setdefault(judgement.category, [])) < count:
+        if len(group := groups.setdefault(judgement.category, [])) < MOST_SHOWN:
             group.append(Shown(split, predicted, judgement.category))
-    return [each for each in chain.from_iterable(zip_longest(*groups.values())) if each][:count]
+    return [each for each in chain.from_iterable(zip_longest(*groups.values())) if each][:MOST_SHOWN]

@@ -1,90 +1,167 @@
-"""Runs grouped by task and model, the scores worth showing, and means over seeds and checkpoints."""
+"""Means over seeds, with intervals, and summaries of the learning curves."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from statistics import fmean
 
-import numpy as np
+import pandas as pd
 
-from headstart.analysis.items import complete
-from headstart.analysis.results import RunResult
-from headstart.analysis.statistics import Estimate, Matrix, estimate
+from headstart.analysis.frames import (
+    IN_DISTRIBUTION,
+    MODEL,
+    RUN,
+    StudyFrames,
+    complete,
+    frame_of,
+    rows_of,
+    unseen_on,
+)
+from headstart.analysis.items import FORCED_CHOICE, tag_masks
+from headstart.analysis.learning import is_zero_shot
+from headstart.analysis.statistics import MIN_SEEDS, estimate
+from headstart.tasks.task import metric_name
 
-Models = Mapping[str, Sequence[RunResult]]
-Column = tuple[str, str]  # split, metric
-
-
-def grouped(runs: Sequence[RunResult]) -> dict[str, dict[str, list[RunResult]]]:
-    """Task -> model -> its seeds, in the study's order."""
-    groups: dict[str, dict[str, list[RunResult]]] = {}
-    for run in runs:
-        groups.setdefault(run.task, {}).setdefault(run.model, []).append(run)
-    return groups
-
-
-def finished(models: Models) -> Models:
-    return {model: done for model, runs in models.items() if (done := [run for run in runs if run.scores])}
-
-
-def any_finished(models: Models) -> RunResult | None:
-    """A task's runs share their data, so one of them describes it."""
-    return next((run for runs in models.values() for run in runs if run.scores), None)
+MOST_TAGS = 100
+MOST_DIAGNOSTICS = 15
 
 
-def columns(models: Models) -> list[Column]:
-    """The headline and rival metrics. Where there is a `gen`, the first alone is enough in distribution."""
-    if not (run := any_finished(models)):
-        return []
-    splits = [split for split in run.scores if split != "dev" or "test" not in run.scores]
-    return [
-        (split, metric)
-        for split in splits
-        for metric in list(run.items[split])[: 1 if split in ("dev", "test") and "gen" in splits else None]
-        if run.value(split, metric) is not None
+def models(study: StudyFrames) -> pd.DataFrame:
+    """Return task, model, planned, finished, seeded, caveat, and the number of `truncated` outputs."""
+    cut = study.scores[(study.scores["metric"] == "truncated") & (study.scores["tag"] == "")]
+    truncated = (cut["value"] * cut["n"]).groupby([cut["task"], cut["model"]]).sum().to_dict()
+    rows = []
+    for task, model, planned in rows_of(study.runs.groupby(MODEL, sort=False).size().reset_index()):
+        runs = study.finished.get(task, {}).get(model, [])
+        seeded, caveat = (runs[0].record.seeded, runs[0].record.caveat) if runs else (True, "")
+        rows.append((task, model, planned, len(runs), seeded, caveat, round(truncated.get((task, model), 0))))
+    return frame_of(rows, "task model planned finished seeded caveat truncated")
+
+
+def columns(study: StudyFrames) -> pd.DataFrame:
+    """Return the scores worth a column: task, split, metric, rival, main.
+
+    `rival` marks a metric that counts how often a rival rule was followed. `main` marks the one score of
+    each task that its findings quote.
+    """
+    rows = [(task, *column) for task in study.finished for column in _columns(study, task)]
+    return frame_of(rows, "task split metric rival main").astype({"rival": bool, "main": bool})
+
+
+def _columns(study: StudyFrames, task: str) -> Iterator[tuple[str, str, bool, bool]]:
+    runs = [run for seeds in study.finished[task].values() for run in seeds]
+    items = {split: each for run in runs for split, each in study.items[task, run.model, run.seed].items()}
+    rivals = dict.fromkeys(metric for run in runs for metric in run.rival_metrics)
+    headline = dict.fromkeys(metric for run in runs for metric in run.record.data.headline)
+    known_rivals = {*rivals, *(metric_name(rule) for run in runs for rule in run.record.data.rivals)}
+    own = [metric for metric in headline if metric not in known_rivals]
+    # Rivals that are not in the headline get a column only where the task has no metric of its own for them.
+    every = [*headline] if len(own) < len(headline) else [*headline, *rivals]
+    splits = [split for split in items if split != "dev" or len(items) == 1 or "test" not in items]
+    main = next((split for split in ("gen", "test") if split in splits), splits[-1] if splits else None)
+    for split in splits:
+        metrics = every
+        if "gen" in splits and split in (*IN_DISTRIBUTION, "challenge"):
+            metrics = own if split == "test" and is_zero_shot(items) else own[:1]
+        applied = [each for each in metrics if each in items[split] and items[split][each].notna().any()]
+        for metric in applied:
+            yield split, metric, metric in known_rivals, split == main and metric == applied[0]
+
+
+def summary(study: StudyFrames, wanted: pd.DataFrame) -> pd.DataFrame:
+    """Return task, model, split, metric, mean, low, high, seeds, for each task, split and metric wanted."""
+    rows = [
+        (each.task, model, each.split, each.metric, *estimate(scores, unseen_on(each.split)), len(scores))
+        for each in rows_of(wanted)
+        for model in study.finished[each.task]
+        if (scores := complete(study.matrix(each.task, model, each.split, each.metric))).size
     ]
+    return frame_of(rows, "task model split metric mean low high seeds")
 
 
-def deciding_columns(models: Models) -> list[Column]:
-    """Those on which models are compared: all but the rivals' metrics."""
-    run = any_finished(models)
-    return [(split, metric) for split, metric in columns(models) if run and metric not in run.rival_metrics]
+def forced_choice(study: StudyFrames, shown: pd.DataFrame) -> pd.DataFrame:
+    """Return the `summary` of forced choice and of its controls, on the splits that test generalisation."""
+    splits = shown[["task", "split"]].drop_duplicates()
+    has_gen = splits["task"].isin(splits.loc[splits["split"] == "gen", "task"])
+    splits = splits[~(has_gen & splits["split"].isin(IN_DISTRIBUTION))]
+    return summary(study, splits.merge(pd.DataFrame({"metric": FORCED_CHOICE}), how="cross"))
 
 
-def matrix(runs: Sequence[RunResult], split: str, metric: str) -> Matrix:
-    return np.vstack([run.items[split][metric] for run in runs])
+def by_tag(study: StudyFrames, shown: pd.DataFrame) -> pd.DataFrame:
+    """Return task, model, split, metric, tag, mean, low, high, seeds, n, tags, for each split's first metric.
+
+    Only the `MOST_TAGS` commonest tags of a split are kept. `tags` is how many it has in all.
+    """
+    rows = []
+    for task, split, metric, *_ in rows_of(shown.drop_duplicates(["task", "split"])):
+        masks = None
+        for model in study.finished[task]:
+            if not (scores := study.matrix(task, model, split, metric)).size:
+                continue
+            masks = tag_masks(study.item_tables(task, model, split)[0]) if masks is None else masks
+            sizes = {tag: int(mask.sum()) for tag, mask in masks.items()}
+            for tag in sorted(sorted(sizes, key=sizes.__getitem__, reverse=True)[:MOST_TAGS]):
+                if (part := complete(scores[:, masks[tag]])).size:
+                    found = estimate(part, unseen_on(split))
+                    rows.append((task, model, split, metric, tag, *found, *part.shape, len(masks)))
+    return frame_of(rows, "task model split metric tag mean low high seeds n tags")
 
 
-def summarise(runs: Sequence[RunResult], split: str, metric: str) -> Estimate | None:
-    done = [run for run in runs if run.scores]
-    return estimate(scores) if done and (scores := complete(matrix(done, split, metric))).size else None
+def error_shares(errors: pd.DataFrame) -> pd.DataFrame:
+    """Return task, model, split, category, share. Seeds are pooled, and a split's shares add up to 1."""
+    counts = errors.groupby([*MODEL, "split", "category"], sort=False)["count"].sum().reset_index()
+    totals = counts.groupby([*MODEL, "split"])["count"].transform("sum")
+    return counts.assign(share=counts["count"] / totals).drop(columns="count")
 
 
-def checkpoint_values(run: RunResult) -> dict[Column, list[float]]:
-    values = defaultdict(list)
-    for _, split, metric, tag, value, _ in run.curve:
-        if not tag and split != "train":
-            values[split, metric].append(value)
-    return dict(values)
+def over_checkpoints(curves: pd.DataFrame) -> pd.DataFrame:
+    """Return task, model, seed, split, metric, mean, max, checkpoints, as Mueller et al. (2022) report."""
+    groups = curves[curves["split"] != "train"].groupby([*RUN, "split", "metric"], sort=False)["value"]
+    values = curves.loc[curves["split"] != "train", "value"].to_numpy()
+    summaries = groups.agg(max="max", checkpoints="size")
+    # pandas rounds a mean differently from fmean, whose exact values earlier folders hold.
+    summaries.insert(0, "mean", [fmean(values[groups.indices[key]]) for key in summaries.index])
+    return summaries.reset_index()
 
 
-def over_checkpoints(run: RunResult) -> Iterator[tuple[str, str, float, float, int]]:
-    """Split, metric, mean, maximum and count of evaluations: the summaries of Mueller et al. 2022."""
-    for (split, metric), each in checkpoint_values(run).items():
-        yield split, metric, fmean(each), max(each), len(each)
+def mean_curves(curves: pd.DataFrame) -> pd.DataFrame:
+    """Return task, model, split, metric, step, and the `mean`, `low` and `high` of the seeds at that step.
+
+    A seed that stopped early keeps its last value, so that its leaving does not move the mean.
+    """
+    keys = [*MODEL, "split", "metric"]
+    steps = curves[[*MODEL, "step"]].drop_duplicates()
+    grid = curves[[*keys, "seed"]].drop_duplicates().merge(steps, on=MODEL).sort_values("step", kind="stable")
+    filled = grid.merge(curves, on=[*keys, "seed", "step"], how="left")
+    filled["value"] = filled.groupby([*keys, "seed"])["value"].ffill()
+    groups = filled.dropna(subset="value").groupby([*keys, "step"], sort=False)["value"]
+    return groups.agg(mean="mean", low="min", high="max").reset_index()
 
 
-def category_shares(runs: Sequence[RunResult], split: str) -> dict[str, float]:
-    """Pooled over seeds. The shares add up to 1."""
-    counts: Counter[str] = Counter()
-    for run in runs:
-        counts.update(run.categories.get(split, {}))
-    return {category: count / counts.total() for category, count in counts.most_common()}
+def beside_published(study: StudyFrames, learned: pd.DataFrame) -> pd.DataFrame:
+    """Add our `selected` checkpoint's score, and our mean over the `learned` checkpoints, to each figure."""
+    keys = [*MODEL, "split", "metric"]
+    whole = study.scores[study.scores["tag"] == ""]
+    ours = whole.groupby(keys)["value"].agg(selected="mean").reset_index()
+    over = learned.groupby(keys).agg(learned=("mean", "mean"), checkpoints=("checkpoints", "sum"))
+    return study.published.merge(ours, on=keys, how="left").merge(over.reset_index(), on=keys, how="left")
 
 
-def tag_means(runs: Sequence[RunResult], split: str) -> dict[str, tuple[float, int]]:
-    """Tag -> exact match over seeds, and the number of rows."""
-    found = defaultdict(list)
-    for score in (score for run in runs for score in run.scores[split]):
-        if score.tag and score.metric == "exact_match":
-            found[score.tag].append(score)
-    return {tag: (fmean(each.value for each in scores), scores[0].n) for tag, scores in found.items()}
+def too_few(seeded: bool, seeds: int) -> bool:
+    """Return whether a model's runs are too few to speak of the model."""
+    return seeded and seeds < MIN_SEEDS
+
+
+def diagnostics(curves: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
+    """Return task, split, metric: the further metrics of each task's main split, from `mean_curves`.
+
+    These are the steps of a transformation, such as `object_moved`. Where a task has more than
+    `MOST_DIAGNOSTICS`, those that reach the highest values are kept, and none that stays at 0.
+    """
+    keys = ["task", "split", "metric"]
+    tops = (
+        curves.merge(shown.loc[shown["main"], keys[:2]]).groupby(keys, sort=False)["mean"].max().reset_index()
+    )
+    tops = tops.merge(shown[keys], how="left", indicator=True)
+    tops = tops[(tops["_merge"] == "left_only") & ~tops["metric"].str.fullmatch("truncated|loss|.*_exact")]
+    crowded = tops.groupby("task")["mean"].transform("size") > MOST_DIAGNOSTICS
+    tops = tops[~crowded | (tops["mean"] > 0)].sort_values("mean", ascending=False, kind="stable")
+    return tops.groupby("task").head(MOST_DIAGNOSTICS).sort_values(keys)[keys]

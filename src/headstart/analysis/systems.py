@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from headstart.analysis.items import complete, item_scores
-from headstart.analysis.statistics import estimate, holm, paired_p
+from headstart.analysis.statistics import binomial, compare_outputs, holm
 from headstart.tasks.example import Example
 from headstart.tasks.files import read_predictions
 from headstart.tasks.loading import locate, open_task, read_split
 from headstart.tasks.scoring import means, signature
-from headstart.tasks.task import Judgement
+from headstart.tasks.task import Judgement, Task
 
 Report = dict[str, Any]
 
@@ -48,21 +47,30 @@ def score(
     texts = [
         read_predictions(Path(path), gold_rows, (columns or {}).get("prediction"), encoding) for path in paths
     ]
+    return _report(kind, examples, list(zip(map(str, paths), texts, strict=True)))
+
+
+def score_outputs(task: Task, examples: Sequence[Example], outputs: Mapping[str, Sequence[str]]) -> Report:
+    """Return what `score` does, for each named system's output texts in the order of the examples."""
+    return _report(task, examples, list(outputs.items()))
+
+
+def _report(task: Task, examples: Sequence[Example], outputs: Sequence[tuple[str, Sequence[str]]]) -> Report:
     systems = [
-        (str(path), list(map(kind.judge, examples, each))) for path, each in zip(paths, texts, strict=True)
+        (name, [task.judge(*each) for each in zip(examples, texts, strict=True)]) for name, texts in outputs
     ]
-    comparisons = [each for a, b in combinations(systems, 2) for each in _compare(a, b, kind.headline)]
+    comparisons = [each for a, b in combinations(systems, 2) for each in _compare(a, b, task.headline)]
     for comparison, corrected in zip(
         comparisons, holm([each["p_value"] for each in comparisons]), strict=True
     ):
         comparison["p_corrected"] = corrected
     summaries = [_summary(name, examples, judged) for name, judged in systems]
-    return {"systems": summaries, "comparisons": comparisons, "signature": signature(kind)}
+    return {"systems": summaries, "comparisons": comparisons, "signature": signature(task)}
 
 
 def _summary(name: str, examples: Sequence[Example], judged: Sequence[Judgement]) -> Report:
     scores = means(zip(examples, judged, strict=True))
-    items = item_scores(judged, (each.metric for each in scores if not each.tag))
+    whole = [each for each in scores if not each.tag]
     by_tag: dict[str, dict[str, Mapping[str, float]]] = {}
     for each in scores:
         if each.tag:
@@ -70,9 +78,9 @@ def _summary(name: str, examples: Sequence[Example], judged: Sequence[Judgement]
     return {
         "name": name,
         "n": len(examples),
-        "metrics": {each.metric: each.value for each in scores if not each.tag},
-        "intervals": {metric: list(estimate(complete(each))[1:]) for metric, each in items.items()},
-        "rows": {each.metric: each.n for each in scores if not each.tag},
+        "metrics": {each.metric: each.value for each in whole},
+        "intervals": {each.metric: list(binomial(each.value, each.n)[1:]) for each in whole},
+        "rows": {each.metric: each.n for each in whole},
         "by_tag": by_tag,
         "categories": dict(Counter(each.category for each in judged).most_common()),
     }
@@ -81,15 +89,18 @@ def _summary(name: str, examples: Sequence[Example], judged: Sequence[Judgement]
 def _compare(
     a: tuple[str, Sequence[Judgement]], b: tuple[str, Sequence[Judgement]], metrics: Sequence[str]
 ) -> Iterator[Report]:
-    first, second = item_scores(a[1], metrics), item_scores(b[1], metrics)
     for metric in metrics:
-        one, other = np.split(complete(np.vstack([first[metric], second[metric]])), 2)
-        if one.size:
-            difference = float(one.mean() - other.mean())
+        both = [
+            (one.scores[metric], other.scores[metric])
+            for one, other in zip(a[1], b[1], strict=True)
+            if metric in one.scores and metric in other.scores
+        ]
+        if both:
+            found = compare_outputs(*np.array(both, float).T.copy())
             yield {
                 "a": a[0],
                 "b": b[0],
                 "metric": metric,
-                "difference": difference,
-                "p_value": paired_p(one, other),
+                "difference": found.difference,
+                "p_value": found.p_value,
             }

@@ -1,50 +1,169 @@
-"""Which rule a model learned, in a word."""
+"""Which rule each run followed. docs/statistics.md defines every verdict."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
 
-from headstart.analysis.results import RunResult
+import numpy as np
+import pandas as pd
 
-LEARNED, FOLLOWS, WHOLE = 0.9, 0.8, 0.5
+from headstart.analysis.frames import IN_DISTRIBUTION, RUN, StudyFrames, frame_of, groups_of, rows_of
+from headstart.analysis.items import FOLLOWS, OUTPUT, rules_in, tag_masks
+from headstart.analysis.learning import FITTED, is_zero_shot, transformed
+from headstart.analysis.statistics import Estimate, binomial
+from headstart.tasks.task import metric_name
+
+CREDITED = 0.8
+"""The share of whole outputs that a rule must be shown to explain."""
+UNSTEADY = 0.25
+"""The share of checkpoints that may clearly fall short of that."""
+MINORITY = 0.1
+"""The share at which a second rule makes a run mixed."""
 UNLEARNED = "did not learn the task"
+NOT_TRANSFERRED = "did not transfer"
 
 
-def rule_metrics(run: RunResult) -> tuple[str, list[str]] | None:
-    """The metric of the correct rule and those of its rivals, where `gen` sets rules against each other."""
-    headline, rivals = run.record["data"]["headline"], run.rival_metrics
-    if "gen" not in run.scores or not rivals:
-        return None
-    return [metric for metric in headline if metric not in rivals][-1], list(rivals)
+@dataclass(frozen=True)
+class _Evidence:
+    """The rows that verdicts rest on: by rule, its group of equal outputs, and whether it was followed."""
+
+    splits: list[str]
+    groups: dict[str, np.ndarray]
+    followed: dict[str, np.ndarray]
+
+    def separating(self, rule: str, other: str) -> np.ndarray:
+        one, two = self.groups[rule], self.groups[other]
+        rows: np.ndarray = (one != two) & (one >= 0) & (two >= 0)
+        return rows
+
+    def against(self, rule: str) -> dict[str, tuple[Estimate, int]]:
+        """For each rule that some rows separate from this one: its share on them, and their number."""
+        found = {other: self.followed[rule][self.separating(rule, other)] for other in self.groups}
+        return {
+            other: (binomial(float(rows.mean()), len(rows)), len(rows))
+            for other, rows in found.items()
+            if len(rows)
+        }
 
 
-def seed_verdict(run: RunResult) -> str | None:
-    if "gen" in run.scores and (run.value("dev", "exact_match") or 0) < LEARNED:
-        return UNLEARNED
-    if not run.scores or not (metrics := rule_metrics(run)):
-        return None
-    own, rival = run.value("gen", metrics[0]) or 0, max(run.value("gen", each) or 0 for each in metrics[1])
-    if max(own, rival) < FOLLOWS or min(own, rival) >= FOLLOWS:
-        return "mixed"
-    if rival > own:
-        return "linear"
-    # The right word alone can come from a cue such as "the noun after the verb", with the rest garbled.
-    return "hierarchical" if (run.value("gen", "exact_match") or 0) >= WHOLE else "mixed"
+def _evidence(splits: Mapping[str, pd.DataFrame]) -> _Evidence | None:
+    """None if no rows set one rule against another. Deeper embedding tests length, not the rule."""
+    usable = [split for split, items in splits.items() if rules_in(items)]
+    names = (
+        [split for split in usable if split in ("gen", "challenge")]
+        or [split for split in usable if split not in IN_DISTRIBUTION]
+        or [split for split in usable if split != "dev"]
+    )
+    rules = dict.fromkeys(rule for split in names for rule in rules_in(splits[split]))
+    kept = {
+        split: ~tag_masks(splits[split]).get("deeper", np.zeros(len(splits[split]), bool)) for split in names
+    }
 
-
-def verdict(runs: Sequence[RunResult]) -> str | None:
-    """What all the finished seeds agree on, or else how they divide."""
-    counts = Counter(filter(None, map(seed_verdict, runs)))
-    if len(counts) <= 1:
-        return next(iter(counts), None)
-    return f"mixed ({', '.join(f'{count} {name}' for name, count in counts.most_common())})"
-
-
-def criterion(run: RunResult) -> str:
-    text = f"A seed did not learn the task if its dev exact_match is below {LEARNED}."
-    if metrics := rule_metrics(run):
-        whole = "" if metrics[0] == "exact_match" else f" and exact_match {WHOLE}"
-        text += (
-            f" Otherwise it is hierarchical if {metrics[0]} on gen reaches {FOLLOWS}{whole}, linear if "
-            f"{' or '.join(metrics[1])} reaches {FOLLOWS}, and else mixed. A model whose seeds differ is mixed."
+    def joined(column: str, absent: Any) -> np.ndarray:
+        parts = (
+            np.broadcast_to(splits[split].get(column, absent), len(rows))[rows]
+            for split, rows in kept.items()
         )
-    return text
+        return np.concatenate(list(parts))
+
+    groups = {rule: joined(OUTPUT + rule, -1) for rule in rules}
+    if not any((each > 0).any() for each in groups.values()):
+        return None
+    return _Evidence(names, groups, {rule: joined(FOLLOWS + rule, False) for rule in rules})
+
+
+def verdicts(study: StudyFrames, learning: pd.DataFrame, learned_curves: pd.DataFrame) -> pd.DataFrame:
+    """Return task, model, seed, verdict, rule, not_excluded, caveat, for each finished run.
+
+    The verdict is empty for a run that learned a task with no rival rules.
+    """
+    failed = set(map(tuple, rows_of(learning.loc[~learning["learned"], RUN])))
+    curves = groups_of(learned_curves[~learned_curves["split"].isin(("train", "dev"))], *RUN)
+    rows = []
+    for task, models in study.finished.items():
+        for run in (run for runs in models.values() for run in runs):
+            key = task, run.model, run.seed
+            found = (UNLEARNED, "", "") if key in failed else _verdict(run, study.items[key], curves.get(key))
+            rows.append((*key, *found, run.record.caveat and f"{run.model} {run.record.caveat}"))
+    return frame_of(rows, "task model seed verdict rule not_excluded caveat")
+
+
+def _verdict(
+    run: Any, splits: Mapping[str, pd.DataFrame], curve: pd.DataFrame | None
+) -> tuple[str, str, str]:
+    if not (evidence := _evidence(splits)):
+        return "", "", ""
+    correct = next(iter(evidence.groups))
+    shares = {rule: evidence.against(rule) for rule in evidence.groups}
+    candidates = {rule: each for rule, each in shares.items() if rule == correct or correct in each}
+    for rule, each in candidates.items():
+        if all(share.low >= CREDITED for share, _ in each.values()):
+            if curve is not None and _unsteady(curve, evidence.splits[0], rule, correct, run.selected_step):
+                return "unstable", "", ""
+            untested = [other for other in evidence.groups if other != rule and other not in each]
+            return "hierarchical" if rule == correct else "linear", rule, ";".join(untested)
+    if is_zero_shot(splits) and not _transferred(splits, evidence, run.record.data.headline[0]):
+        return NOT_TRANSFERRED, "", ""
+    if any(all(share.high >= CREDITED for share, _ in each.values()) for each in candidates.values()):
+        return "inconclusive", "", ""
+    return "mixed" if _mixed(evidence) else "neither", "", ""
+
+
+def _unsteady(curve: pd.DataFrame, split: str, rule: str, correct: str, selected: int) -> bool:
+    """Whether the checkpoints that had learned the task clearly fell short too often, or at the end."""
+    curve = curve[curve["split"] == split]
+    names = ["exact_match"] if rule == correct else [f"{metric_name(rule)}_exact", metric_name(rule)]
+    metric = next((name for name in names if (curve["metric"] == name).any()), None)
+    short = [
+        point.step != selected and binomial(point.value, point.n).high < CREDITED
+        for point in rows_of(curve[curve["metric"] == metric].sort_values("step"))
+    ]
+    return bool(short) and (short[-1] or sum(short) > UNSTEADY * len(short))
+
+
+def _transferred(splits: Mapping[str, pd.DataFrame], evidence: _Evidence, metric: str) -> bool:
+    """Whether most outputs in the new language are right on familiar structures, or else follow some rule."""
+    if "test" in splits:
+        return bool(transformed(splits["test"])[metric].mean() >= FITTED)
+    return bool(np.any(list(evidence.followed.values()), 0).mean() >= FITTED)
+
+
+def _mixed(evidence: _Evidence) -> bool:
+    """Whether the outputs follow rules, but not the same one throughout."""
+    followed = evidence.followed
+    contested = np.any([groups > 0 for groups in evidence.groups.values()], 0)
+    if np.any(list(followed.values()), 0)[contested].mean() <= 0.5:
+        return False
+    return any(
+        rows.any() and min(followed[one][rows].mean(), followed[two][rows].mean()) >= MINORITY
+        for one, two in combinations(followed, 2)
+        for rows in [evidence.separating(one, two)]
+    )
+
+
+def rule_shares(study: StudyFrames) -> pd.DataFrame:
+    """Return task, model, seed, splits, rule, rival, n, correct, followed, for each rival of each run.
+
+    On the `n` rows that separate the rival from the correct `rule`, `correct` is the share of outputs that
+    are the rule's, and `followed` the share that are the rival's. Both are NaN if there are no such rows.
+    """
+    rows = []
+    for key, splits in study.items.items():
+        if evidence := _evidence(splits):
+            correct, *rivals = evidence.groups
+            for rival in rivals:
+                n = int((separating := evidence.separating(correct, rival)).sum())
+                shares = (
+                    evidence.followed[rule][separating].mean() if n else np.nan for rule in (correct, rival)
+                )
+                rows.append((*key, " and ".join(evidence.splits), correct, rival, n, *shares))
+    return frame_of(rows, "task model seed splits rule rival n correct followed")
+
+
+def agreement(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """Return task, model, verdict, rule, not_excluded, and how many `seeds` got it, the commonest first."""
+    groups = verdicts.groupby(["task", "model", "verdict", "rule", "not_excluded"], sort=False)
+    counts = groups.size().rename("seeds").reset_index()
+    order = counts.groupby(["task", "model"], sort=False).ngroup()
+    return counts.iloc[np.lexsort((-counts["seeds"], order))].reset_index(drop=True)

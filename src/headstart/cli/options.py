@@ -9,7 +9,7 @@ import typer
 from headstart.infra.errors import InputError
 
 if TYPE_CHECKING:
-    from headstart.analysis.results import Results
+    from headstart.pipeline.results import Results
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A built-in task, or file.py:function.")]
 StudyOutput = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `run` wrote to.")]
@@ -43,7 +43,7 @@ def overrides(texts: list[str] | None) -> dict[str, object]:
 
 
 def show_results(results: "Results", out: Path) -> None:
-    """Print the results table and the report's path. Exit with status 1 if a run failed."""
+    """Print the results and the findings. Exit with status 1 if a run failed."""
     from headstart.infra.progress import say
 
     print(results)

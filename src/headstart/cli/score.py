@@ -28,11 +28,13 @@ def score(
     )
     if not task:
         say("Only exact matches are counted. Add --task for a task's own metrics.")
-    print(json.dumps(scores, indent=2) if as_json else _text(scores))
+    print(json.dumps(scores, indent=2) if as_json else scores_text(scores))
 
 
-def _text(scores: dict[str, Any]) -> str:
+def scores_text(scores: dict[str, Any]) -> str:
+    """Return what `headstart.score` gives as tables of text."""
     from headstart.report.table import Table
+    from headstart.report.wording import bounds
 
     systems = scores["systems"]
     names = [system["name"] for system in systems]
@@ -44,7 +46,7 @@ def _text(scores: dict[str, Any]) -> str:
         if metric not in system["metrics"]:
             return "-"
         low, high = system["intervals"][metric]
-        return f"{share(system['metrics'][metric], system['rows'][metric])} [{low:.3f}, {high:.3f}]"
+        return f"{share(system['metrics'][metric], system['rows'][metric])} {bounds(low, high, 4)}"
 
     metrics = [
         [metric, *(with_interval(each, metric) for each in systems)]

@@ -1,76 +1,151 @@
 """From a study's folder to its results, by way of the saved predictions. No model is loaded."""
 
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from headstart.analysis.items import Shown, item_scores, varied
-from headstart.analysis.results import Results, RunResult
 from headstart.infra.storage import remove_partial_files
 from headstart.store.changes import refuse_mixture, with_defaults
-from headstart.store.folder import Record, RunStatus, StudyFolder
+from headstart.store.folder import Record, RunFolder, RunStatus, StudyFolder
+from headstart.store.records import DataRecord, EvalRecord, RunRecord
 from headstart.tasks.loading import open_task
-from headstart.tasks.scoring import judge, means, signature
-from headstart.tasks.task import Task
+from headstart.tasks.scoring import Predicted, judge, signature
+from headstart.tasks.task import Judgement, Task
 
-_MOST_SHOWN, _MOST_SHOWN_A_RUN = 12_000, 300  # examples in the report, which bound its size
+if TYPE_CHECKING:
+    from headstart.analysis.items import ScoredSplit
+    from headstart.pipeline.results import Results, RunResult
+    from headstart.pipeline.score_cache import ScoreCache
+
+_MOST_SHOWN = 12_000  # examples in the report, which bound its size
 
 
 def status(out: str | Path) -> list[RunStatus]:
-    """Where each run of the study in `out` stands."""
+    """Return where each run of the study in `out` stands."""
     return StudyFolder(Path(out)).statuses()
 
 
-def rebuild_report(out: str | Path) -> Results:
+def rebuild_report(out: str | Path) -> "Results":
     """Rebuild the result files and report.html in `out` from the saved predictions."""
-    from headstart.report.page import write_page
-    from headstart.report.spreadsheets import write_spreadsheets
+    from headstart.report.files import write_report
 
-    folder = StudyFolder(Path(out))
-    statuses = folder.statuses()
-    remove_partial_files(folder.path)
-    refuse_mixture(
-        folder, [(each.task, each.model, each.seed) for each in statuses if each.state == "finished"]
-    )
-    shown = min(_MOST_SHOWN_A_RUN, _MOST_SHOWN // len(statuses))
-    runs = [_run_result(folder, each, shown) for each in statuses]
-    index = folder.index()
-    results = Results(index["name"], index["baseline"], runs, index.get("published", {}))
-    write_spreadsheets(results, folder.path)
-    write_page(results, folder.path)
+    results = collect(out)
+    remove_partial_files(Path(out))
+    shown = [((run.task, run.model, run.seed), each) for run in results.runs for each in run.shown]
+    write_report(results._conclusions, shown, Path(out))
     return results
 
 
-def recorded_task(data: Record) -> Task | None:
-    """None for a user's own task: a run folder never causes code to run, so its saved scores stand."""
-    return None if data["judge"] == "own" else open_task(None if data["judge"] == "plain" else data["judge"])
+def collect(out: str | Path) -> "Results":
+    """Read the results of the study in `out`."""
+    # `status` and `predict` need this module but not pandas, which is slow to load.
+    from headstart.analysis.items import MOST_SHOWN
+    from headstart.pipeline.results import Results
+    from headstart.pipeline.score_cache import ScoreCache
+
+    folder = StudyFolder(Path(out))
+    statuses = folder.statuses()
+    refuse_mixture(
+        folder, [(each.task, each.model, each.seed) for each in statuses if each.state == "finished"]
+    )
+    cache, shown = ScoreCache(folder.path), min(MOST_SHOWN, _MOST_SHOWN // len(statuses))
+    runs = [_run_result(folder, each, cache, shown) for each in statuses]
+    cache.remove_unused()
+    index = folder.index()
+    return Results(index["name"], index["baseline"], runs, index.get("published", {}))
 
 
-def _run_result(folder: StudyFolder, status: RunStatus, most_shown: int) -> RunResult:
-    run = folder.run(status.task, status.model, status.seed)
-    key = status.task, status.model, status.seed, status.state
-    if status.state != "finished":
-        return RunResult(*key, reason=status.reason)
-    record = run.record() | run.result()
-    record["settings"] = with_defaults(record["settings"])
-    data, task = record["data"], recorded_task(record["data"])
-    signed = signature(task) if task else data["signature"]
-    splits = list(data["splits"])[1:]
-    scores, items, categories, rivals = {}, {}, {}, set()
-    shown: list[Shown] = []
-    for split in splits:
-        judged = run.read_predictions(split)
-        # The saved scores serve only while the file, and the code that scored it, are those of that day.
-        if task and (
-            signed != data["signature"]
-            or record.get("predictions", {}).get(split) != run.predictions_hash(split)
-        ):
-            judged = [(each, judge(task, each)) for each, _ in judged]
-        own = sorted({rule.replace("-", "_") for each, _ in judged for rule in each.example.rivals})
-        rivals.update(own)
-        scores[split] = means((each.example, judgement) for each, judgement in judged)
-        items[split] = item_scores(
-            [judgement for _, judgement in judged], dict.fromkeys([*data["headline"], *own])
+def recorded_task(data: Record | DataRecord) -> Task | None:
+    """Return the task that scores a run's rows, or None for a user's own: a folder never runs code."""
+    name = data.judge if isinstance(data, DataRecord) else data["judge"]
+    return None if name == "own" else open_task(None if name == "plain" else name)
+
+
+@dataclass(frozen=True)
+class _SavedRun:
+    """A finished run's predictions, with the scores that today's code gives them."""
+
+    folder: RunFolder
+    data: DataRecord
+    evaluations: dict[str, EvalRecord]
+
+    def read(self, split: str) -> list[tuple[Predicted, Judgement]]:
+        judged, task = self.folder.read_predictions(split), recorded_task(self.data)
+        if task and self._outdated(task, split, self.folder.predictions_hash(split)):
+            return [(each, judge(task, each)) for each, _ in judged]
+        return judged
+
+    def scored(self, split: str, cache: "ScoreCache", most_shown: int) -> "ScoredSplit":
+        from headstart.analysis.items import Scoring, score_split
+
+        task = recorded_task(self.data)
+        rules = task or self.data
+        about = self.data.headline, rules.rule or "target", list(rules.rivals)
+        try:
+            digest = self.folder.predictions_hash(split)
+        except FileNotFoundError:
+            self.folder.read_predictions(split)  # for its message
+            raise
+        scorer = task and (signature(task), self._outdated(task, split, digest))
+        key = split, digest, self.evaluations[split].data.rows, scorer, about
+        return cache.get(key, most_shown, lambda: score_split(split, self.read(split), Scoring(task, *about)))
+
+    def _outdated(self, task: Task, split: str, digest: str) -> bool:
+        """The saved scores serve only while the file, and the code that scored it, are those of that day."""
+        saved = self.evaluations[split]
+        return (saved.signature, saved.predictions, self.data.rivals) != (
+            signature(task),
+            digest,
+            [*task.rivals],
         )
-        categories[split] = Counter(judgement.category for _, judgement in judged)
-        shown[:0] = varied(split, judged, most_shown // len(splits))  # the hardest split first
-    return RunResult(*key, "", scores, items, sorted(rivals), shown, categories, run.curve(), record, signed)
+
+
+def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", most_shown: int) -> "RunResult":
+    from headstart.pipeline.results import Finished, RunResult
+
+    key = status.task, status.model, status.seed
+    if status.state != "finished":
+        return RunResult(*key, status.state, status.reason)
+    run = folder.run(*key)
+    plain = run.record() | run.result()
+    plain["settings"] = with_defaults(plain["settings"])
+    twin = _randomised(plain["settings"]["model"])
+    record = RunRecord.model_validate({"controls": {"random twin": twin} if twin else {}} | plain)
+    evaluations = {
+        split: EvalRecord(
+            data=rows, signature=record.data.signature, predictions=plain.get("predictions", {}).get(split)
+        )
+        for split, rows in record.data.splits.items()
+        if split != "train"
+    }
+    saved, task = _SavedRun(run, record.data, evaluations), recorded_task(record.data)
+    splits = {split: saved.scored(split, cache, most_shown // len(evaluations)) for split in evaluations}
+    return RunResult(
+        *key,
+        status.state,
+        scores={split: each.scores for split, each in splits.items()},
+        items={
+            split: {
+                metric: each.items[metric].to_numpy()[None]
+                for metric in (*record.data.headline, *each.rival_metrics)
+            }
+            for split, each in splits.items()
+        },
+        rival_metrics=sorted({metric for each in splits.values() for metric in each.rival_metrics}),
+        shown=[
+            shown for each in reversed(splits.values()) for shown in each.shown
+        ],  # the hardest split first
+        categories={split: Counter(each.categories) for split, each in splits.items()},
+        curve=run.curve(),
+        record=plain,
+        signature=signature(task) if task else record.data.signature,
+        _finished=Finished(record, splits, saved.read),
+    )
+
+
+def _randomised(settings: Record) -> Record | None:
+    if settings.get("weights") == "pretrained":
+        return {**settings, "weights": "random"}
+    features = settings.get("features") and _randomised(settings["features"])
+    return {**settings, "features": features} if features else None

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from headstart.analysis.results import Results
 from headstart.infra.errors import InputError
 from headstart.infra.executors import execute
 from headstart.infra.progress import say
 from headstart.infra.storage import remove_partial_files
 from headstart.pipeline.audit import audit, by_task, open_for_training
 from headstart.pipeline.collect import rebuild_report
+from headstart.pipeline.results import Results
 from headstart.pipeline.train import Job, work
 from headstart.report.spreadsheets import FILES
 from headstart.spec.study import Cell, load_study
@@ -47,9 +47,7 @@ def run(
         raise InputError(
             "--jobs and --slurm exclude each other. The [slurm] table limits the jobs of an array."
         )
-    if not folder.index() and (
-        taken := [name for name in (*FILES, "report.html") if (folder.path / name).exists()]
-    ):
+    if not folder.index() and (taken := [name for name in FILES if (folder.path / name).exists()]):
         raise InputError(f"{folder.path} has a {taken[0]} that no study wrote. Choose another --out.")
     refuse_changes(folder, grid.cells)
     remove_partial_files(folder.path)

@@ -1,16 +1,20 @@
 """The rows of the report's browser of examples, with each prediction's differences from its target."""
 
 import re
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from headstart.analysis.results import Results
+from headstart.analysis.frames import RunKey
+from headstart.analysis.items import Shown
+
+ShownRows = Sequence[tuple[RunKey, Shown]]
 
 _FINAL_MARK = re.compile(r"([.,?!;])(?=\s|$)")  # `eaten?` and `eaten ?` are no difference
 _MOST_WORDS = 400  # the rest of a longer text is shown in predictions/ only
 
 
 def marked(target: str, prediction: str) -> list[tuple[str, str]]:
-    """Stretches of words: `same` in both, `missing` from the prediction, or `extra` in it."""
+    """Return stretches of words: `same` in both, `missing` from the prediction, or `extra` in it."""
     words = [_FINAL_MARK.sub(r" \1", text).split() for text in (target, prediction)]
     before, after = (each[:_MOST_WORDS] for each in words)
     parts = []
@@ -24,19 +28,19 @@ def marked(target: str, prediction: str) -> list[tuple[str, str]]:
     return parts + [("same", "…")] * (max(map(len, words)) > _MOST_WORDS)
 
 
-def browser_rows(results: Results) -> list[dict[str, object]]:
+def browser_rows(shown: ShownRows) -> list[dict[str, object]]:
+    """Return the rows as browser.js takes them."""
     return [
         {
-            "task": run.task,
-            "model": run.model,
-            "seed": run.seed,
+            "task": task,
+            "model": model,
+            "seed": seed,
             "split": each.split,
             "category": each.category,
             "tag": example.tags,
             "source": f"{example.marker}: {example.source}" if example.marker else example.source,
             "words": marked(example.target, each.predicted.text),
         }
-        for run in results.runs
-        for each in run.shown
+        for (task, model, seed), each in shown
         for example in [each.predicted.example]
     ]

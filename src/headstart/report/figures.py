@@ -1,146 +1,151 @@
-"""The figures. They use no global state of Matplotlib's, and no label is read as mathematics."""
+"""The report's figures. Each function takes the rows of one task or one sweep."""
 
-import io
-from collections.abc import Iterable, Sequence
-from itertools import cycle
-from statistics import fmean
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib
+import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from headstart.analysis.efficiency import Curves
-from headstart.analysis.summaries import Column, Models, checkpoint_values, summarise
+from headstart.analysis.frames import groups_of, rows_of
+from headstart.analysis.sweeps import SIZE
+from headstart.report.canvas import LINE, Styles, canvas, styles_for, text_width, wrapped
 
-# Okabe and Ito's colours, which stay apart under colour blindness. Markers tell them apart in grey.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000")
-_STYLES = [
-    {"color": colour, "marker": marker, "linestyle": dashes, "markersize": 4, "linewidth": 1.3}
-    for dashes in ("-", "--", ":")
-    for colour, marker in zip(_COLOURS, "os^Dv<>", strict=True)
-]
-_PANELS_A_ROW = 4
-_MOST_MARKERS = 15
-_UNIT = (-0.03, 1.03)
-Styles = dict[str, dict[str, Any]]
+Column = tuple[str, str]  # split, metric
+_MOST_MARKERS = 10
+_UNIT = (-0.04, 1.04)
+_SHORT = EngFormatter(sep="")
 
 
-def styles_for(models: Iterable[str]) -> Styles:
-    """A model looks the same in every figure of a report."""
-    return dict(zip(dict.fromkeys(models), cycle(_STYLES)))
-
-
-def render(figure: Figure, form: str) -> bytes:
-    """`form` is `svg` or `pdf`. The same figure gives the same bytes, and a PDF has no Type 3 fonts."""
-    drawing = io.BytesIO()
-    with matplotlib.rc_context({"svg.hashsalt": "headstart", "pdf.fonttype": 42}):
-        figure.savefig(drawing, format=form, metadata={"Date" if form == "svg" else "CreationDate": None})
-    return drawing.getvalue()
-
-
-def _figure(titles: Sequence[str], height: float = 2.6) -> tuple[Figure, list[Axes]]:
-    across, down = min(len(titles), _PANELS_A_ROW), -(-len(titles) // _PANELS_A_ROW)
-    figure = Figure(figsize=(max(2.6 * across, 6.5), height * down + 0.4), layout="constrained")
-    panels = [figure.add_subplot(down, across, at + 1) for at in range(len(titles))]
-    for panel, title in zip(panels, titles, strict=True):
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.set_title(title, fontsize=10, parse_math=False)
-    return figure, panels
-
-
-def _with_legend(figure: Figure, models: Iterable[str], styles: Styles) -> Figure:
-    names = list(models)
-    across = max(1, min(len(names), int(figure.get_figwidth() / (0.7 + 0.08 * max(map(len, names))))))
-    figure.set_figheight(figure.get_figheight() + 0.22 * (len(names) // across))
-    handles = [Line2D([], [], **styles[name]) for name in names]
-    figure.legend(handles, names, loc="outside lower center", ncols=across, frameon=False)
-    return figure
-
-
-def _traced(models: Models, columns: Sequence[Column]) -> list[Column]:
-    found = {column for runs in models.values() for run in runs for column in checkpoint_values(run)}
-    return [column for column in columns if column in found] or [("dev", "exact_match")]
-
-
-def _log_steps(panel: Axes, span: float) -> None:
-    """A logarithmic axis, so that short runs are readable beside long ones, with labels that fit."""
-    panel.set(xscale="log", xlabel="step (log scale)")
-    panel.xaxis.set_major_locator(LogLocator(subs=(1, 3) if span < 200 else (1,)))
-    panel.xaxis.set_major_formatter(EngFormatter(sep=""))
-    panel.xaxis.set_minor_locator(NullLocator())
-
-
-def learning_curves(models: Models, columns: Sequence[Column], styles: Styles) -> Figure:
-    columns = _traced(models, columns)
-    figure, panels = _figure([" ".join(column) for column in columns])
-    steps = {point[0] for runs in models.values() for run in runs for point in run.curve}
-    lengths = [run.record["steps"] for runs in models.values() for run in runs]
+def learning_curves(
+    curves: pd.DataFrame, columns: Sequence[Column], styles: Styles, notes: Sequence[str]
+) -> Figure:
+    """Draw each model's mean, with a band from its lowest seed to its highest, from `mean_curves`."""
+    ends = curves.groupby("model", sort=False)["step"].max()
+    first, last = curves["step"].min(), ends.max()
+    logarithmic = first > 0 and last >= 5 * ends.min()  # or short runs would be unreadable beside long ones
+    legend = {model: style for model, style in styles.items() if model in ends}
+    figure, panels = canvas(
+        [*map(" ".join, columns)], "step" + " (log scale)" * bool(logarithmic), legend, notes
+    )
+    lines = groups_of(
+        curves.merge(pd.DataFrame(columns, columns=["split", "metric"])), "split", "metric", "model"
+    )
     for panel, column in zip(panels, columns, strict=True):
-        for model, runs in models.items():
-            for run in runs:
-                if points := [(point[0], point[4]) for point in run.curve if point[1:4] == (*column, "")]:
-                    every = -(-len(points) // _MOST_MARKERS)
-                    panel.plot(*zip(*points, strict=True), alpha=0.8, markevery=every, **styles[model])
-        panel.set(xlabel="step", ylim=_UNIT)
-        if min(steps) > 0 and max(lengths) >= 5 * min(lengths):
-            _log_steps(panel, max(steps) / min(steps))
+        for model, style in legend.items():
+            if (line := lines.get((*column, model))) is not None:
+                _band(panel, line["step"].to_numpy(), line, style, -(-len(line) // _MOST_MARKERS))
+        _unit_axis(panel)
+        if logarithmic:
+            _log_axis(panel, last / first)
         else:
-            panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return _with_legend(figure, models, styles)
-
-
-def checkpoint_spread(models: Models, columns: Sequence[Column], styles: Styles) -> Figure:
-    """Every evaluation of every seed, with a cross at their mean, as in Figure 2 of Mueller et al. 2022."""
-    columns = _traced(models, columns)
-    figure, panels = _figure([" ".join(column) for column in columns], 0.5 + 0.35 * len(models))
-    for at, (panel, column) in enumerate(zip(panels, columns, strict=True)):
-        for row, (model, runs) in enumerate(models.items()):
-            if values := [value for run in runs for value in checkpoint_values(run).get(column, ())]:
-                heights = [row + 0.4 * (index * 0.618 % 1 - 0.5) for index in range(len(values))]
-                style = styles[model]
-                panel.plot(values, heights, style["marker"], color=style["color"], markersize=4, alpha=0.6)
-                panel.plot(fmean(values), row, "x", color="black", markersize=8)
-        panel.set(xlim=(-0.05, 1.05), ylim=(len(models) - 0.5, -0.5))
-        panel.set_yticks(
-            range(len(models)), [name * (at % _PANELS_A_ROW == 0) for name in models], parse_math=False
-        )
+            panel.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+            panel.xaxis.set_major_formatter(_SHORT)
     return figure
 
 
-def layer_weights(models: Models, styles: Styles) -> Figure | None:
-    mixes = [
-        (run.model, weights)
-        for runs in models.values()
-        for run in runs
-        if (weights := run.record["layer_weights"])
-    ]
-    if not mixes:
-        return None
-    figure, (panel,) = _figure([""])
-    for model, weights in mixes:
-        panel.plot(range(1, len(weights) + 1), weights, alpha=0.8, **styles[model])
-    panel.set(xlabel="mixed layer, from the lowest", ylabel="share", ylim=(0, None))
+def checkpoint_spread(
+    curves: pd.DataFrame, means: pd.DataFrame, columns: Sequence[Column], styles: Styles, notes: Sequence[str]
+) -> Figure:
+    """Draw every evaluation of every seed, with a cross at their mean, as in Figure 2 of Mueller et al. (2022)."""
+    models = list(curves["model"].unique())
+    names = [wrapped(model, 120) for model in models]
+    spacing = 6 + LINE * max(name.count("\n") + 1 for name in names)
+    left = max(30, 10 + max(map(text_width, names)))
+    figure, panels = canvas(
+        [*map(" ".join, columns)], "score", {}, notes, height=spacing * len(models), left=left
+    )
+    wanted = pd.DataFrame(columns, columns=["split", "metric"])
+    points = groups_of(curves.merge(wanted), "split", "metric", "model")
+    crosses = {(each.split, each.metric, each.model): each.mean for each in rows_of(means.merge(wanted))}
+    for panel, column in zip(panels, columns, strict=True):
+        for row, model in enumerate(models):
+            if (found := points.get((*column, model))) is not None:
+                heights = row + 0.5 * ((np.arange(len(found)) * 0.618 + 0.5) % 1 - 0.5)
+                style = {**styles[model], "linestyle": "none", "alpha": 0.6}
+                panel.plot(found["value"].to_numpy(), heights, **style)
+                panel.plot(crosses[*column, model], row, "x", color="black", markersize=6)
+        panel.set(xlim=(-0.06, 1.06), ylim=(len(models) - 0.5, -0.5))
+        panel.set_xticks((0, 0.5, 1), ("0", "0.5", "1"))
+        panel.set_yticks(range(len(models)), names)
+    return figure
+
+
+def layer_weights(runs: Sequence[Any], styles: Styles, notes: Sequence[str]) -> Figure:
+    """Draw each run's learned share of each frozen layer."""
+    legend = {run.model: styles[run.model] for run in runs}
+    figure, (panel,) = canvas(["share in the scalar mix"], "layer, from the lowest", legend, notes)
+    for run in runs:
+        panel.plot(range(1, len(run.layer_weights) + 1), run.layer_weights, alpha=0.8, **styles[run.model])
+    panel.set_ylim(0, None)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return _with_legend(figure, dict(mixes), styles)
+    panel.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
+    return figure
 
 
-def data_efficiency(curves: Curves, splits: Sequence[str], styles: Styles) -> Figure:
-    figure, panels = _figure([f"{split} exact_match" for split in splits], 3)
-    sizes = sorted({size for curve in curves.values() for size in curve})
-    for panel, split in zip(panels, splits, strict=True):
-        for model, curve in curves.items():
-            points = [
-                (size, *found)
-                for size, runs in curve.items()
-                if (found := summarise(runs, split, "exact_match"))
-            ]
-            rows, means, lows, highs = zip(*points, strict=True)
-            panel.plot(rows, means, **styles[model])
-            panel.fill_between(rows, lows, highs, color=styles[model]["color"], alpha=0.15, linewidth=0)
-        panel.set(xlabel="training examples", xscale="log", ylim=_UNIT)
-        panel.set_xticks(sizes, [f"{size:,}" for size in sizes])
-        panel.xaxis.set_minor_locator(NullLocator())
-    return _with_legend(figure, curves, styles)
+def sweep(scores: pd.DataFrame, factor: str, styles: Styles, notes: Sequence[str]) -> Figure:
+    """Draw scores against a swept setting. A model that does not sweep it is a level line."""
+    levels = list(dict.fromkeys(scores["level"].dropna()))
+    numeric = not any(isinstance(level, str) for level in levels)
+    levels = sorted(levels) if numeric else levels
+    places = {level: level if numeric else at for at, level in enumerate(levels)}
+    logarithmic = numeric and levels[0] > 0 and (factor == SIZE or levels[-1] >= 8 * levels[0])
+    labels = [] if numeric else [wrapped(str(level), 110) for level in levels]
+
+    names = list(scores["line"].unique())
+    legend = {name: styles[name] for name in names} if set(names) <= set(styles) else styles_for(names)
+    columns = groups_of(scores, "split", "metric")
+    upright = sum(text_width(label) + 6 for label in labels) > (180 if len(columns) < 3 else 90)
+    below = max(map(text_width, labels)) if upright else LINE
+    axis = ("training examples" if factor == SIZE else factor) + " (log scale)" * logarithmic
+    figure, panels = canvas([*map(" ".join, columns)], axis, legend, notes, below=below)
+    for panel, frame in zip(panels, columns.values(), strict=True):
+        for name, line in groups_of(frame, "line").items():
+            if line["level"].isna().all():
+                panel.axhline(line["mean"].iloc[0], **{**legend[name], "marker": "", "alpha": 0.8})
+            else:
+                line = line.assign(place=[places[level] for level in line["level"]]).sort_values("place")
+                _band(panel, line["place"].to_numpy(), line, legend[name], 1)
+        _unit_axis(panel)
+        if not numeric:
+            panel.set_xticks(range(len(levels)), labels, rotation=90 * upright)
+            panel.set_xlim(-0.4, len(levels) - 0.6)
+        else:
+            panel.set_xscale("log" if logarithmic else "linear")
+            ticks = _spaced(levels, logarithmic, 6 if len(columns) < 3 else 3)
+            panel.set_xticks(ticks, [_SHORT(tick) if abs(tick) >= 1000 else f"{tick:g}" for tick in ticks])
+            panel.xaxis.set_minor_locator(NullLocator())
+    return figure
+
+
+def _spaced(levels: Sequence[float], logarithmic: bool, most: int) -> list[float]:
+    """The levels whose labels have room."""
+    places = np.log(levels) if logarithmic else np.array(levels)
+    kept = [0]
+    for at, place in enumerate(places):
+        if place - places[kept[-1]] >= (places[-1] - places[0]) / (most + 0.01):
+            kept.append(at)
+    return [levels[at] for at in kept]
+
+
+def _band(panel: Axes, x: np.ndarray, line: pd.DataFrame, style: Mapping[str, Any], every: int) -> None:
+    mean, low, high = (line[column].to_numpy() for column in ("mean", "low", "high"))
+    panel.plot(x, mean, markevery=every, **style)
+    if (high > low).any() and len(x) > 1:
+        panel.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    elif (high > low).any():
+        panel.vlines(x, low, high, color=style["color"], alpha=0.3, linewidth=4)
+
+
+def _unit_axis(panel: Axes) -> None:
+    panel.set_ylim(*_UNIT)
+    panel.set_yticks((0, 0.5, 1), ("0", "0.5", "1"))
+
+
+def _log_axis(panel: Axes, span: float) -> None:
+    panel.set_xscale("log")
+    panel.xaxis.set_major_locator(LogLocator(subs=(1, 3) if span < 60 else (1,)))
+    panel.xaxis.set_major_formatter(FuncFormatter(_SHORT))
+    panel.xaxis.set_minor_locator(NullLocator())

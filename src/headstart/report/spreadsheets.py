@@ -2,63 +2,50 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 
-from headstart.analysis.results import Results, RunResult
-from headstart.analysis.summaries import over_checkpoints
-from headstart.infra.storage import write_text
+import numpy as np
+import pandas as pd
 
-Rows = Callable[[RunResult], Iterable[Sequence[object]]]
+from headstart.analysis.conclusions import Conclusions
 
-# File -> its columns after task, model and seed, and one run's rows.
-FILES: dict[str, tuple[str, Rows]] = {
-    "results.csv": (
-        "split,metric,value,n",
-        lambda run: (
-            (split, s.metric, s.value, s.n) for split in run.scores for s in run.scores[split] if not s.tag
-        ),
-    ),
-    "results_by_tag.csv": (
-        "split,metric,tag,value,n",
-        lambda run: ((split, *score) for split in run.scores for score in run.scores[split] if score.tag),
-    ),
-    "curves.csv": (
-        "step,split,metric,value,n",
-        lambda run: (
-            (step, split, metric, value, n) for step, split, metric, tag, value, n in run.curve if not tag
-        ),
-    ),
-    "curves_by_tag.csv": (
-        "step,split,metric,tag,value,n",
-        lambda run: (point for point in run.curve if point[3]),
-    ),
-    "checkpoints.csv": ("split,metric,mean,max,checkpoints", over_checkpoints),
-    "errors.csv": (
-        "split,category,count,n",
-        lambda run: (
-            (split, category, count, sum(counts.values()))
-            for split, counts in run.categories.items()
-            for category, count in sorted(counts.items())
-        ),
-    ),
+
+def _tagged(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[frame["tag"] != ""]
+
+
+SHEETS: dict[str, Callable[[Conclusions], pd.DataFrame]] = {
+    "results.csv": lambda found: found.results,
+    "results_by_tag.csv": lambda found: _tagged(found.study.scores),
+    "curves.csv": lambda found: found.study.whole_curves,
+    "curves_by_tag.csv": lambda found: _tagged(found.study.curves),
+    "checkpoints.csv": lambda found: found.checkpoints,
+    "checkpoints_learned.csv": lambda found: found.learned_checkpoints,
+    "errors.csv": lambda found: found.study.errors,
+    "verdicts.csv": lambda found: found.verdicts,
+    "comparisons.csv": lambda found: found.comparisons.loc[:, :"caveat"],
 }
+PAGE = "report.html"
+FILES = (*SHEETS, PAGE)
+"""The files that the report writes at the top of the output folder."""
 
 
-def _as_text(value: object) -> object:
-    """A spreadsheet would take a tag such as `=1+1` or `-past` for a formula."""
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        else value
-    )
+def spreadsheet(frame: pd.DataFrame) -> str:
+    """Return a DataFrame as CSV, with an empty cell for NaN.
+
+    Each distinct value is formatted once, which is several times faster than `to_csv` on long curves.
+    """
+    columns = []
+    for _, column in frame.items():
+        codes, values = pd.factorize(column)  # NaN gets -1, and so the last cell
+        columns.append(np.array([*map(_cell, values.tolist()), ""], object)[codes].tolist())
+    return "\n".join([",".join(frame.columns), *map(",".join, zip(*columns, strict=True)), ""])
 
 
-def write_spreadsheets(results: Results, folder: Path) -> None:
-    for name, (columns, rows) in FILES.items():
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["task", "model", "seed", *columns.split(",")])
-        for run in results.runs:
-            writer.writerows(map(_as_text, (run.task, run.model, run.seed, *row)) for row in rows(run))
-        write_text(folder / name, text.getvalue())
+def _cell(value: object) -> str:
+    if not isinstance(value, str) or not value:
+        return str(value)
+    text = io.StringIO()
+    # A spreadsheet would take a tag such as `=1+1` or `-past` for a formula.
+    csv.writer(text).writerow([f"'{value}" if value[0] in "=+-@\t\r" else value])
+    return text.getvalue().removesuffix("\r\n")

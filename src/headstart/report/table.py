@@ -1,29 +1,23 @@
-"""A table of text, for the terminal, Markdown and LaTeX. In each, a cell's text stays text."""
+"""A table of text, for the terminal, Markdown, HTML and LaTeX. In each, a cell's text stays text."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
 
 from headstart.infra.progress import printable
 
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {
-        character: f"{{{character}}}" for character in "[]*"
-    }  # a row that began with one would extend the \\ before it
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-)
 _MARKDOWN = re.compile(r"[\\`*<>|&$~#!]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
 
 
-def _line(text: str) -> str:
+def one_line(text: str) -> str:
+    """Return the text without line ends or control characters."""
     return " ".join(printable(text).split())
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first `text_columns` hold words, and the rest figures."""
+    """A table with its notes. The first `text_columns` hold words, and the rest figures."""
 
     title: str
     header: Sequence[str]
@@ -35,35 +29,43 @@ class Table:
         from tabulate import tabulate
 
         body = tabulate(
-            [map(_line, row) for row in self.rows], list(map(_line, self.header)), disable_numparse=True
+            [map(one_line, row) for row in self.rows], list(map(one_line, self.header)), disable_numparse=True
         )
-        return "\n".join(filter(None, [_line(self.title), body, *map(_line, self.notes)]))
+        return "\n".join(filter(None, [one_line(self.title), body, *map(one_line, self.notes)]))
 
     def markdown(self) -> str:
-        def escape(text: str) -> str:
-            return _MARKDOWN.sub(r"\\\g<0>", _line(text))
+        """Return the table and its notes as Markdown."""
+
+        def escaped(text: str) -> str:
+            return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
 
         rule = ["---" if at < self.text_columns else "---:" for at in range(len(self.header))]
-        rows = [map(escape, self.header), rule, *(map(escape, row) for row in self.rows)]
+        rows = [map(escaped, self.header), rule, *(map(escaped, row) for row in self.rows)]
         return (
-            "\n\n".join(["\n".join(f"| {' | '.join(row)} |" for row in rows), *map(escape, self.notes)])
+            "\n\n".join(["\n".join(f"| {' | '.join(row)} |" for row in rows), *map(escaped, self.notes)])
             + "\n"
         )
 
-    def latex(self) -> str:
-        """Needs the package booktabs. The notes are comments, for a caption to draw on."""
-        header, *rows = (
-            " & ".join(_line(cell).translate(_LATEX) for cell in row) + r" \\"
-            for row in (self.header, *self.rows)
+    def html(self) -> str:
+        """Return the table and its notes as HTML."""
+
+        def row(tag: str, cells: Sequence[str]) -> str:
+            sides = ("left" if at < self.text_columns else "right" for at in range(len(cells)))
+            return "".join(
+                f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
+                for side, cell in zip(sides, cells, strict=True)
+            )
+
+        body = "".join(f"<tr>{row('td', cells)}</tr>\n" for cells in self.rows)
+        notes = "".join(f'<p class="note">{escape(note)}</p>\n' for note in self.notes)
+        return (
+            f'<div class="scroll"><table>\n<thead><tr>{row("th", self.header)}</tr></thead>\n'
+            f"<tbody>\n{body}</tbody></table></div>\n{notes}"
         )
-        shape = ("l" * self.text_columns).ljust(len(self.header), "r")
-        lines = [
-            rf"\begin{{tabular}}{{{shape}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *rows,
-            r"\bottomrule",
-            r"\end{tabular}",
-        ]
-        return "\n".join([*lines, *(f"% {_line(note)}" for note in self.notes)]) + "\n"
+
+    def latex(self) -> str:
+        """Return the table and its notes as LaTeX, at most as wide as a page of an ACL paper."""
+        from headstart.report.latex import tabular
+
+        header, *rows = ([*map(one_line, row)] for row in (self.header, *self.rows))
+        return tabular(header, rows, [*map(one_line, self.notes)], self.text_columns)

@@ -1,180 +1,277 @@
-"""The results as tables of text, which the terminal, the report, LaTeX and Markdown all show."""
+"""The tables of one task, which the terminal, the report, LaTeX and Markdown all show."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from headstart.analysis.comparisons import compare_models
-from headstart.analysis.efficiency import Curves, HeadStart, head_starts, size_sweeps
-from headstart.analysis.results import Results, RunResult
-from headstart.analysis.statistics import Estimate
-from headstart.analysis.summaries import (
-    Models,
-    any_finished,
-    category_shares,
-    columns,
-    finished,
-    grouped,
-    summarise,
-    tag_means,
-)
-from headstart.analysis.verdicts import UNLEARNED, criterion, seed_verdict, verdict
+import pandas as pd
+
+from headstart.analysis.comparisons import SEPARATOR
+from headstart.analysis.conclusions import Conclusions
+from headstart.analysis.frames import rows_of
+from headstart.analysis.items import FORCED_CHOICE
+from headstart.analysis.statistics import MIN_SEEDS
+from headstart.analysis.summaries import MOST_TAGS
+from headstart.analysis.verdicts import CREDITED
 from headstart.report.table import Table
-
-_MOST_TAGS = 40
-
-
-def _interval(found: Estimate | None) -> str:
-    """Rounded outwards, so that it never looks narrower than it is."""
-    if not found:
-        return "-"
-    return (
-        f"{found.mean:.3f} [{math.floor(100 * found.low) / 100:.2f}, {math.ceil(100 * found.high) / 100:.2f}]"
-    )
+from headstart.report.wording import MISSING, bounds, counted, decimal, interval, listed, p_value
 
 
-def _decimal(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+class TaskTables:
+    """Makes each table of one task. A table that does not apply has no rows."""
 
+    def __init__(self, conclusions: Conclusions, task: str) -> None:
+        self._all, self.task = conclusions, task
+        self._models = {each.model: each for each in self.rows(conclusions.models)}
+        self._done = [model for model, each in self._models.items() if each.finished]
+        self._columns = [(each.split, each.metric) for each in self.rows(conclusions.columns)]
+        self.splits = list(dict.fromkeys(split for split, _ in self._columns))
 
-def _p(value: float) -> str:
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+    def rows(self, frame: pd.DataFrame) -> list[Any]:
+        """Return the rows of a DataFrame that are about this task."""
+        return list(rows_of(frame[frame["task"] == self.task]))
 
-
-def _notes(model: str, runs: Sequence[RunResult]) -> Iterator[str]:
-    if weak := sum(seed_verdict(run) == UNLEARNED for run in runs):
-        seeds = f" with {weak} of its seeds" if len(runs) > 1 else ""
-        yield f"{model} did not learn the task{seeds}, so its gen scores say little."
-    scores = (score for run in runs for split in run.scores.values() for score in split)
-    if cut := sum(
-        round(each.value * each.n) for each in scores if (each.metric, each.tag) == ("truncated", "")
-    ):
-        yield f"{model}: {cut:,} output{'s' if cut > 1 else ''} reached the length limit."
-    for run in runs:
-        if run.state != "finished":
-            yield f"{model}, seed {run.seed}: {run.state}. {run.reason}".strip()
-
-
-def score_table(task: str, models: Models, results: Results) -> Table:
-    shown, done, rows = columns(models), finished(models), []
-    names = [f"{split} {metric}" for split, metric in shown]
-    for model, runs in models.items():
-        count = len(done.get(model, ()))
-        seeds = str(count) if count == len(runs) else f"{count} of {len(runs)}"
-        rows.append([model, seeds, *(_interval(summarise(runs, *column)) for column in shown)])
-        if published := results.published.get(task, {}).get(model):
-            rows.append([f"{model}, published", "", *(_decimal(published.get(name)) for name in names)])
-    notes = ["Means, with 95% intervals over seeds and items."] if done else []
-    if any(len(runs) == 1 for runs in done.values()):
-        notes[0] += " With one seed, the variance between seeds is unknown and is left out."
-    notes += [note for model, runs in models.items() for note in _notes(model, runs)]
-    return Table(task, ["model", "seeds", *names], rows, notes)
-
-
-def verdict_table(models: Models) -> Table:
-    rows = [[model, found] for model, runs in models.items() if (found := verdict(runs))]
-    run = any_finished(models)
-    return Table("", ["model", "verdict"], rows, [criterion(run)] if run else [], text_columns=2)
-
-
-def seed_table(models: Models) -> Table:
-    shown = columns(models)
-    rows = [
-        [
-            model,
-            str(run.seed),
-            str(run.record["selected_step"]),
-            *(_decimal(run.value(*column)) for column in shown),
+    def scores(self) -> Table:
+        """Return each model's means and intervals."""
+        found = {(each.model, each.split, each.metric): each for each in self.rows(self._all.summary)}
+        rows = [
+            [model, self._seeds(each), *(interval(found.get((model, *column))) for column in self._columns)]
+            for model, each in self._models.items()
         ]
-        for model, runs in finished(models).items()
-        for run in runs
-    ]
-    return Table(
-        "Every seed", ["model", "seed", "selected step", *(" ".join(column) for column in shown)], rows
-    )
-
-
-def comparison_table(models: Models, baseline: str | None) -> Table:
-    rows = [
-        [
-            each.model,
-            f"{each.other} ({each.role})",
-            f"{each.split} {each.metric}",
-            f"{each.difference:+.3f}",
-            _p(each.p_value),
-            _p(each.p_corrected),
+        notes = [*self._about_intervals(found.values()), *self._faults(), *self._forced_choice()[1]]
+        fewer = {
+            (each.model, each.split): each.seeds
+            for each in found.values()
+            if each.seeds < self._models[each.model].finished
+        }
+        notes += [
+            f"{model} has {split} scores for only {counted(n, 'seed')}."
+            for (model, split), n in fewer.items()
         ]
-        for each in compare_models(models, baseline)
-    ]
-    note = "Paired tests on the same items, with Holm's correction over this table."
-    if any(len(runs) == 1 for runs in models.values()):
-        note += " For a model with one seed, a test is about that run only."
-    header = ["model", "against", "score", "difference", "p", "corrected p"]
-    return Table("Comparisons", header, rows, [note], text_columns=3)
+        return self._table(self.task, ["model", "seeds", *map(" ".join, self._columns)], rows, notes)
 
-
-def error_table(models: Models, split: str) -> Table:
-    shares = {model: category_shares(runs, split) for model, runs in finished(models).items()}
-    names = sorted(
-        {name for each in shares.values() for name in each}, key=lambda name: (name != "correct", name)
-    )
-    rows = [[name, *(f"{each.get(name, 0):.1%}" for each in shares.values())] for name in names]
-    return Table(f"Leading error on {split}", ["category", *shares], rows)
-
-
-def tag_table(models: Models, split: str) -> Table:
-    means = {model: tag_means(runs, split) for model, runs in finished(models).items()}
-    counts = {tag: rows for each in means.values() for tag, (_, rows) in each.items()}
-    tags = sorted(sorted(counts, key=lambda tag: -counts[tag])[:_MOST_TAGS])
-    rows = [
-        [
-            tag,
-            f"{counts[tag]:,}",
-            *(_decimal(each[tag][0] if tag in each else None) for each in means.values()),
+    def verdicts(self) -> Table:
+        """Return each model's verdicts, with the number of seeds that got each."""
+        found = self.rows(self._all.agreement)
+        rows = [
+            [
+                each.model,
+                each.verdict or ("learned the task" if self.rows(self._all.learning) else MISSING),
+                each.rule or MISSING,
+                each.not_excluded.replace(";", ", ") or MISSING,
+                f"{each.seeds} of {self._models[each.model].finished}"
+                if self._models[each.model].seeded
+                else MISSING,
+            ]
+            for each in found
+            if any(each.verdict for each in found)
         ]
-        for tag in tags
-    ]
-    notes = (
-        [f"The {_MOST_TAGS} commonest tags. results_by_tag.csv has all."] if len(counts) > _MOST_TAGS else []
-    )
-    return Table(f"Exact match on {split} by tag", ["tag", "rows", *means], rows, notes)
-
-
-def efficiency_splits(curves: Curves) -> list[str]:
-    run = next(runs[0] for curve in curves.values() for runs in curve.values())
-    return [split for split in ("test", "gen") if split in run.scores] or ["dev"]
-
-
-def _examples(start: HeadStart, count: float) -> str:
-    if count > start.largest:
-        return f"more than {start.largest:,}"
-    return f"{count:,.0f}" if count else f"at most {start.smallest:,}"
-
-
-def head_start_table(task: str, curves: Curves, baseline: str | None) -> Table:
-    rows = [
-        [
-            each.model,
-            split,
-            f"{each.size:,}",
-            _decimal(each.accuracy),
-            _examples(each, each.needed),
-            " to ".join(dict.fromkeys((_examples(each, each.low), _examples(each, each.high)))),
+        notes = [
+            f"A run learned the task if its dev {each.metric} is at least {each.required}, copies aside."
+            for each in self.rows(self._all.learning)[:1]
         ]
-        for split in efficiency_splits(curves)
-        for each in head_starts(curves, baseline, split)
-    ]
-    header = ["model", "split", "examples", "exact_match", "baseline needs", "95% interval"]
-    note = "Intervals resample items and seeds. With few seeds they are too narrow, and with one they cover items only."
-    return Table(f"{task}: the head start", header, rows, [note], text_columns=2)
+        if not self.rows(self._all.rule_shares):
+            return self._table(
+                "Verdicts", ["model", "verdict", "seeds"], [row[:2] + row[4:] for row in rows], notes, 2
+            )
+        notes.append(
+            f"A rule is credited if it gives the whole output on at least {CREDITED:.0%} of the rows that separate "
+            "it from each other rule, by the lower end of the 95% interval and steadily over the checkpoints. "
+            "Hierarchical means none of the rivals that the rows exclude, and no more."
+        )
+        return self._table("Verdicts", ["model", "verdict", "rule", "not excluded", "seeds"], rows, notes, 4)
 
+    def rules(self) -> Table:
+        """Return how often each model followed the correct rule and each rival, where the two differ."""
+        found = self.rows(self._all.rule_shares)
+        rows = [
+            [each.model, each.rival, f"{each.n:,}", decimal(each.correct), decimal(each.followed)]
+            for each in found
+            if each.n
+        ]
+        notes = [
+            f"Shares of whole outputs, on the rows of {each.splits} where {each.rule} and the rival differ. "
+            "Means over seeds."
+            for each in found[:1]
+        ]
+        if untested := [each.rival for each in found if not each.n]:
+            notes.append(f"No row tests {listed(untested, 'or')}.")
+        header = [
+            "model",
+            "rival",
+            "rows",
+            f"followed {found[0].rule}" if found else "",
+            "followed the rival",
+        ]
+        return self._table("Each rival against the correct rule", header, rows, notes, 2)
 
-def results_text(results: Results) -> str:
-    parts = []
-    for task, models in grouped(results.runs).items():
-        parts.append(str(score_table(task, models, results)))
-        if verdicts := verdict_table(models).rows:
-            parts[-1] += "\nVerdict: " + "; ".join(f"{model}: {found}" for model, found in verdicts) + "."
-    starts = [
-        head_start_table(task, curves, results.baseline) for task, curves in size_sweeps(results.runs).items()
-    ]
-    return "\n\n".join([*parts, *(str(table) for table in starts if table.rows)])
+    def comparisons(self) -> Table:
+        """Return the differences between models. Each caveat is a numbered note."""
+        numbers: dict[str, int] = {}
+        rows = [
+            [
+                each.model,
+                f"{each.against} ({each.role})",
+                f"{each.split} {each.metric}",
+                f"{each.difference:+.3f} {bounds(each.low, each.high, sign='+')}",
+                p_value(each.p_value),
+                p_value(each.p_corrected),
+                " ".join(
+                    f"({numbers.setdefault(caveat, len(numbers) + 1)})"
+                    for caveat in each.caveat.split(SEPARATOR)
+                    if caveat
+                ),
+            ]
+            for each in self.rows(self._all.comparisons)
+        ]
+        notes = [
+            "Differences on the same items, with 95% intervals. Holm's correction is over all the tests of the "
+            "task and of its swept variants.",
+            *(f"({number}) {caveat}." for caveat, number in numbers.items()),
+        ]
+        header = ["model", "against", "score", "difference", "p", "corrected p", "caveats"]
+        return Table("Comparisons", header, rows, notes, text_columns=3)
+
+    def forced_choice(self) -> Table:
+        """Return forced choice beside its controls, for the models that have both."""
+        found, bare = self._forced_choice()
+        rows = [[*key, *map(interval, cells)] for key, cells in found.items()]
+        notes = [
+            "The share of rows on which the target is more probable than every rival's output. A fluent model "
+            "scores well without the task, so read only the gain over both controls.",
+            *self._about_intervals(cells[0] for cells in found.values()),
+            *bare,
+        ]
+        header = ["model", "split", "forced choice", "before training", "before training, no source"]
+        return self._table("Forced choice", header, rows, notes, 2)
+
+    def _forced_choice(self) -> tuple[dict[tuple[str, str], list[Any]], list[str]]:
+        """The three figures by model and split, and a note on the models that lack the controls."""
+        found: dict[tuple[str, str], list[Any]] = {}
+        for each in sorted(self.rows(self._all.forced_choice), key=lambda each: self._done.index(each.model)):
+            found.setdefault((each.model, each.split), []).append(each)
+        whole = {
+            key: cells
+            for key, cells in found.items()
+            if [each.seeds for each in cells] == [cells[0].seeds] * len(FORCED_CHOICE)
+        }
+        if not (bare := [key[0] for key in found if key not in whole]):
+            return whole, []
+        return whole, [
+            f"Forced choice is not shown for {listed(bare)}: it cannot be read without its controls, which not "
+            "every run recorded."
+        ]
+
+    def published(self) -> Table:
+        """Return the published figures beside our selected checkpoint and our mean over checkpoints."""
+        rows = [
+            [
+                each.model,
+                f"{each.split} {each.metric}",
+                *map(decimal, (each.selected, each.learned, each.published)),
+            ]
+            for each in (self.rows(self._all.published) if len(self._all.study.published) else ())
+        ]
+        header = ["model", "score", "selected checkpoint", "mean over learned checkpoints", "published"]
+        note = (
+            "Learned checkpoints are those that had learned the task, judged on dev. Mueller et al. (2022) give gen "
+            "scores as means over checkpoints, all of which had, so compare theirs with that column."
+        )
+        return self._table("Beside the published figures", header, rows, [note], 2)
+
+    def seeds(self) -> Table:
+        """Return every run's scores."""
+        values = {tuple(each[1:5]): each.value for each in self.rows(self._all.results)}
+        verdicts = {(each.model, each.seed): each.verdict for each in self.rows(self._all.verdicts)}
+        judged = any(verdicts.values())
+        rows = [
+            [
+                run.model,
+                str(run.seed) if run.record.seeded else MISSING,
+                *[verdicts[run.model, run.seed] or MISSING] * judged,
+                str(run.selected_step),
+                *(decimal(values.get((run.model, run.seed, *column))) for column in self._columns),
+            ]
+            for run in self.rows(self._all.study.runs)
+            if run.state == "finished"
+        ]
+        header = ["model", "seed", *["verdict"] * judged, "selected step", *map(" ".join, self._columns)]
+        return self._table("Every seed", header, rows, [], 2 + judged)
+
+    def errors(self, split: str) -> Table:
+        """Return each model's share of each leading error."""
+        found = {
+            (each.category, each.model): each.share
+            for each in self.rows(self._all.error_shares)
+            if each.split == split
+        }
+        models = list(dict.fromkeys(model for _, model in found))
+        names = sorted({name for name, _ in found}, key=lambda name: (name != "correct", name))
+        rows = [[name, *(f"{found.get((name, model), 0):.1%}" for model in models)] for name in names]
+        return self._table(f"Leading error on {split}", ["category", *models], rows, [], models=models)
+
+    def tags(self, split: str) -> Table:
+        """Return each model's first metric by tag."""
+        found = {(each.tag, each.model): each for each in self.rows(self._all.by_tag) if each.split == split}
+        if not found:
+            return Table("", [], [])
+        models, first = list(dict.fromkeys(model for _, model in found)), next(iter(found.values()))
+        rows = [
+            [tag, f"{n:,}", *(interval(found.get((tag, model))) for model in models)]
+            for tag, n in {each.tag: each.n for each in found.values()}.items()
+        ]
+        notes = list(self._about_intervals(found.values()))
+        if first.tags > MOST_TAGS:
+            notes.append(f"These are the {MOST_TAGS} commonest tags. results_by_tag.csv has all.")
+        return self._table(
+            f"{split} {first.metric} by tag", ["tag", "rows", *models], rows, notes, models=models
+        )
+
+    def _table(
+        self,
+        title: str,
+        header: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        notes: Sequence[str],
+        text_columns: int = 1,
+        models: Sequence[str] = (),
+    ) -> Table:
+        """A table with the caveats of its `models`, which by default are those of its first column."""
+        shown = [self._models[name] for name in dict.fromkeys(models or [row[0] for row in rows])]
+        caveats = [f"{each.model} {each.caveat}." for each in shown if each.caveat]
+        return Table(title, header, rows, [*notes, *caveats], text_columns)
+
+    def _seeds(self, model: Any) -> str:
+        if not model.seeded:
+            return MISSING
+        return (
+            str(model.finished) if model.finished == model.planned else f"{model.finished} of {model.planned}"
+        )
+
+    def _about_intervals(self, found: Iterable[Any]) -> Iterator[str]:
+        seeded = [each for each in found if self._models[each.model].seeded]
+        few = [each.model for each in seeded if each.seeds < MIN_SEEDS]
+        if len(few) < len(seeded):
+            yield "Means, with 95% intervals over seeds and items."
+        elif self._done:
+            yield "Means, with 95% intervals over items only."
+        if few:
+            which = f" ({listed(few)})" if len(few) < len(seeded) else ""
+            yield (
+                f"With fewer than {MIN_SEEDS} seeds{which}, the variance between seeds is unknown, so an interval "
+                "only spans those of the single runs."
+            )
+
+    def _faults(self) -> Iterator[str]:
+        learning = self.rows(self._all.learning)
+        for model, each in self._models.items():
+            if failed := [run for run in learning if run.model == model and not run.learned]:
+                seeds = f" with {len(failed)} of its seeds" if len(failed) < each.finished else ""
+                yield (
+                    f"{model} did not learn the task{seeds}: its dev {failed[0].metric} is below "
+                    f"{failed[0].required}, copies aside."
+                )
+            if each.truncated:
+                yield f"{model}: {counted(each.truncated, 'output')} reached the length limit."
+        for run in self.rows(self._all.study.runs):
+            if run.state != "finished":
+                yield f"{run.model}, seed {run.seed}: {run.state}. {run.reason}".strip()

@@ -1,0 +1,148 @@
+"""All that is concluded from a study, each part computed when it is first asked for."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from headstart.analysis import comparisons, head_start, learning, summaries, sweeps, verdicts
+from headstart.analysis.frames import MODEL, StudyFrames, untagged
+
+
+class Conclusions:
+    """The DataFrames that the report shows. The function behind each one lists its columns."""
+
+    def __init__(self, study: StudyFrames) -> None:
+        self.study = study
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """How many seeds of each model have finished, and what must be said of it."""
+        return summaries.models(self.study)
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """The splits and metrics of each task's results table."""
+        return summaries.columns(self.study)
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """Every score of every run, on whole splits."""
+        return untagged(self.study.scores)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Each model's mean and interval in each of the `columns`."""
+        return summaries.summary(self.study, self.columns)
+
+    @cached_property
+    def forced_choice(self) -> pd.DataFrame:
+        """The same for forced choice and its controls."""
+        return summaries.forced_choice(self.study, self.columns)
+
+    @cached_property
+    def by_tag(self) -> pd.DataFrame:
+        """The same for each tag."""
+        return summaries.by_tag(self.study, self.columns)
+
+    @cached_property
+    def error_shares(self) -> pd.DataFrame:
+        """Each model's share of each leading error."""
+        return summaries.error_shares(self.study.errors)
+
+    @cached_property
+    def learning(self) -> pd.DataFrame:
+        """Whether each run learned its task."""
+        return learning.learning(self.study)
+
+    @cached_property
+    def learned_curves(self) -> pd.DataFrame:
+        """The curves at the checkpoints that had learned the task."""
+        return learning.learned_curves(self.study, self.learning)
+
+    @cached_property
+    def mean_curves(self) -> pd.DataFrame:
+        """Each model's curves, as the mean and range of its seeds."""
+        return summaries.mean_curves(self.study.whole_curves)
+
+    @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        """The further metrics whose curves are drawn."""
+        return summaries.diagnostics(self.mean_curves, self.columns)
+
+    @cached_property
+    def checkpoint_means(self) -> pd.DataFrame:
+        """Each model's mean over all its seeds' checkpoints."""
+        return (
+            self.study.whole_curves.groupby([*MODEL, "split", "metric"])["value"]
+            .agg(mean="mean")
+            .reset_index()
+        )
+
+    @cached_property
+    def checkpoints(self) -> pd.DataFrame:
+        """Each curve's mean and maximum."""
+        return summaries.over_checkpoints(self.study.whole_curves)
+
+    @cached_property
+    def learned_checkpoints(self) -> pd.DataFrame:
+        """The same over the checkpoints that had learned the task."""
+        return summaries.over_checkpoints(self.learned_curves)
+
+    @cached_property
+    def published(self) -> pd.DataFrame:
+        """The published figures beside ours."""
+        return summaries.beside_published(self.study, self.learned_checkpoints)
+
+    @cached_property
+    def verdicts(self) -> pd.DataFrame:
+        """Each run's verdict."""
+        return verdicts.verdicts(self.study, self.learning, self.learned_curves)
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        """How many seeds of each model got each verdict."""
+        return verdicts.agreement(self.verdicts)
+
+    @cached_property
+    def rule_shares(self) -> pd.DataFrame:
+        """Each model's share of correct and of rival outputs, as a mean over seeds."""
+        groups = verdicts.rule_shares(self.study).groupby([*MODEL, "rival"], sort=False)
+        return groups.agg(
+            {"splits": "last", "rule": "last", "n": "max", "correct": "mean", "followed": "mean"}
+        ).reset_index()
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Which models are compared."""
+        return comparisons.pairs(self.study)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """Their differences, tests and caveats."""
+        return comparisons.comparisons(self.study, self.pairs, self.columns, self.learning)
+
+    @cached_property
+    def lines(self) -> pd.DataFrame:
+        """Which runs share a line in the plot of each swept setting."""
+        return sweeps.lines(self.study)
+
+    @cached_property
+    def sweeps(self) -> pd.DataFrame:
+        """The scores along those lines."""
+        return sweeps.sweep_scores(self.study, self.lines, self.columns)
+
+    @cached_property
+    def head_starts(self) -> pd.DataFrame:
+        """What each model is worth in training examples."""
+        return head_start.head_starts(self.study, self.lines, self.pairs, self.columns)
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """One test row of each task, on which most rules differ, with each model's first seed's output."""
+        samples = self.study.samples
+        rank = samples["split"].map({"dev": 0, "test": 1, "challenge": 3, "gen": 4}).fillna(2)
+        ranked = samples.assign(rank=rank, tested=rank > 0).sort_values(
+            ["tested", "distinct", "rank"], kind="stable"
+        )
+        chosen = ranked.drop_duplicates("task", keep="last")[["task", "split", "source"]]
+        return samples.merge(chosen).drop_duplicates(MODEL)

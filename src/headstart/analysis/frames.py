@@ -1,0 +1,121 @@
+"""A study's runs as tidy DataFrames: what the analysis takes in."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from headstart.analysis.statistics import UNSEEN, Matrix
+from headstart.store.records import RunRecord
+
+MODEL = ["task", "model"]
+RUN = [*MODEL, "seed"]
+IN_DISTRIBUTION = ("dev", "test")
+
+RunKey = tuple[str, str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class StudyFrames:
+    """A study's runs. Only `runs` has rows for unfinished ones.
+
+    Attributes:
+        runs: task, model, seed, state, reason, factors, and for a finished run its typed record, steps,
+            selected_step, layer_weights, rival_metrics and signature.
+        scores: task, model, seed, split, metric, tag, value, n. The tag is empty for a whole split.
+        curves: task, model, seed, step, split, metric, tag, value, n.
+        errors: task, model, seed, split, category, count, n.
+        samples: task, model, seed, split, and the keys of `ScoredSplit.sample`.
+        items: Run -> split -> its item table, as `ScoredSplit.items` describes it.
+        published: task, model, split, metric, published.
+    """
+
+    name: str
+    baseline: str | None
+    runs: pd.DataFrame
+    scores: pd.DataFrame
+    curves: pd.DataFrame
+    errors: pd.DataFrame
+    samples: pd.DataFrame
+    items: Mapping[RunKey, Mapping[str, pd.DataFrame]]
+    published: pd.DataFrame
+
+    @cached_property
+    def finished(self) -> dict[str, dict[str, list[Any]]]:
+        """Task -> model -> the rows of `runs` for its finished seeds, in the study's order."""
+        groups: dict[str, dict[str, list[Any]]] = {}
+        for run in rows_of(self.runs[self.runs["state"] == "finished"]):
+            groups.setdefault(run.task, {}).setdefault(run.model, []).append(run)
+        return groups
+
+    @cached_property
+    def whole_curves(self) -> pd.DataFrame:
+        """The rows of `curves` that are for a whole split, without the column `tag`."""
+        return untagged(self.curves)
+
+    def record(self, task: str, model: str) -> RunRecord:
+        """Return the record of a model's first finished seed."""
+        record: RunRecord = self.finished[task][model][0].record
+        return record
+
+    def item_tables(self, task: str, model: str, split: str) -> list[pd.DataFrame]:
+        """Return the item table of each finished seed that was evaluated on the split."""
+        runs = (self.items[task, model, run.seed] for run in self.finished[task][model])
+        return [splits[split] for splits in runs if split in splits]
+
+    def matrix(self, task: str, model: str, split: str, metric: str) -> Matrix:
+        """Return the (seeds, items) scores of the seeds that have them, with NaN where none applies."""
+        found = [
+            items[metric].to_numpy() for items in self.item_tables(task, model, split) if metric in items
+        ]
+        found = [scores for scores in found if not np.isnan(scores).all()]
+        return np.vstack(found) if found else np.empty((0, 0))
+
+
+def complete(scores: Matrix) -> Matrix:
+    """Return the scores without the items to which the metric does not apply."""
+    return scores[:, ~np.isnan(scores).any(0)]
+
+
+def unseen_on(split: str) -> float:
+    """Return the allowance for an unseen seed. Outside the training distribution, seeds often split."""
+    return 0 if split in IN_DISTRIBUTION else UNSEEN
+
+
+def untagged(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that are for a whole split, without the column `tag`."""
+    return frame[frame["tag"] == ""].drop(columns="tag").reset_index(drop=True)
+
+
+def frame_of(rows: Iterable[Sequence[object]], columns: str) -> pd.DataFrame:
+    """Make a DataFrame with the columns that a string names, even if there are no rows."""
+    return pd.DataFrame(list(rows), columns=columns.split())
+
+
+def rows_of(frame: pd.DataFrame) -> Iterator[Any]:
+    """Iterate over a DataFrame's rows as named tuples."""
+    return iter(frame.itertuples(index=False))
+
+
+def groups_of(frame: pd.DataFrame, *columns: str) -> dict[Any, pd.DataFrame]:
+    """Split a DataFrame by the value of one column or the tuple of several, in order of appearance."""
+    return dict(iter(frame.groupby(list(columns) if len(columns) > 1 else columns[0], sort=False)))
+
+
+def with_factors(frame: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """Add a column for each swept setting. A name that is taken gets `task.` or `model.` in front."""
+    runs = runs.drop_duplicates(MODEL)
+    sides = {
+        "task": pd.DataFrame([each.task_values for each in runs["factors"]], index=runs.index),
+        "model": pd.DataFrame([each.model_values for each in runs["factors"]], index=runs.index),
+    }
+    taken = {*frame.columns, *RUN} | (set(sides["task"]) & set(sides["model"]))
+    named = [
+        values.rename(columns={name: f"{side}.{name}" for name in taken}) for side, values in sides.items()
+    ]
+    return frame.astype(dict.fromkeys(MODEL, str)).merge(
+        pd.concat([runs[MODEL], *named], axis=1), on=MODEL, how="left"
+    )

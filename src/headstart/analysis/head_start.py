@@ -1,0 +1,124 @@
+"""The head start: how many training examples the baseline or a control needs to match a model."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from headstart.analysis.frames import StudyFrames, complete, frame_of, groups_of, rows_of, unseen_on
+from headstart.analysis.statistics import MIN_SEEDS, Matrix, variance_of_mean
+from headstart.analysis.summaries import too_few
+from headstart.analysis.sweeps import SIZE
+
+FLOOR, CEILING = 0.05, 0.95
+_RESAMPLES = 1000
+
+
+def examples_needed(sizes: Sequence[int], curve: np.ndarray, score: float) -> float:
+    """Return where the curve first reaches `score`, on straight lines against the logarithm of the size.
+
+    Infinity stands for more than the largest size, and 0 for at most the smallest.
+    """
+    if not (reached := curve >= score).any():
+        return np.inf
+    if (at := int(reached.argmax())) == 0:
+        return 0.0
+    share = (score - curve[at - 1]) / (curve[at] - curve[at - 1])
+    return float(sizes[at - 1] * (sizes[at] / sizes[at - 1]) ** share)
+
+
+def match(
+    scores: Sequence[Matrix], baseline: Sequence[Matrix], sizes: Sequence[int], unseen: float = 0
+) -> Iterator[tuple[float, float, float, float, str]]:
+    """Yield, for each of a model's `scores`: its mean, the examples needed, their interval, and the limit.
+
+    The limit is `floor` or `ceiling` where a score there leaves nothing to measure, and then the numbers
+    are NaN. `baseline` has the scores at each of the `sizes`, on the same items.
+    """
+    generator, count = np.random.default_rng(0), baseline[0].shape[1]
+    weights = generator.multinomial(count, np.full(count, 1 / count), _RESAMPLES) / count
+
+    def resampled(each: Matrix) -> np.ndarray:
+        """The observed mean, then means with resampled items and seeds. All runs share the items' draws."""
+        seeds = each.mean(1)
+        if len(each) < MIN_SEEDS:
+            shifts = generator.choice(seeds - seeds.mean(), _RESAMPLES)
+        else:
+            variance, freedom = variance_of_mean(seeds, unseen)
+            shifts = generator.standard_t(freedom, _RESAMPLES) * np.sqrt(variance)
+        return np.append(each.mean(), weights @ each.mean(0) + shifts).clip(0, 1).round(12)
+
+    curves = np.stack([resampled(each) for each in baseline], 1)
+    for means in map(resampled, scores):
+        score = float(means[0])
+        if score <= FLOOR or min(score, curves[0].max()) >= CEILING:
+            yield score, np.nan, np.nan, np.nan, "floor" if score <= FLOOR else "ceiling"
+        else:
+            needed, *draws = (examples_needed(sizes, *each) for each in zip(curves, means, strict=True))
+            low, high = np.quantile(draws, [0.025, 0.975], method="inverted_cdf")
+            yield score, needed, float(low), float(high), ""
+
+
+def head_starts(
+    study: StudyFrames, lines: pd.DataFrame, pairs: pd.DataFrame, columns: pd.DataFrame
+) -> pd.DataFrame:
+    """Return the head start of each of the `pairs` at each swept `train_size`.
+
+    Returns:
+        sweep, task, model, against, role, split, metric, main, size, score, needed, low, high, limit (as
+        `match` gives them), the `smallest` and `largest` size of the other model, the flags few_seeds and
+        steps_vary, and the two models' `caveats`. `model` and `against` are the names of lines.
+    """
+    sized = lines[(lines["factor"] == SIZE) & (lines["sweep"] != lines["task"])]
+    curves = {
+        key: sorted(rows_of(group), key=lambda point: point.level)
+        for key, group in groups_of(sized, "sweep", "line").items()
+    }
+    line_of = {(each.task, each.model): (each.sweep, each.line) for each in rows_of(sized)}
+    matched = {
+        (line_of[each.task, each.model], line_of[each.task, each.against]): each.role
+        for each in rows_of(pairs)
+        if {(each.task, each.model), (each.task, each.against)} <= line_of.keys()
+    }
+    firsts = columns[columns["split"].isin(("test", "gen")) | columns["main"]].drop_duplicates(
+        ["task", "split"]
+    )
+    rows = []
+    for (line, other), role in matched.items():
+        own, theirs = curves[line], curves[other]
+        for column in rows_of(firsts[firsts["task"] == own[0].task]):
+            scores = [
+                study.matrix(each.task, each.model, column.split, column.metric) for each in (*own, *theirs)
+            ]
+            if len(theirs) < 2 or not all(each.size for each in scores):
+                continue
+            ends = np.cumsum([len(each) for each in scores])[:-1]
+            scores = np.split(complete(np.vstack(scores)), ends)
+            sizes = [each.level for each in theirs]
+            found = match(scores[: len(own)], scores[len(own) :], sizes, unseen_on(column.split))
+            few = any(
+                too_few(study.record(each.task, each.model).seeded, len(seeds))
+                for each, seeds in zip((*own, *theirs), scores, strict=True)
+            )
+            caveats = [
+                f"{each.line} {text}."
+                for each in (own[0], theirs[0])
+                if (text := study.record(each.task, each.model).caveat)
+            ]
+            about = line[1], other[1], role, column.split, column.metric, column.main
+            bounds = sizes[0], sizes[-1], few, _steps_vary(study, own) or _steps_vary(study, theirs), caveats
+            rows += [
+                (line[0], each.task, *about, each.level, *numbers, *bounds)
+                for each, numbers in zip(own, found, strict=True)
+            ]
+    return frame_of(
+        rows,
+        "sweep task model against role split metric main size score needed low high limit smallest largest "
+        "few_seeds steps_vary caveats",
+    )
+
+
+def _steps_vary(study: StudyFrames, points: Sequence[Any]) -> bool:
+    return len({fmean(run.steps for run in study.finished[each.task][each.model]) for each in points}) > 1

@@ -1,0 +1,201 @@
+"""What `run` and `report` return."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from headstart.analysis.conclusions import Conclusions
+from headstart.analysis.frames import StudyFrames, frame_of, with_factors
+from headstart.analysis.items import ScoredSplit, Shown
+from headstart.analysis.statistics import Matrix
+from headstart.infra.errors import InputError, suggest
+from headstart.report.spreadsheets import SHEETS
+from headstart.report.summary import summary_html, summary_text
+from headstart.spec.factors import Factors
+from headstart.store.records import RunRecord
+from headstart.tasks.scoring import Predicted, Score
+from headstart.tasks.task import Judgement
+
+_FRAMES = ("results", "curves", "predictions", "comparisons", "verdicts")
+
+
+@dataclass(frozen=True)
+class Finished:
+    """What the analysis needs of a finished run. `read` loads the judged predictions of a split."""
+
+    record: RunRecord
+    splits: Mapping[str, ScoredSplit]
+    read: Callable[[str], Sequence[tuple[Predicted, Judgement]]]
+
+
+@dataclass(frozen=True, eq=False)
+class RunResult:
+    """One run. Only a finished one has scores.
+
+    Attributes:
+        reason: Why it failed.
+        scores: By split, for the selected checkpoint.
+        items: By split, the per-item scores of the headline and rival metrics, each of shape (1, items).
+        rival_metrics: Those that count how often a rival rule was followed.
+        shown: A sample of the predictions.
+        categories: By split, how many predictions have each leading error.
+        curve: (step, split, metric, tag, value, n) for every evaluation.
+        record: The contents of run.json and result.json.
+        signature: Of the code that scored the predictions.
+    """
+
+    task: str
+    model: str
+    seed: int
+    state: str
+    reason: str = ""
+    scores: Mapping[str, Sequence[Score]] = field(default_factory=dict)
+    items: Mapping[str, Mapping[str, Matrix]] = field(default_factory=dict)
+    rival_metrics: Sequence[str] = ()
+    shown: Sequence[Shown] = ()
+    categories: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    curve: Sequence[tuple[int, str, str, str, float, int]] = ()
+    record: Mapping[str, Any] = field(default_factory=dict)
+    signature: str = ""
+    _finished: Finished | None = field(default=None, repr=False)
+
+    def value(self, split: str, metric: str) -> float | None:
+        """Return the run's score on a whole split, or None if it has none."""
+        return next(
+            (each.value for each in self.scores.get(split, ()) if (each.metric, each.tag) == (metric, "")),
+            None,
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """A study's results. Printed, or in a notebook, it shows the results tables and the findings.
+
+    Attributes:
+        published: Task -> model -> `split metric` -> the figure of a publication.
+    """
+
+    name: str
+    baseline: str | None
+    runs: Sequence[RunResult]
+    published: Mapping[str, Mapping[str, Mapping[str, float]]] = field(default_factory=dict)
+
+    @property
+    def failed(self) -> list[RunResult]:
+        """The runs that failed."""
+        return [run for run in self.runs if run.state == "failed"]
+
+    def mean(self, task: str, model: str, split: str, metric: str = "exact_match") -> float:
+        """Return a score's mean over the finished seeds."""
+        values: dict[str, list[float]] = {}
+        for run in self.runs:
+            for name, scores in run.scores.items():
+                for score in scores:
+                    if not score.tag:
+                        values.setdefault(f"{run.task} {run.model} {name} {score.metric}", []).append(
+                            score.value
+                        )
+        if (key := f"{task} {model} {split} {metric}") not in values:
+            raise InputError(f"No finished run has a score for {key!r}. {suggest(key, values)}")
+        return fmean(values[key])
+
+    def frame(self, name: str = "results") -> pd.DataFrame:
+        """Return a tidy DataFrame, with a column for each swept setting.
+
+        Args:
+            name: `results`, `curves`, `comparisons` or `verdicts`, which have the columns of the CSV file
+                of that name; or `predictions`, which has a row for each run and item, and a column for each
+                metric.
+        """
+        if name not in _FRAMES:
+            raise InputError(f"There is no frame {name!r}. {suggest(name, _FRAMES)}")
+        if name == "predictions":
+            frame = pd.DataFrame(self._predictions(), columns=None if self._finished() else _PREDICTION)
+        else:
+            frame = SHEETS[f"{name}.csv"](self._conclusions)
+        return with_factors(frame, self._conclusions.study.runs)
+
+    def __repr__(self) -> str:
+        return summary_text(self._conclusions)
+
+    def _repr_html_(self) -> str:
+        return summary_html(self._conclusions)
+
+    def _finished(self) -> list[tuple[RunResult, Finished]]:
+        return [(run, run._finished) for run in self.runs if run._finished]
+
+    def _predictions(self) -> Iterator[dict[str, object]]:
+        for run, finished in self._finished():
+            for split in finished.splits:
+                for item, (predicted, judgement) in enumerate(finished.read(split)):
+                    row = predicted.example
+                    texts = row.source, row.target, predicted.text, row.marker, row.language, row.tags
+                    values = run.task, run.model, run.seed, split, item, *texts, judgement.category
+                    yield dict(zip(_PREDICTION, values, strict=True)) | {
+                        f"metric.{metric}" if metric in _PREDICTION else metric: value
+                        for metric, value in judgement.scores.items()
+                    }
+
+    @cached_property
+    def _conclusions(self) -> Conclusions:
+        splits = [
+            ((run.task, run.model, run.seed, split), scored)
+            for run, finished in self._finished()
+            for split, scored in finished.splits.items()
+        ]
+        scores = ((*key, *score) for key, scored in splits for score in scored.scores)
+        errors = (
+            (*key, category, count, len(scored.items))
+            for key, scored in splits
+            for category, count in sorted(scored.categories.items())
+        )
+        published = (
+            (task, model, *score.split(" "), value)
+            for task, models in self.published.items()
+            for model, figures in models.items()
+            for score, value in figures.items()
+        )
+        samples = ((*key, *scored.sample.values()) for key, scored in splits)
+        study = StudyFrames(
+            name=self.name,
+            baseline=self.baseline,
+            runs=frame_of(map(_run_row, self.runs), _RUN),
+            scores=frame_of(scores, "task model seed split metric tag value n"),
+            curves=_curves(self.runs),
+            errors=frame_of(errors, "task model seed split category count n"),
+            samples=frame_of(samples, "task model seed split source outputs distinct prediction category"),
+            items={
+                (run.task, run.model, run.seed): {
+                    split: each.items for split, each in finished.splits.items()
+                }
+                for run, finished in self._finished()
+            },
+            published=frame_of(published, "task model split metric published"),
+        )
+        return Conclusions(study)
+
+
+_PREDICTION = "task model seed split item source target prediction marker language tags category".split()  # noqa: SIM905
+_RUN = "task model seed state reason factors record steps selected_step layer_weights rival_metrics signature"
+
+
+def _run_row(run: RunResult) -> tuple[object, ...]:
+    record = run._finished.record if run._finished else None
+    factors = record.factors if record else Factors.from_names(run.task, run.model)
+    ending = run.record.get("steps", 0), run.record.get("selected_step", 0), run.record.get("layer_weights")
+    key = run.task, run.model, run.seed
+    return *key, run.state, run.reason, factors, record, *ending, run.rival_metrics, run.signature
+
+
+def _curves(runs: Sequence[RunResult]) -> pd.DataFrame:
+    """A large study has millions of points, so each run's key is repeated by NumPy."""
+    keys = frame_of(((run.task, run.model, run.seed) for run in runs), "task model seed")
+    keys = keys.take(np.repeat(np.arange(len(runs)), [len(run.curve) for run in runs])).reset_index(drop=True)
+    points = frame_of(chain.from_iterable(run.curve for run in runs), "step split metric tag value n")
+    return pd.concat([keys, points.astype({"step": int, "value": float, "n": int})], axis=1)

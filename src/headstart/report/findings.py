@@ -1,0 +1,182 @@
+"""The findings in plain sentences, which open the report and close the terminal's output."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from headstart.analysis.comparisons import BASELINE
+from headstart.analysis.conclusions import Conclusions
+from headstart.analysis.frames import groups_of, rows_of
+from headstart.analysis.statistics import MIN_SEEDS
+from headstart.analysis.verdicts import NOT_TRANSFERRED, UNLEARNED
+from headstart.report.head_start import STEPS_VARY
+from headstart.report.tables import TaskTables
+from headstart.report.wording import bounds, counted, examples, examples_interval, interval, listed, p_value
+
+_MOST = 6  # sentences of one kind about one task
+_WITHOUT_PRETRAINING = ("random twin", "no pre-training")
+_PREDICATES = {
+    "hierarchical": "followed the hierarchical rule ({rule})",
+    "linear": "followed a linear rule ({rule})",
+    "mixed": "mixed several rules",
+    "neither": "followed no rule reliably",
+    "inconclusive": "was inconclusive",
+    "unstable": "was unstable over training",
+    NOT_TRANSFERRED: "did not transfer to the new language",
+    UNLEARNED: UNLEARNED,
+    "": "learned the task",
+}
+
+
+def findings(conclusions: Conclusions) -> list[tuple[str, list[str]]]:
+    """Return headings with their sentences: each task, each head start, and what cannot be concluded.
+
+    Of a swept task, only the last variant is described.
+    """
+    study = conclusions.study
+    variants: dict[str, list[str]] = {}
+    for task in study.finished:
+        variants.setdefault(task.partition("+")[0], []).append(task)
+    parts = []
+    for tasks in variants.values():
+        tables = TaskTables(conclusions, tasks[-1])
+        sentences = [
+            *_scores(conclusions, tables),
+            *_rules(conclusions, tables),
+            *_worth(conclusions, tables),
+        ]
+        parts.append((tasks[-1] + f" (the last of {len(tasks)} variants)" * (len(tasks) > 1), sentences))
+    for sweep, frame in groups_of(conclusions.head_starts, "sweep").items():
+        starts = groups_of(frame[frame["main"]], "model", "against").values()
+        parts.append((f"{sweep}, in examples", _cut([_head_start(list(rows_of(each))) for each in starts])))
+    parts.append(("What cannot be concluded", list(_limits(conclusions))))
+    return [(heading, sentences) for heading, sentences in parts if sentences]
+
+
+def _cut(sentences: list[str]) -> list[str]:
+    more = len(sentences) - _MOST
+    return sentences if more <= 1 else [*sentences[:_MOST], f"The report's tables have {more} more."]
+
+
+def _main(conclusions: Conclusions, tables: TaskTables, rows: Sequence[Any]) -> list[Any]:
+    main = [(each.split, each.metric) for each in tables.rows(conclusions.columns) if each.main]
+    return [each for each in rows if (each.split, each.metric) in main]
+
+
+def _scores(conclusions: Conclusions, tables: TaskTables) -> Iterator[str]:
+    """Only for a task with no rules to speak of."""
+    found = _main(conclusions, tables, tables.rows(conclusions.summary))
+    if found and not tables.rows(conclusions.rule_shares):
+        best = max(found, key=lambda each: each.mean)
+        highest = "the highest " * (len(found) > 1)
+        level = [each.model for each in found if each.mean == best.mean]
+        yield f"{listed(level)} had {highest}{best.split} {best.metric}{',' * bool(highest)} {interval(best)}."
+
+
+def _rules(conclusions: Conclusions, tables: TaskTables) -> list[str]:
+    alike: dict[str, list[str]] = {}
+    agreement, shares = tables.rows(conclusions.agreement), tables.rows(conclusions.rule_shares)
+    for model in tables.rows(conclusions.models):
+        found = [each for each in agreement if each.model == model.model]
+        if not any(each.verdict for each in found):
+            continue
+        clauses = [
+            _PREDICATES[each.verdict].format(rule=each.rule) + _seeds(each.seeds, model) for each in found
+        ]
+        text = listed(clauses)
+        tested = [each for each in shares if each.model == model.model and each.n]
+        if tested and found[0].verdict in ("mixed", "neither", "inconclusive"):
+            weakest = min(tested, key=lambda each: each.correct)
+            text += (
+                f": where {weakest.rule} and {weakest.rival} differ, {weakest.correct:.0%} of whole outputs were "
+                f"the former's and {weakest.followed:.0%} the latter's"
+            )
+        alike.setdefault(text, []).append(model.model)
+    return _cut([f"{listed(models)} {text}." for text, models in alike.items()])
+
+
+def _seeds(count: int, model: Any) -> str:
+    if not model.seeded:
+        return ""
+    return " with its one seed" if model.finished == 1 else f" in {count} of {model.finished} seeds"
+
+
+def _worth(conclusions: Conclusions, tables: TaskTables) -> list[str]:
+    """The comparisons with controls, then those with the baseline of models that are no one's control."""
+    found = _main(conclusions, tables, tables.rows(conclusions.comparisons))
+    controlled = [each for each in found if each.role != BASELINE]
+    controls = {each.against for each in controlled}
+    sentences = []
+    for each in controlled + [each for each in found if each.role == BASELINE and each.model not in controls]:
+        points = f"{100 * each.difference:+.1f} points of {each.split} {each.metric}"
+        if each.role in _WITHOUT_PRETRAINING:
+            text = f"Pre-training was worth {points} to {each.model}, against {each.against}"
+        else:
+            text = f"{each.model} scored {points} against {each.against} ({each.role})"
+        text += f": 95% interval {bounds(100 * each.low, 100 * each.high, 0, '+')}"
+        if each.few_seeds:
+            text += ", for these runs only."
+        else:
+            p = p_value(each.p_corrected)
+            text += f", corrected p {p if '<' in p else f'= {p}'}."
+            text += " The sign is not established." * bool(each.p_corrected >= 0.05)
+        sentences.append(text + " Not every run of the two learned the task." * each.unlearned)
+    return _cut(sentences)
+
+
+def _head_start(starts: Sequence[Any]) -> str:
+    """About the smallest size that gives a number, or else a bound."""
+    usable = [each for each in starts if not each.limit]
+    if not usable:
+        limits = listed((each.limit for each in starts), "or")
+        return f"{starts[0].model} against {starts[0].against} has no head start to measure: it is at the {limits}."
+    start = next((each for each in usable if 0 < each.needed <= each.largest), usable[0])
+    return (
+        f"{start.model} reached {start.split} {start.metric} {start.score:.3f} with {start.size:,} examples. "
+        f"{start.against} ({start.role}) needs {examples(start, start.needed)}: 95% interval "
+        f"{examples_interval(start)}{', for these runs only' * start.few_seeds}."
+    )
+
+
+def _limits(conclusions: Conclusions) -> Iterator[str]:
+    models, compared = list(rows_of(conclusions.models)), list(rows_of(conclusions.comparisons))
+    if missing := sum(each.planned - each.finished for each in models):
+        yield f"The study is unfinished: there are no results for {counted(missing, 'run')}."
+    if few := [each.model for each in models if each.seeded and 0 < each.finished < MIN_SEEDS]:
+        yield (
+            f"Another seed may do otherwise. It takes {MIN_SEEDS} finished seeds to speak of a model or give a "
+            f"p-value, and {listed(few)} {'has' if len(set(few)) == 1 else 'have'} fewer."
+        )
+    untested: dict[tuple[str, str], list[str]] = {}
+    for each in rows_of(conclusions.agreement):
+        if each.not_excluded:
+            untested.setdefault((each.rule, each.not_excluded), []).append(each.task.partition("+")[0])
+    for (rule, rivals), tasks in untested.items():
+        rivals = listed(rivals.split(";"), "or")
+        yield f"The rows of {listed(tasks)} cannot tell {rule} from {rivals}, which is not excluded."
+    if failed := [each.model for each in rows_of(conclusions.learning) if not each.learned]:
+        yield f"A run that did not learn the task says nothing about how it generalises: see {listed(failed)}."
+    if unequal := [f"{each.model} against {each.against}" for each in compared if each.unequal]:
+        yield f"Unequal training may explain the difference in {listed(unequal, most=3)}."
+    yield from _about_pretraining(conclusions)
+    for sweep in dict.fromkeys(each.sweep for each in rows_of(conclusions.head_starts) if each.steps_vary):
+        yield f"In {sweep}, {STEPS_VARY}"
+    yield from dict.fromkeys(f"{each.model} {each.caveat}." for each in models if each.caveat)
+
+
+def _about_pretraining(conclusions: Conclusions) -> Iterator[str]:
+    pairs = list(rows_of(conclusions.pairs))
+    controlled = {each.model for each in pairs if each.role in _WITHOUT_PRETRAINING}
+    alone = [
+        run.model
+        for run in rows_of(conclusions.study.runs)
+        if run.state == "finished"
+        and run.model not in controlled
+        and any(role in run.record.controls for role in _WITHOUT_PRETRAINING)
+    ]
+    if alone:
+        yield (
+            f"What pre-training gave {listed(alone)} cannot be told apart from the architecture: the study has no "
+            "such model without pre-training."
+        )
+    if controlled and conclusions.head_starts.empty:
+        yield "What pre-training was worth in examples is not measured. Sweep train_size to see it."

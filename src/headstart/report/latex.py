@@ -1,0 +1,138 @@
+"""Laying out a table so that it fits a column or a page of an ACL paper, in 9-point type.
+
+Widths are estimated for Computer Modern, which is wider than Times. A table that is too wide first wraps
+its cells, and then continues below itself with its first columns repeated.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+COLUMN, PAGE = 219, 455  # points
+_SIZE, _GAP = 9, 8
+_LONGEST = 110  # A wider word may be broken.
+_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    # A row that began with one of these would extend the line end before it.
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+_SPACE_OUTSIDE_INTERVAL = re.compile(r"(?<![\d][,])(?<!<) | (?![-+\d])")
+
+
+def tabular(
+    header: Sequence[str], rows: Sequence[Sequence[str]], notes: Sequence[str], text_columns: int
+) -> str:
+    """Return one box of LaTeX that needs only booktabs. Its first line says how wide it is."""
+    columns = [list(cells) for cells in zip(header, *rows, strict=True)]
+    # For each column, three widths: with all cells wrapped, with only the header wrapped, and with none.
+    least = [
+        max(_width(piece) for cell in cells for word in _words(cell) for piece in word) for cells in columns
+    ]
+    body = [max([low, *map(_width, cells[1:])]) for low, cells in zip(least, columns, strict=True)]
+    full = [max(each, _width(cells[0])) for each, cells in zip(body, columns, strict=True)]
+    limit = COLUMN if _total(body) <= COLUMN else PAGE
+
+    repeated = list(range(text_columns if _total(least[:text_columns]) < PAGE - _LONGEST - _GAP else 1))
+    parts = [repeated.copy()]
+    for at in range(len(repeated), len(columns)):
+        if _total([least[each] for each in (*parts[-1], at)]) > limit:
+            parts.append(repeated.copy())
+        parts[-1].append(at)
+
+    lines, widest = [], 0.0
+    for part in parts:
+        widths = _share(limit, *([each[at] for at in part] for each in (least, body, full)))
+        wrapped = [width if width < full[at] else None for at, width in zip(part, widths, strict=True)]
+        lines += _grid([columns[at] for at in part], wrapped, [at < text_columns for at in part])
+        widest = max(widest, _total(widths))
+    box = rf"\parbox[t]{{{min(limit, max(widest, COLUMN)) - 1:.0f}pt}}{{\raggedright\fontsize{{8}}{{9.5}}\selectfont"
+    if notes:
+        lines += [box, " ".join(map(_escaped, notes)) + r"\par}"]
+    return "\n".join(
+        [
+            f"% At most {limit} pt wide: for {'table' if limit == COLUMN else 'table*'}. Needs booktabs.",
+            rf"{{\fontsize{{{_SIZE}}}{{11}}\selectfont\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}%",
+            r"\begin{tabular}{@{}l@{}}",
+            *lines,
+            r"\end{tabular}}%",
+            "",
+        ]
+    )
+
+
+def _grid(
+    columns: Sequence[Sequence[str]], wrapped: Sequence[float | None], text: Sequence[bool]
+) -> list[str]:
+    shape, starts = "", []
+    for width, left in zip(wrapped, text, strict=True):
+        shape += f"p{{{width:.1f}pt}}" if width else "l" if left else "r"
+        starts.append("" if not width else r"\raggedright " if left else r"\raggedleft ")
+    end = r" \tabularnewline" if wrapped[-1] else r" \\"
+    header, *rows = (
+        " & ".join(start + _escaped(cell) for start, cell in zip(starts, row, strict=True)) + end
+        for row in zip(*columns, strict=True)
+    )
+    begin = rf"\begin{{tabular}}[b]{{@{{}}{shape}@{{}}}}"
+    return [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular} \\"]
+
+
+def _share(limit: float, *steps: Sequence[float]) -> list[float]:
+    """Widen the columns from each step to the next while there is room, the cheapest first."""
+    widths = list(steps[0])
+    for step in steps[1:]:
+        for at in sorted(range(len(widths)), key=lambda at: step[at] - widths[at]):
+            widths[at] = min(step[at], widths[at] + max(0, limit - 1 - _total(widths)))
+    return widths
+
+
+def _total(widths: Sequence[float]) -> float:
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _words(text: str) -> list[list[str]]:
+    """Each word as the pieces between which a line may break. `[0.1, 0.2]` and `< 0.001` are one word."""
+    words = []
+    for word in _SPACE_OUTSIDE_INTERVAL.split(text):
+        pieces = [word] if _width(word) <= _LONGEST else re.split(r"(?=\+)|(?<=[-_/=.])", word)
+        words.append([part for piece in pieces for part in ([piece] if _width(piece) <= _LONGEST else piece)])
+    return words
+
+
+def _escaped(text: str) -> str:
+    def escape(piece: str) -> str:
+        piece = re.sub(r"(?<![\w-])-(?=\d)", "\0", piece).translate(_ESCAPES)
+        return piece.replace("\0", "$-$").replace(" ", "~").replace("--", "-{}-")
+
+    return " ".join(r"\allowbreak{}".join(map(escape, word)) for word in _words(text))
+
+
+@cache
+def _width(text: str) -> float:
+    """In points. The 9-point design is 3% wider than the 10-point one that is measured."""
+    minus_signs = len(re.findall(r"(?<![\w-])-\d", text))
+    return 1.03 * _SIZE * (sum(map(_character_width, text)) + 0.45 * minus_signs) + 0.1
+
+
+def _character_width(character: str) -> float:
+    """In ems. A letter with an accent is as wide as the letter, and an unknown character is a full em."""
+    return _widths().get(unicodedata.normalize("NFD", character)[0], 1.0)
+
+
+@cache
+def _widths() -> dict[str, float]:
+    """From the font's metrics, which Matplotlib ships. LaTeX takes a few characters from other fonts."""
+    import matplotlib
+
+    metrics = (Path(matplotlib.get_data_path()) / "fonts/afm/cmr10.afm").read_text(encoding="latin-1")
+    widths = {
+        chr(int(code)): float(width) / 1000 for code, width in re.findall(r"\nC (\d+) ; WX ([\d.]+)", metrics)
+    }
+    return (
+        {each: widths[each] for each in widths if "!" <= each <= "z"}
+        | dict.fromkeys("<>_", 0.78)
+        | {" ": 0.36}
+    )

@@ -1,0 +1,54 @@
+"""How numbers and lists are written in tables and sentences."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+MISSING = "-"
+
+
+def decimal(value: float | None) -> str:
+    """Write a score with three decimals."""
+    return MISSING if value is None or math.isnan(value) else f"{value:.3f}"
+
+
+def bounds(low: float, high: float, places: int = 2, sign: str = "") -> str:
+    """Write an interval, rounded outwards so that it never looks narrower than it is."""
+    scale = 10**places
+    low, high = math.floor(round(scale * low, 9)) / scale, math.ceil(round(scale * high, 9)) / scale
+    return f"[{low:{sign}.{places}f}, {high:{sign}.{places}f}]"
+
+
+def interval(row: Any) -> str:
+    """Write the `mean`, `low` and `high` of a row, if there is one."""
+    return MISSING if row is None else f"{row.mean:.3f} {bounds(row.low, row.high)}"
+
+
+def p_value(value: float) -> str:
+    """Write a p-value, or a dash for one that may not be given."""
+    return "< 0.001" if value < 0.001 else decimal(value)
+
+
+def examples(start: Any, count: float) -> str:
+    """Write a number of examples from a row of the head starts, as a bound outside the sizes tried."""
+    if count > start.largest:
+        return f"more than {start.largest:,}"
+    return f"{count:,.0f}" if count else f"at most {start.smallest:,}"
+
+
+def examples_interval(start: Any) -> str:
+    """Write the interval of a row of the head starts."""
+    return " to ".join(dict.fromkeys((examples(start, start.low), examples(start, start.high))))
+
+
+def counted(count: int, noun: str) -> str:
+    """Write `1 seed` or `2 seeds`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], last: str = "and", most: int = 8) -> str:
+    """Write `a, b and c`, naming each once."""
+    *others, final = names = list(dict.fromkeys(names))
+    if len(names) > most:
+        others, final = names[: most - 1], f"{len(names) - most + 1} others"
+    return f"{', '.join(others)} {last} {final}" if others else final

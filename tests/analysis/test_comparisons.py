@@ -1,0 +1,89 @@
+import csv
+import math
+
+import pytest
+from scipy import stats
+
+import headstart
+from tests.analysis.folders import Folder, right_on
+
+FIVE = [0.5, 0.52, 0.54, 0.51, 0.53]
+
+
+def pairs(folder):
+    return {(row["model"], row["against"]) for row in folder.rows("comparisons")}
+
+
+@pytest.mark.parametrize(("seeds", "others"), [(1, 1), (1, 10), (3, 3), (5, 4)])
+def test_too_few_seeds_get_an_interval_but_no_p_value(tmp_path, seeds, others):
+    folder = Folder(tmp_path, baseline="b").add_seeds("a", [0.9] * seeds).add_seeds("b", [0.5] * others)
+    (row,) = folder.rows("comparisons")
+    assert row["low"] < row["difference"] == pytest.approx(0.4) and row["high"] > 0.4
+    assert math.isnan(row["p_value"]) and math.isnan(row["p_corrected"])
+    assert "needs 5 finished seeds" in row["caveat"]
+
+
+def test_only_finished_seeds_count_and_caveats_travel_with_every_export(tmp_path):
+    folder = Folder(tmp_path, baseline="b").add_seeds("b", FIVE)
+    folder.add(
+        "a", right_on(0.9, dev=0.1), train={"max_steps": 7, "threads": 4}, caveat="is given the answer"
+    )
+    for seed in range(1, 5):
+        folder.plan("a", seed)
+    headstart.rebuild_report(tmp_path)
+    with (tmp_path / "comparisons.csv").open() as file:
+        (row,) = csv.DictReader(file)
+    assert ",".join(row) == "task,model,against,split,metric,difference,low,high,p_value,p_corrected,caveat"
+    assert (row["p_value"], row["p_corrected"]) == ("", "")
+    for name in ("comparisons.csv", "report.html", "tables/q.comparisons.md", "tables/q.comparisons.tex"):
+        text = (tmp_path / name).read_text().partition("% At most")[2 * name.endswith("tex")]
+        for caveat in ("a has 1", "a did not learn the task", "steps 7 against 100", "a is given the answer"):
+            assert caveat in text and f"% {caveat}" not in text
+        assert "threads 4" not in text
+    for path in [*tmp_path.glob("tables/*"), tmp_path / "verdicts.csv"]:
+        assert "a is given the answer" in path.read_text()
+
+
+def test_enough_seeds_get_a_p_value_and_a_swept_task_is_one_family(tmp_path):
+    folder = Folder(tmp_path, baseline="b")
+    for task, gain in (("q+seed=0", 0.3), ("q+seed=1", 0.05), ("other", 0.3)):
+        folder.add_seeds("a", [each + gain for each in FIVE], task=task).add_seeds("b", FIVE, task=task)
+    large, small, alone = folder.rows("comparisons")
+    assert (large["caveat"], large["task.seed"], small["task.seed"]) == ("", 0, 1)
+    assert 0.15 < large["low"] < 0.3 < large["high"] < 0.45
+    assert large["p_value"] < 0.001
+    assert large["p_corrected"] == pytest.approx(2 * large["p_value"])
+    assert (small["p_corrected"], alone["p_corrected"]) == (small["p_value"], alone["p_value"])
+
+
+def test_two_functions_are_never_short_of_seeds(tmp_path):
+    folder = (
+        Folder(tmp_path, baseline="b").add_seeds("a", [0.6], seeded=False).add_seeds("b", [0.5], seeded=False)
+    )
+    functions, model = folder.add_seeds("c", FIVE, train={"max_steps": 3}).rows("comparisons")
+    assert functions["p_value"] == pytest.approx(stats.binomtest(10, 10).pvalue)
+    assert model["p_value"] > 0.05
+    assert functions["caveat"] == model["caveat"] == ""
+
+
+def test_a_model_meets_the_baseline_and_the_control_that_was_trained_alike(tmp_path):
+    folder = Folder(tmp_path, baseline="lstm").add_seeds("lstm", [0.1])
+    folder.add_seeds("twin", [0.2], settings={"layers": 3})
+    folder.add_seeds("long-twin", [0.2], settings={"layers": 3}, train={"max_steps": 900})
+    control = folder.results().runs[1].record["settings"]["model"]
+    folder.add_seeds("t5", [0.7], settings={"layers": 2}, controls={"random twin": control})
+    assert pairs(folder) == {("t5", "twin"), ("t5", "lstm"), ("twin", "lstm"), ("long-twin", "lstm")}
+    assert "Pre-training was worth +50.0 points of test exact_match to t5, against twin" in str(
+        folder.results()
+    )
+
+
+def test_a_swept_baseline_is_matched_by_its_values_or_else_met_in_every_variant(tmp_path):
+    folder = Folder(tmp_path, baseline="lstm")
+    for model in ("lstm+epochs=1", "lstm+epochs=2", "t5+epochs=2", "bart"):
+        folder.add_seeds(model, [0.5])
+    assert pairs(folder) == {
+        ("t5+epochs=2", "lstm+epochs=2"),
+        ("bart", "lstm+epochs=1"),
+        ("bart", "lstm+epochs=2"),
+    }

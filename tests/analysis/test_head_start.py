@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+import headstart
+from headstart.analysis.head_start import examples_needed
+from tests.analysis.folders import Folder, plain_rows, right_on
+from tests.analysis.simulation import simulate_head_start
+
+
+def sweep(folder, curves, *, test=100, steps=lambda size: 100, **record):
+    for model, curve in curves.items():
+        for size, score in curve.items():
+            splits = plain_rows(train=size, dev=100, test=test)
+            data = {"settings": {"train_size": size, "test_size": test}}
+            task = f"q+train_size={size}"
+            folder.add(
+                model, right_on(score), task=task, splits=splits, steps=steps(size), data=data, **record
+            )
+    return folder
+
+
+def table(folder):
+    text = str(folder.results()).partition("q: the head start")[2].partition("\n\n")[0]
+    return [" ".join(line.split()) for line in text.splitlines()[3:]]
+
+
+@pytest.mark.parametrize(
+    ("score", "needed"), [(0.1, 0), (0.4, 200), (0.6, 400), (0.65, 1600 * 4**0.5), (0.9, np.inf)]
+)
+def test_examples_needed_by_hand(score, needed):
+    assert examples_needed([100, 400, 1600, 6400], np.array([0.2, 0.6, 0.5, 0.8]), score) == pytest.approx(
+        needed
+    )
+
+
+def test_the_head_start_has_a_figure_or_a_bound(tmp_path):
+    folder = sweep(
+        Folder(tmp_path, baseline="lstm"), {"lstm": {100: 0.2, 400: 0.6}, "bert": {100: 0.4, 400: 1}}
+    )
+    near, far, *notes = table(folder)
+    assert near.startswith("bert lstm test 100 0.400 200 ")
+    assert 100 < int(near.split()[-3]) < 200 < int(near.split()[-1]) < 400
+    assert far == "bert lstm test 400 1.000 more than 400 more than 400"
+    assert "steps" not in " ".join(notes)
+    assert "bert reached test exact_match 0.400 with 100 examples. lstm (baseline) needs 200" in str(
+        folder.results()
+    )
+
+
+def test_its_interval_covers_the_truth():
+    assert simulate_head_start(seeds=5, trials=40) >= 0.9
+
+
+@pytest.mark.parametrize(("score", "limit"), [(1, "ceiling"), (0, "floor")])
+def test_there_is_no_number_at_a_ceiling_or_a_floor(tmp_path, score, limit):
+    curve = {10: score, 100: score}
+    folder = sweep(Folder(tmp_path, baseline="lstm"), {"lstm": curve, "bert": curve})
+    assert table(folder)[:2] == [f"bert lstm test {size} {score}.000 ({limit}) -" for size in curve]
+
+
+def test_a_sweep_that_also_changed_the_steps_is_warned_of(tmp_path):
+    curves = {"lstm": {100: 0.2, 400: 0.6}, "bert": {100: 0.4, 400: 0.9}}
+    folder = sweep(Folder(tmp_path, baseline="lstm"), curves, steps=lambda size: size // 32)
+    assert table(folder)[-1].startswith("Warning: the number of steps also changed")
+
+
+@pytest.mark.parametrize("change", [{"train": {"max_steps": 80}}, {"test": 101}])
+def test_runs_share_a_curve_only_if_all_else_agrees(tmp_path, change):
+    folder = sweep(
+        Folder(tmp_path, baseline="lstm"), {"lstm": {50: 0.1, 200: 0.3}, "bert": {50: 0.2, 200: 0.5}}
+    )
+    sweep(folder, {"lstm": {100: 0.7, 400: 0.9}, "bert": {100: 0.8, 400: 0.94}}, **change)
+    rows = table(folder)
+    assert rows[0].startswith("bert lstm test 50 0.200 100 ")
+    assert rows[1].startswith("bert lstm test 200 0.500 more than 200 ")
+    assert rows[2].startswith("bert (2) lstm (2) test 100 0.")
+    headstart.rebuild_report(tmp_path)
+    assert "A name with a number marks runs that differ" in (tmp_path / "report.html").read_text()
