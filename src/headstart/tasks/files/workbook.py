@@ -3,21 +3,21 @@
 import io
 import logging
 import re
-import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
 
-from headstart.infra.errors import InputError
+from headstart.infra.errors import InputError, first_line
 from headstart.tasks.files import faults
 from headstart.tasks.files.columns import Chosen, find_column
 from headstart.tasks.files.faults import fault
-from headstart.tasks.files.headers import HEAD, Cells, find_header
+from headstart.tasks.files.headers import HEAD, Cells, filled, find_header
 
-# openpyxl gives such a cell as empty, and a row of them would vanish.
+# calamine gives both of these cells as empty, and a row of them would vanish.
 _UNCOMPUTED = re.compile(
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
+_ERROR_CELL = re.compile(rb'(<c [^<>]*)\bt="e"')
+_ERROR_CODE = re.compile(r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC)!)")
 _log = logging.getLogger(__name__)
 
 
@@ -44,56 +44,51 @@ def _has_header(rows: list[Cells], chosen: Chosen) -> bool:
 
 
 def _load(path: Path | None, data: bytes) -> dict[str, list[Cells]]:
-    """The visible sheets by name."""
-    import openpyxl
+    """The visible sheets by name, from their first row with content to their last."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+    sheets = {}
     try:
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        if sum(member.file_size for member in archive.infolist()) > faults.MAX_BYTES:
-            raise fault(path, None, faults.TOO_LARGE)
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/") and (formula := _UNCOMPUTED.search(archive.read(name))):
-                cause = f"cell {formula[1].decode()} holds a formula that was never computed."
-                raise fault(path, None, f"{cause} Open the file in a spreadsheet and save it.")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # They concern styles and extensions, not values.
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            return {s.title: _sheet_rows(path, s) for s in book.worksheets if s.sheet_state == "visible"}
+        book = CalamineWorkbook.from_filelike(_with_errors_as_text(path, data))
+        for name in (each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible):
+            values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheets[name] = [(line, list(map(_text, row))) for line, row in enumerate(values, 1)]
     except InputError:
         raise
-    except Exception as error:  # A damaged workbook fails in zipfile, zlib, the XML parser or openpyxl.
-        message = "this is damaged, or an archive but no xlsx workbook. Save it again as .xlsx or CSV."
-        raise fault(path, None, message) from error
+    except Exception as error:  # A damaged workbook fails in zipfile, zlib or calamine.
+        cause = f"this is damaged, or an archive but no xlsx workbook ({first_line(error)})."
+        raise fault(path, None, f"{cause} Save it again as .xlsx or CSV.") from error
+    for name, rows in sheets.items():
+        if too_long := next((line for line, cells in rows if len("".join(cells)) > faults.MAX_CHARACTERS), 0):
+            raise fault(path, too_long, faults.TOO_LONG)
+        used = [line for line, cells in rows if filled(cells)]
+        sheets[name] = rows[used[0] - 1 : used[-1]] if used else []
+    return sheets
 
 
-def _sheet_rows(path: Path | None, sheet: Any) -> list[Cells]:
-    # Some programs state too small a size for the sheet, which would cut its rows.
-    sheet.reset_dimensions()
-    rows: list[Cells] = []
-    for line, row in enumerate(sheet.iter_rows(), 1):
-        if line > faults.MAX_ROWS:
-            raise fault(path, None, faults.TOO_MANY_ROWS)
-        cells = [_text(cell) for cell in row]
-        while cells and not cells[-1].strip():
-            cells.pop()
-        if sum(map(len, cells)) > faults.MAX_CHARACTERS:
-            raise fault(path, line, faults.TOO_LONG)
-        if cells or rows:
-            rows.append((line, cells))
-    while rows and not rows[-1][1]:
-        rows.pop()
-    width = max((len(cells) for _, cells in rows), default=0)
-    return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+def _with_errors_as_text(path: Path | None, data: bytes) -> io.BytesIO:
+    copy = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(copy, "w") as copied:
+        if sum(member.file_size for member in archive.infolist()) > faults.MAX_BYTES:
+            raise fault(path, None, faults.TOO_LARGE)
+        for name, content in ((name, archive.read(name)) for name in archive.namelist()):
+            if (
+                name.startswith("xl/worksheets/")
+                and b"<f" in content
+                and (cell := _UNCOMPUTED.search(content))
+            ):
+                cause = f"cell {cell[1].decode()} holds a formula that was never computed."
+                raise fault(path, None, f"{cause} Open the file in a spreadsheet and save it.")
+            copied.writestr(name, _ERROR_CELL.sub(rb'\1t="str"', content) if b't="e"' in content else content)
+    copy.seek(0)
+    return copy
 
 
-def _text(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if cell.data_type in ("d", "e"):
-        return Converted(str(value).removesuffix(" 00:00:00"))
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        return Converted(value) if _ERROR_CODE.fullmatch(value) else value
     if isinstance(value, bool):
         return str(value).upper()
-    if isinstance(value, float):
-        return f"{value:.15g}"  # The digits that Excel shows.
-    return str(value).replace("_x000D_", " ")  # Excel's escape for a carriage return.
+    if isinstance(value, int | float):  # Excel shows 15 digits of a fraction.
+        return str(int(value)) if abs(value) < 2**53 and value == int(value) else f"{value:.15g}"
+    return Converted(str(value).removesuffix(" 00:00:00"))
