@@ -10,7 +10,7 @@ from headstart.infra.settings import Settings
 
 
 class Assumptions(Settings):
-    """The defaults are the paper's, for mT5."""
+    """What is assumed of the pre-training. The defaults are the paper's, for mT5."""
 
     training_tokens: float = Field(default=1e12, gt=0)
     english_share: float = Field(default=0.0567, gt=0, le=1)
@@ -19,28 +19,34 @@ class Assumptions(Settings):
 
     @property
     def sentences_seen(self) -> float:
+        """The number of English sentences seen in pre-training."""
         return self.training_tokens * self.english_share / self.tokens_per_sentence
 
 
 @dataclass(frozen=True)
 class Interval:
+    """An estimate and the ends of its confidence interval."""
+
     value: float
     low: float
     high: float
 
     def scaled(self, factor: float) -> "Interval":
+        """Return the interval multiplied by a factor."""
         return Interval(self.value * factor, self.low * factor, self.high * factor)
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """The expected number of disambiguating examples, and the two rates that it rests on."""
+
     pair_rate: Interval
     relative_clause_rate: Interval
     examples: Interval
 
 
 def rate(count: int, total: int, confidence: float) -> Interval:
-    """A proportion with its exact interval (Clopper and Pearson 1934), which holds at a count of 0."""
+    """Return a proportion with its exact interval (Clopper and Pearson 1934), which holds at a count of 0."""
     from scipy.special import betaincinv  # here, as workers never need it
 
     if not 0 <= count <= total or total == 0:
@@ -54,7 +60,10 @@ def rate(count: int, total: int, confidence: float) -> Interval:
 def estimate_examples(
     *, pairs: int, sentences: int, subject_relatives: int, parsed: int, assumptions: Assumptions | None = None
 ) -> Estimate:
-    """Sentences seen × P(equivalent pair) × P(relative clause on the subject), taken as independent."""
+    """Estimate how many disambiguating examples a model saw in pre-training.
+
+    It is sentences seen × P(equivalent pair) × P(relative clause on the subject), taken as independent.
+    """
     assumptions = assumptions or Assumptions()
     # Two independent intervals at this level hold together at the level asked for.
     each = math.sqrt(assumptions.confidence)

@@ -11,6 +11,8 @@ Tagger = Callable[[str], set[int]]
 
 @dataclass(frozen=True)
 class Pair:
+    """Two adjacent sentences and the verdicts on them."""
+
     first: str
     second: str
     jaccard: float
@@ -21,6 +23,7 @@ class Pair:
 
 
 def judge(first: str, second: str, tagger: Tagger, min_jaccard: float = 0.7) -> Pair:
+    """Decide whether two adjacent sentences are a declarative and its question, and of which kind."""
     one, other = set(tokens(first)), set(tokens(second))
     jaccard = len(one & other) / max(1, len(one | other))
     left, right = words(first), words(second)

@@ -19,7 +19,7 @@ _participles = frozenset(PARTICIPLES.split())
 
 
 def model_version() -> str:
-    """The installed model, found without the cost of importing it."""
+    """Return the name and version of the installed spaCy model, without the cost of importing it."""
     try:
         importlib.metadata.version("spacy")
         return f"{MODEL} {importlib.metadata.version(MODEL)}"
@@ -31,7 +31,7 @@ def model_version() -> str:
 
 
 def subject_relatives(sentences: Sequence[str]) -> list[bool]:
-    """The paper's test of each sentence: a relative clause on a subject, and an auxiliary anywhere."""
+    """Test each sentence as the paper does: a relative clause on a subject, and an auxiliary anywhere."""
     if not sentences:
         return []
     pipeline = _pipeline()
@@ -44,6 +44,7 @@ def subject_relatives(sentences: Sequence[str]) -> list[bool]:
 
 
 def auxiliary_offsets(sentence: str) -> set[int]:
+    """Return the character offsets of the words that spaCy takes for auxiliaries."""
     pipeline = _pipeline()
     with pipeline.memory_zone():
         parse = pipeline(_prepared(sentence))

@@ -22,7 +22,7 @@ _WORDLIKE = re.compile(r"[^\W_]")
 
 
 def split_sentences(text: str) -> Iterator[str]:
-    """A line break always ends a sentence. What has no letter or digit is not a sentence."""
+    """Yield the sentences of a text. A line break always ends one, and each has a letter or a digit."""
     for line in text.splitlines():
         start = 0
         for end in _END.finditer(line):

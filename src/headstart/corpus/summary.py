@@ -27,6 +27,7 @@ class Summary(Counts):
 
 
 def summarise(results: Sequence[FileResult], assumptions: Assumptions) -> Summary:
+    """Add up the files' counts, and estimate the examples seen in pre-training."""
     totals = {field.name: sum(getattr(r.counts, field.name) for r in results) for field in fields(Counts)}
     counts = Counts(**totals)
 

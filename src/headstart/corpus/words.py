@@ -30,6 +30,8 @@ _OPENING = re.compile(
 
 @dataclass(frozen=True)
 class Word:
+    """A word of a sentence, and what is known of whether it is an auxiliary."""
+
     form: str
     offset: int  # in the sentence, in characters
     readings: frozenset[str]  # 's may stand for `is` or for `has`
@@ -38,6 +40,7 @@ class Word:
 
     @property
     def may_be_auxiliary(self) -> bool:
+        """Whether one of its readings is an auxiliary."""
         return not self.readings.isdisjoint(AUXILIARIES)
 
     @property
@@ -47,17 +50,17 @@ class Word:
 
 
 def tokens(sentence: str) -> list[str]:
-    """Words and punctuation, as they are written."""
+    """Return the words and punctuation of a sentence, as they are written."""
     return [sentence[slice(*found.span())] for found in _TOKEN.finditer(sentence.translate(_STRAIGHT))]
 
 
 def opens_with_auxiliary(sentence: str) -> bool:
-    """Quotation marks, bullets and labels such as `1.` and `Q:` are passed over."""
+    """Return whether the first word is an auxiliary, passing over quotes, bullets and labels such as `Q:`."""
     return _OPENING.match(sentence) is not None
 
 
 def words(sentence: str) -> list[Word]:
-    """The words without case, punctuation or an opening label."""
+    """Return the words without case, punctuation or an opening label."""
     label = _LABEL.match(sentence)
     found = _TOKEN.finditer(sentence.translate(_STRAIGHT), label.end() if label else 0)
     kept = [(token[0].casefold(), token.start()) for token in found if token[0][-1].isalnum()]
