@@ -1,5 +1,6 @@
 """Turning a file's bytes into text, for data, corpora, grammars and studies alike."""
 
+import codecs
 import logging
 import re
 
@@ -79,4 +80,12 @@ def decode(name: str, data: bytes, encoding: str | None = None) -> str:
                 f"{name}, line {mixed[1]}: {cause}. Retype it, or if all is in one encoding, {_FIX}."
             )
         report_encoding(name, taken, text)
+    elif (
+        not data.isascii()
+        and detect_encoding(data) == "utf-8"
+        and not codecs.lookup(taken).name.startswith("utf")
+    ):
+        _log.warning(
+            "%s looks like UTF-8, but is read as %s, as asked. Save all files in one encoding.", name, taken
+        )
     return text

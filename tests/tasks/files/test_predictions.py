@@ -70,6 +70,12 @@ def test_predictions_in_the_golds_own_columns(read, gold_name, gold, name, conte
     assert read(name, content, gold, gold_name) == ["x", "", "wugs"]
 
 
+def test_sources_are_found_by_the_golds_name_for_them(read):
+    gold, swapped = "NL,MR\na,b\nc,d\n", '{"NL": "c", "MR": "d"}\n{"NL": "a", "MR": "b"}\n'
+    with pytest.raises(InputError, match="line 1: this prediction is for 'c'"):
+        read("a.jsonl", swapped, gold, "gold.csv", columns={"source": "NL", "target": "MR"})
+
+
 def test_sources_are_not_scored_where_most_predictions_are_empty(read):
     assert read("out.txt", "glim\t\nblick\t\nwug\twugs\n", INFLECTIONS) == ["", "", "wugs"]
 
@@ -87,6 +93,9 @@ def test_sources_are_not_scored_where_most_predictions_are_empty(read):
         ("input,output\na,A\nb,B\n", "a.csv", "input,output,mine\na,A,x\nb,old,y\n", 'prediction = "mine"'),
         ("input,output\na,A\n", "a.jsonl", '{"input": "a", "output": "A", "gpt": "x"}', 'prediction = "gpt"'),
         ("source,target\na,b\n", "a.csv", "source,target\na,b\n", "'target' could be the gold's targets"),
+        ("a,b?\n", "a.csv", "input,output,response\na,b ?,7\n", 'prediction = "response"'),
+        ("a,b\n", "a.csv", "input,output,answer\na,b,x\n", 'prediction = "answer"'),
+        ("a,b\nc,d\n", "a.txt", "a,x\nc,d\n", "every line is a source, a separator and more"),
         ("a,b,tag\n", "a.tsv", "a\tb\tWRONG\n", "column 2 could be the gold's targets"),
         ("a,b\n", "a.txt", "H-0\t-0.3\tb\n", "3 columns and no header.*prediction = 3"),
         ("a,b\n", "a.txt", "1\tb\n", "line 1: this prediction is for '1'"),

@@ -124,6 +124,7 @@ def test_the_encoding_flag_decides(save, cli):
     err = cli("check", path, "--encoding", "cp1254")[2]
     assert ("'ağaç' -> 'ağaçlar'" in err, "not Unicode" in err) == (True, False)
     assert "line 1: the file is read as utf-8" in cli("check", path, "--encoding", "utf-8")[2]
+    assert "looks like UTF-8" in cli("check", save("b.tsv", "ağaç\tb\n"), "--encoding", "cp1254")[2]
     assert "no encoding 'base64'" in cli("check", path, "--encoding", "base64")[2]
 
 

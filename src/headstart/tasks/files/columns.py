@@ -148,6 +148,7 @@ def _assign_roles(names: Sequence[str], chosen: Chosen) -> dict[str, int]:
         if len(claims) > 1 and claims[0][0] == claims[1][0]:
             first, second = (names[at] for _, at in claims[:2])
             fix = f"Say which, as in {setting(**{role: first})}."
+            fix += f" In a system's output, use {setting(prediction=second)}." if role == "target" else ""
             raise InputError(f"both {first!r} and {second!r} could be the {role}. {fix}")
         if claims:
             roles[role] = claims[0][1]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from headstart.infra.errors import InputError
+from headstart.tasks.example import Example
 from headstart.tasks.files.columns import ONE_TEXT, TWO_TEXTS, Chosen, Columns, Row, setting, slug
 from headstart.tasks.files.delimited import has_suffix, split_cells
 from headstart.tasks.files.examples import Examples, cell_text, open_rows
@@ -26,11 +27,11 @@ def read_predictions(path: Path, gold: Examples, column: str | int | None, encod
         cause = f"there are {len(rows):,} predictions, but the gold has {len(gold):,} rows."
         fix = "Give one for each row, in the same order. An empty line is an empty prediction."
         raise fault(path, stray[0], STRAY_CR) if stray else fault(path, None, f"{cause} {fix}")
-    texts = []
+    texts, source_name = [], gold.columns.name(gold.columns.source)
     for (line, found, cells), row in zip(rows, gold, strict=True):
         try:
             texts.append(cell_text(cells, _position(found, gold.columns)))
-            source = "" if found is ONE_TEXT else cell_text(cells, found.source)
+            source = "" if found is ONE_TEXT else cell_text(cells, _named(found, source_name, found.source))
         except InputError as error:
             raise fault(path, line, str(error)) from None
         spellings = (tokens(each.lower()) for each in (split_marker(source, [row.marker])[0], source))
@@ -38,6 +39,9 @@ def read_predictions(path: Path, gold: Examples, column: str | int | None, encod
             cause = f"this prediction is for {excerpt(source)}, but its gold row is {excerpt(row.source)}."
             raise fault(path, line, f"{cause} Give files of the same split, in the same order.")
     found = rows[0][1]
+    if found is ONE_TEXT and len(gold) > 1 and all(map(_begins_with_source, texts, gold)):
+        cause = "every line is a source, a separator and more."
+        raise fault(path, None, f"{cause} Give it the suffix .csv, or keep only the predictions.")
     if found is not ONE_TEXT and not column:
         _refuse_gold_column(path, rows, texts, gold)
     place = "each line" if found is ONE_TEXT else found.label(_position(found, gold.columns))
@@ -45,14 +49,21 @@ def read_predictions(path: Path, gold: Examples, column: str | int | None, encod
     return texts
 
 
+def _begins_with_source(text: str, row: Example) -> bool:
+    return text.startswith((f"{row.source},", f"{row.source};")) and not row.target.startswith(row.source)
+
+
+def _named(found: Columns, name: str, otherwise: int | None) -> int | None:
+    names = [slug(each) for each in found.names]
+    return names.index(name) if name and names.count(name) == 1 else otherwise
+
+
 def _position(found: Columns, gold: Columns) -> int:
     """The column named as a prediction, or else `output`, or else the one where the gold has its targets."""
     if found.prediction is not None or not found.names:
         return next(at for at in (found.prediction, found.target, found.source) if at is not None)
-    names = [slug(name) for name in found.names]
-    for name in ("output", gold.name(gold.target)):
-        if name and names.count(name) == 1:
-            return names.index(name)
+    if (at := _named(found, "output", _named(found, gold.name(gold.target), None))) is not None:
+        return at
     cause = f"there is no prediction among {', '.join(found.names)[:300]!r}."
     raise InputError(f"{cause} Say which it is, as in {setting(prediction=found.names[-1])}.")
 
@@ -63,14 +74,16 @@ def _refuse_gold_column(path: Path, rows: Sequence[Row], texts: Sequence[str], g
     at, known = _position(found, gold.columns), set(map(slug, gold.columns.names))
     added = (other for other, _ in found.tags if other != at and found.name(other) not in known)
     values = {other: {cells[other] for _, each, cells in rows if each is found} for other in added}
-    others = [other for other in values if any(map(str.isalpha, "".join(values[other])))]
-    copied = texts == [row.target for row in gold]
+    texty = [
+        other for other, each in values.items() if len(each) > 1 and any(map(str.isalpha, "".join(each)))
+    ]
+    right = sum(tokens(text) == tokens(row.target) for text, row in zip(texts, gold, strict=True)) / len(gold)
     if not found.names or found.name(at) == gold.columns.name(gold.columns.target):
-        doubtful = copied or any(len(values[other]) > 1 for other in others)
+        doubtful = right == 1 or bool(texty)
     else:
-        doubtful = copied and bool(others) and found.prediction is None
+        doubtful = found.prediction is None and bool(values if right == 1 else right > 0.9 and texty)
     if doubtful:
-        fix = setting(prediction=found.key([*others, at][0]))
+        fix = setting(prediction=found.key([*texty, *values, at][0]))
         raise fault(path, None, f"{found.label(at)} could be the gold's targets. Say what to score: {fix}.")
 
 
