@@ -57,20 +57,31 @@ def simulate_head_start(seeds, trials):
     return covered / trials
 
 
-def main(trials=2000):
-    counts = range(1, 11)
+def simulate_difference(world, seeds, unseen, trials):
+    """Return how often the interval covers the difference between this world and one whose seeds all score 0.5."""
+    (skills, spread), chance, covered = WORLDS[world], np.random.default_rng(0), 0
+    truth = expit(skills(chance, 10**5) - chance.normal(0, spread, 10**5)).mean() - 0.5
+    for _ in range(trials):
+        hardness = chance.normal(0, spread, ITEMS)
+        a, b = draw(chance, skills(chance, seeds), hardness), draw(chance, np.zeros(seeds), hardness)
+        _, low, high, _ = compare_models(a, b, unseen)
+        covered += low <= truth <= high
+    return covered / trials
+
+
+def main(trials=1000):
+    designs = [*((n, n) for n in range(1, 11)), (1, 10), (3, 10), (5, 10), (8, 10)]
     for unseen in (0, UNSEEN):
         print(f"\nunseen = {unseen}\n\n| Seeds | {' | '.join(WORLDS)} |\n|{'---|' * (len(WORLDS) + 1)}")
-        for seeds, others in [*((n, n) for n in counts), *((n, 10) for n in counts[:5]), (8, 10)]:
+        for seeds, others in designs:
             cells = (simulate(world, seeds, others, unseen, trials) for world in WORLDS)
-            label = seeds if seeds == others else f"{seeds} against {others}"
-            print(
-                f"| {label} | {' | '.join(f'{100 * a:.0f} / {100 * b:.1f}' for a, b in cells)} |", flush=True
-            )
+            label = seeds if seeds == others else f"{seeds} and {others}"
+            print(f"| {label} | {' | '.join(f'{100 * a:.0f} / {100 * b:.0f}' for a, b in cells)} |", flush=True)
+        for seeds in (5, 10):
+            cells = (f"{100 * simulate_difference(world, seeds, unseen, trials):.0f}" for world in WORLDS)
+            print(f"| {seeds}, a difference | {' | '.join(cells)} |", flush=True)
     for seeds in (5, 10):
-        print(
-            f"The head start's interval with {seeds} seeds covers {simulate_head_start(seeds, trials // 4):.1%}."
-        )
+        print(f"The head start's interval with {seeds} seeds covers {simulate_head_start(seeds, trials // 5):.1%}.")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from tests.analysis.simulation import WORLDS, draw, simulate
 
 @pytest.mark.parametrize(
     ("world", "unseen"),
-    [*((each, 0) for each in list(WORLDS)[:4]), *((each, UNSEEN) for each in list(WORLDS)[3:6])],
+    [*((each, 0) for each in list(WORLDS)[:4]), *((each, UNSEEN) for each in list(WORLDS)[3:])],
 )
 def test_with_enough_seeds_intervals_cover_the_truth_and_a_true_null_is_rarely_rejected(world, unseen):
     covered, rejected = simulate(world, MIN_SEEDS, 10, unseen, trials=400)

@@ -18,6 +18,7 @@ MIN_SEEDS = 5
 """The fewest seeds from which anything is concluded about a model, rather than about its runs."""
 UNSEEN = 0.25
 """Where seeds can split between outcomes, their variance includes one unseen seed this far from the mean."""
+_RARE = 0.2
 _TAIL = 0.025
 
 
@@ -62,8 +63,8 @@ def estimate(scores: Matrix, unseen: float = 0) -> Estimate:
 def estimate_over_seeds(scores: Matrix, unseen: float = 0) -> Estimate:
     """Return the Clopper-Pearson interval for as many independent items as would give the observed variance.
 
-    That is fewer the more the seeds differ (Korn and Graubard 1998). It is widened, if necessary, to the
-    t interval that allows for an `unseen` seed.
+    That is fewer the more the seeds differ (Korn and Graubard 1998). With `unseen`, it is widened to
+    allow for an outcome that no seed showed.
     """
     from scipy.special import ndtri
 
@@ -74,7 +75,10 @@ def estimate_over_seeds(scores: Matrix, unseen: float = 0) -> Estimate:
     _, low, high = binomial(mean, size)
     if unseen:
         margin = _margin(variance_of_mean(seeds, unseen), items)
-        low, high = min(low, max(0, mean - margin)), max(high, min(1, mean + margin))
+        # All the seeds may also have missed a rare outcome at the other end of the scale.
+        rare, run = min(_RARE, 1 - 0.05 ** (1 / len(scores))), binomial(mean, scores.shape[1])
+        low = max(0, min(low, mean - margin, run.low * (1 - rare)))
+        high = min(1, max(high, mean + margin, run.high + (1 - run.high) * rare))
     return Estimate(mean, low, high)
 
 

@@ -115,10 +115,13 @@ def _unsteady(curve: pd.DataFrame, split: str, rule: str, correct: str, selected
     curve = curve[curve["split"] == split]
     names = ["exact_match"] if rule == correct else [f"{metric_name(rule)}_exact", metric_name(rule)]
     metric = next((name for name in names if (curve["metric"] == name).any()), None)
-    short = [
-        point.step != selected and binomial(point.value, point.n).high < CREDITED
+    points = {
+        point.step: binomial(point.value, point.n)
         for point in rows_of(curve[curve["metric"] == metric].sort_values("step"))
-    ]
+    }
+    # An older curve may count fewer forms of a rival's output than the predictions were scored with.
+    bar = min(CREDITED, points[selected].mean) if rule != correct and selected in points else CREDITED
+    short = [step != selected and point.high < bar for step, point in points.items()]
     return bool(short) and (short[-1] or sum(short) > UNSTEADY * len(short))
 
 

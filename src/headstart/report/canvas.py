@@ -48,9 +48,11 @@ LINE, CHARACTER = 10, 5.1  # the height of a line of text and the usual width of
 _LEFT, _GAP, _RIGHT = 26, 16, 12
 
 
-def styles_for(models: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """Return each model's colour and marker, the same in every figure of a report."""
-    return dict(zip(dict.fromkeys(models), cycle(_STYLES)))
+def styles_for(names: Iterable[str], known: Styles = {}) -> Styles:
+    """Return each name's colour and marker. A `known` name keeps its own, so that all figures agree."""
+    kept = {name: known.get(name) for name in names}
+    free = cycle([style for style in _STYLES if style not in kept.values()] or _STYLES)
+    return {name: style or next(free) for name, style in kept.items()}
 
 
 @contextmanager
@@ -126,7 +128,7 @@ def canvas(
     legend: Styles,
     notes: Sequence[str],
     *,
-    height: float = 78,
+    height: float = 92,
     left: float = _LEFT,
     below: float = LINE,
 ) -> tuple[Figure, list[Axes]]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
@@ -94,8 +95,7 @@ def sweep(scores: pd.DataFrame, factor: str, styles: Styles, notes: Sequence[str
     logarithmic = numeric and levels[0] > 0 and (factor == SIZE or levels[-1] >= 8 * levels[0])
     labels = [] if numeric else [wrapped(str(level), 110) for level in levels]
 
-    names = list(scores["line"].unique())
-    legend = {name: styles[name] for name in names} if set(names) <= set(styles) else styles_for(names)
+    legend = styles_for(scores["line"], styles)
     columns = groups_of(scores, "split", "metric")
     upright = sum(text_width(label) + 6 for label in labels) > (180 if len(columns) < 3 else 90)
     below = max(map(text_width, labels)) if upright else LINE
@@ -142,6 +142,9 @@ def _band(panel: Axes, x: np.ndarray, line: pd.DataFrame, style: Mapping[str, An
 def _unit_axis(panel: Axes) -> None:
     panel.set_ylim(*_UNIT)
     panel.set_yticks((0, 0.5, 1), ("0", "0.5", "1"))
+    grid = [[(0, y), (1, y)] for y in (0.25, 0.5, 0.75, 1)]
+    lines = LineCollection(grid, transform=panel.get_yaxis_transform(), colors="0.88", linewidths=0.5, zorder=0)
+    panel.add_collection(lines, autolim=False)
 
 
 def _log_axis(panel: Axes, span: float) -> None:

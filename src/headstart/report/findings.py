@@ -175,8 +175,8 @@ def _about_pretraining(conclusions: Conclusions) -> Iterator[str]:
     ]
     if alone:
         yield (
-            f"What pre-training gave {listed(alone)} cannot be told apart from the architecture: the study has no "
-            "such model without pre-training."
+            f"What pre-training itself gave {listed(alone)} is not measured. That takes a control: the same model "
+            "with random weights in place of the pre-trained ones."
         )
     if controlled and conclusions.head_starts.empty:
         yield "What pre-training was worth in examples is not measured. Sweep train_size to see it."
