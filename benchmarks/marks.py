@@ -12,9 +12,10 @@ from pathlib import Path
 import headstart
 from benchmarks import ours
 from benchmarks.race import race
+from headstart.pipeline.continuing import settings_record
 from headstart.spec.study import load_study
-from headstart.store.changes import settings_record
 from headstart.store.folder import StudyFolder
+from headstart.store.records import StudyRecord
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
 
@@ -108,11 +109,16 @@ def _rival_outputs(gen):
 
 def _pretend_started(path, out):
     """Every run interrupted after a checkpoint, which is the state that takes longest to look at."""
-    folder, cells = StudyFolder(out), load_study(path).cells
-    folder.register([(cell.task, cell.model, cell.seed) for cell in cells], name="benchmark", baseline=None)
-    for cell in cells:
-        run = folder.run(cell.task, cell.model, cell.seed)
-        run.begin({"settings": settings_record(cell)})
+    headstart.run(
+        path, out, overrides={"seeds": [0], "train.max_steps": 0, "models.lstm.max_output_tokens": 1}
+    )
+    folder, specs = StudyFolder(out), load_study(path).runs
+    record = folder.run(*specs[0].key).record()
+    shutil.rmtree(out / "runs")
+    folder.register(StudyRecord(name="benchmark", baseline=None, runs=[spec.key for spec in specs]))
+    for spec in specs:
+        run = folder.run(*spec.key)
+        run.begin(record.model_copy(update={"seed": spec.seed, "settings": settings_record(spec)}))
         run.note(step=1, steps=2)
         run.checkpoints.mkdir()
         (run.checkpoints / "last.safetensors").touch()
@@ -137,7 +143,7 @@ def report(rounds):
         ]
         for key in keys:
             shutil.copytree(out / "runs/q/m/seed-0", folder.run(*key).path, copy_function=os.link)
-        folder.register(keys, name="benchmark", baseline="model-0")
+        folder.register(StudyRecord(name="benchmark", baseline="model-0", runs=keys))
         line = command("report, 200 runs", "report", folder.path)
         return [line | {"report.html, MB": (folder.path / "report.html").stat().st_size / 1e6}]
 
@@ -148,7 +154,7 @@ def features(rounds):
         builtin_task("geo").splits(DataSettings())["train"], key=lambda row: len(row.target.split())
     )
     batches = [train[at : at + 16] for at in range(0, len(train), 16)]
-    settings = {cell.model: cell.model_settings for cell in load_study("koch-2018-cpu").cells}
+    settings = {spec.model: spec.model_spec.settings for spec in load_study("koch-2018-cpu").runs}
     finishes = race(
         {name: (ours.train, settings[name], batches, 1e-3) for name in ("lstm", "bert-base")}, rounds
     )
@@ -164,11 +170,13 @@ def features(rounds):
 
 def geo(rounds):
     """One whole GEO run of `koch-2018` with BERT base features and no GloVe, from a warm cache."""
-    cell = next(each for each in load_study("koch-2018").cells if each.label == "geo/bert-base/seed-0")
+    spec = next(each for each in load_study("koch-2018").runs if each.label == "geo/bert-base/seed-0")
     tables = {
-        "models.m": cell.written.model_dump(exclude_defaults=True, exclude={"glove", "features"}),
-        "models.m.features": cell.written.features.model_dump(exclude_defaults=True),
-        "train": cell.train.model_dump(exclude_defaults=True),
+        "models.m": spec.model_spec.open().settings.model_dump(
+            exclude_defaults=True, exclude={"glove", "features"}
+        ),
+        "models.m.features": spec.model_spec.open().settings.features.model_dump(exclude_defaults=True),
+        "train": spec.train.model_dump(exclude_defaults=True),
     }
     text = 'tasks.geo.use = "geo"\n' + "".join(
         f"{name}.{key} = {json.dumps(value)}\n"
@@ -181,7 +189,7 @@ def geo(rounds):
         line = command("a GEO run with BERT base", "run", path, "--out", out)
         results = headstart.rebuild_report(out)
         record = results.runs[0].record
-        epochs = record["steps"] // cell.train.steps_per_epoch(record["data"]["splits"]["train"]["rows"])
+        epochs = record["steps"] // spec.train.steps_per_epoch(record["data"]["splits"]["train"]["rows"])
         return [line | {"epochs": epochs, "test exact_match": results.mean("geo", "m", "test")}]
 
 

@@ -2,9 +2,11 @@
 
 import re
 from itertools import count
+from pathlib import Path
 
-from headstart.models.factory import load_model, new_model
-from headstart.training.hardware import choose_device, set_precision, tuned
+from headstart.models.hardware import choose_device, set_precision, tuned
+from headstart.pipeline.finished import FinishedRun
+from headstart.spec.model_tables import model_spec
 from headstart.training.optimizer import Optimizer
 from headstart.training.settings import TrainSettings
 
@@ -16,12 +18,13 @@ def train(settings, batches, rate, tick):
     device = choose_device()
     with tuned(device):
         rows = [row for batch in batches for row in batch]
-        model = new_model(settings, {"train": rows, "dev": rows}, 0, device)
-        set_precision(model, "auto")
+        model = model_spec(settings, "m", Path.cwd()).open().build({"train": rows, "dev": rows}, 0, device)
+        set_precision(model.network, "auto")
         optimizer = Optimizer(model, TrainSettings(learning_rate=rate, schedule="constant"), 0, total=1)
         steps, work = count(), multiply_adds(model, rows)
+        encoded = [model.encode(batch) for batch in batches]
         while True:
-            for batch in batches:
+            for batch in encoded:
                 optimizer.step(batch, next(steps))
             tick(work)
 
@@ -29,8 +32,8 @@ def train(settings, batches, rate, tick):
 def decode(folder, rows, precision, tick):
     device = choose_device()
     with tuned(device):
-        model = load_model(folder, device)
-        set_precision(model, precision)
+        model = FinishedRun(folder).kind.load(folder / "model", device)
+        set_precision(model.network, precision)
         work = multiply_adds(model, rows)
         while True:
             tick(([output.text for output in model.generate(rows)], work))
@@ -38,7 +41,7 @@ def decode(folder, rows, precision, tick):
 
 def multiply_adds(model, examples):
     """Of one forward pass through the weight matrices, without padding."""
-    rows = model.codec.encode(examples)
+    rows = model.tokenizer.encode(examples)
     sources, targets = sum(len(row.source) for row in rows), sum(len(row.labels) for row in rows)
     return sum(
         weight.numel() * (sources if READS_SOURCE.search(name) else targets)

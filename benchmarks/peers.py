@@ -16,13 +16,12 @@ import torch
 import headstart
 from benchmarks import ours, theirs
 from benchmarks.race import fastest, race
-from headstart.models.packed.products import multiply
+from headstart.models.hardware import choose_device, has_bf16
+from headstart.models.packed.linear import multiply
 from headstart.models.pretrained.loading import load_description
-from headstart.models.settings import PretrainedSettings, RecurrentSettings
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
 from headstart.tasks.text import tokens
-from headstart.training.hardware import choose_device, has_bf16
 
 FINE_TUNED = """
 tasks.questions = { use = "question-en", train_size = 4000, dev_size = 32, test_size = 1, gen_size = 1 }
@@ -92,7 +91,7 @@ def fine_tune(checkpoint, rounds):
     programs = {
         "headstart": (
             ours.train,
-            PretrainedSettings(kind="pretrained", checkpoint=checkpoint),
+            {"kind": "pretrained", "checkpoint": checkpoint},
             [batch],
             5e-5,
         ),
@@ -109,7 +108,7 @@ def decode(rounds):
         scratch = Path(name)
         (scratch / "study.toml").write_text(FINE_TUNED)
         headstart.run(scratch / "study.toml", out)
-        model, exported = out / "runs/questions/t5/seed-0/model", headstart.export(out, scratch / "export")
+        model, exported = out / "runs/questions/t5/seed-0", headstart.export(out, scratch / "export")
         theirs.convert(exported, scratch / "int8")
         stock = exported, gen, use_bf16()
         int8 = exported, scratch / "int8", gen, json.loads((model / "model.json").read_text())["limit"]
@@ -136,7 +135,7 @@ def decode(rounds):
 
 def lstm(rounds):
     batches = [rows()["train"][at : at + 32] for at in range(0, 1600, 32)]
-    settings = RecurrentSettings(kind="lstm", bidirectional=True, decoder_size=256, attention="bilinear")
+    settings = {"kind": "lstm", "bidirectional": True, "decoder_size": 256, "attention": "bilinear"}
     finishes = race(
         {
             "headstart": (ours.train, settings, batches, 1e-3),

@@ -1,53 +1,34 @@
 """A toy task in two languages, and studies small enough for tests."""
 
 import json
+from pathlib import Path
 
 import torch
 from safetensors.numpy import load_file
 
-from headstart.models.factory import new_model
-from headstart.models.settings import KINDS
-from headstart.tasks.example import Example
-from headstart.training.optimizer import Optimizer
-from headstart.training.settings import TrainSettings
+from headstart.spec.model_tables import model_spec
+from headstart.testing import TOY, build
+from headstart.testing import fit as fit
+from headstart.testing import gradients as gradients
+from headstart.testing import texts as texts
 
 CPU = torch.device("cpu")
-TOY = [
-    Example(" ".join(words), " ".join(words[::step]), marker, language)
-    for language, vocabulary in (("en", ("the", "yak", "has")), ("de", ("der", "Hund", "hat")))
-    for words in (vocabulary[:1], vocabulary[:2], vocabulary[1:], vocabulary[::2], vocabulary)
-    for marker, step in (("copy", 1), ("flip", -1))
-]
 LSTM = {"kind": "lstm", "hidden_size": 24, "embedding_size": 16}
 TRANSFORMER = {"kind": "transformer", "hidden_size": 32, "feedforward_size": 32}
 
 
+def kind_of(settings):
+    return model_spec(settings, "m", Path.cwd()).open()
+
+
 def make(settings, rows=TOY, seed=0):
-    return new_model(
-        KINDS[settings["kind"]].model_validate(settings), {"train": rows, "dev": rows}, seed, CPU
-    )
+    return build(kind_of(settings), rows, seed)
 
 
-def fit(model, rows=TOY, steps=400):
-    """Train until every row is right, or for `steps`."""
-    optimizer = Optimizer(model, TrainSettings(learning_rate=8e-3), 0, steps)
-    for step in range(steps):
-        optimizer.step(rows, step)
-        if step % 20 == 19 and texts(model, rows) == [row.target for row in rows]:
-            break
-    return model
-
-
-def texts(model, rows, **options):
-    return [output.text for output in model.generate(rows, **options)]
-
-
-def gradients(model):
-    found = {
-        name: each.grad.clone() for name, each in model.network.named_parameters() if each.grad is not None
-    }
-    model.network.zero_grad()
-    return found
+def reloaded(model, folder):
+    kind = kind_of(model.settings.model_dump(exclude_none=True))
+    kind.save(model, folder)
+    return kind.load(folder, CPU)
 
 
 def _toml(value):

@@ -19,12 +19,16 @@ if TYPE_CHECKING:
     from headstart.infra.errors import HeadstartError as HeadstartError
     from headstart.infra.errors import InputError as InputError
     from headstart.infra.executors import Interrupted as Interrupted
+    from headstart.models.kind import ModelKind as ModelKind
+    from headstart.models.seq2seq import Seq2Seq as Seq2Seq
+    from headstart.models.settings import ModelSettings as ModelSettings
     from headstart.pipeline.audit import check as check
     from headstart.pipeline.collect import rebuild_report as rebuild_report
     from headstart.pipeline.collect import status as status
     from headstart.pipeline.plan import plan as plan
     from headstart.pipeline.results import Results as Results
     from headstart.pipeline.run import run as run
+    from headstart.pipeline.trained import evaluate as evaluate
     from headstart.pipeline.trained import export as export
     from headstart.pipeline.trained import predict as predict
     from headstart.spec.catalogue import catalogue as catalogue
@@ -44,11 +48,15 @@ _HOMES = {
     "HeadstartError": "infra.errors",
     "InputError": "infra.errors",
     "Interrupted": "infra.executors",
+    "ModelKind": "models.kind",
+    "ModelSettings": "models.settings",
     "Results": "pipeline.results",
+    "Seq2Seq": "models.seq2seq",
     "Task": "tasks.task",
     "Tree": "tasks.syntax",
     "catalogue": "spec.catalogue",
     "check": "pipeline.audit",
+    "evaluate": "pipeline.trained",
     "export": "pipeline.trained",
     "init": "spec.catalogue",
     "plan": "pipeline.plan",

@@ -43,4 +43,4 @@ def test_the_parsing_tutorial(tmp_path, monkeypatch, cli):
 @pytest.mark.parametrize(("block", "runs"), [(0, 9), (1, 8)])
 def test_the_study_files_of_the_manual(tmp_path, block, runs):
     (tmp_path / "study.toml").write_text(blocks("docs/studies.md", "toml")[block])
-    assert len(load_study(tmp_path / "study.toml").cells) == runs
+    assert len(load_study(tmp_path / "study.toml").runs) == runs

@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers as hf
 
-from headstart.models.packed import products, stack
+from headstart.models.packed import linear, stack
 from headstart.models.packed.network import PackedNetwork
 from headstart.tasks.example import Example
 from tests.checkpoints import ENCODER_DECODERS
@@ -42,7 +42,7 @@ def assert_same_loss_and_gradients(settings, rows):
     count = sum(batch["labels"].numel() for batch in batches)
     loss = sum(theirs(**batch).loss * batch["labels"].numel() for batch in batches) / count
     loss.backward()
-    assert ours.backward(rows) == pytest.approx(loss.item(), rel=1e-5)
+    assert float(ours.backward(rows)) == pytest.approx(loss.item(), rel=1e-5)
     found = gradients(ours)
     expected = {
         f"module.{name}": each.grad for name, each in theirs.named_parameters() if each.grad is not None
@@ -63,7 +63,7 @@ def test_loss_and_gradients_on_a_mixed_batch(tiny, family, fast):
 def test_products_through_onednn(tiny, monkeypatch):
     if not torch.backends.mkldnn.is_available():
         pytest.skip("this torch has no oneDNN")
-    monkeypatch.setattr(products, "prefers_onednn", lambda: True)
+    monkeypatch.setattr(linear, "prefers_onednn", lambda: True)
     assert_same_loss_and_gradients(tiny("bart"), TOY[::3])
 
 
@@ -74,7 +74,7 @@ def test_real_checkpoints(checkpoint):
 
 
 def by_generate(model, row):
-    tokenizer, module = model.codec.tokenizer, model.network.module
+    tokenizer, module = model.tokenizer.inner, model.network.module
     inputs = encode(tokenizer, row)
     labels = inputs.pop("labels")[0].tolist()
     given = {
@@ -85,7 +85,7 @@ def by_generate(model, row):
     }[type(tokenizer).__name__]
     start = {"decoder_input_ids": torch.tensor([given]), "decoder_start_token_id": given[0]}
     ids = module.generate(**inputs, **start, max_new_tokens=model.limit, **GREEDY)[0, len(given) :].tolist()
-    return model.codec.decode(ids[:-1] if ids[-1] == tokenizer.eos_token_id else ids)
+    return model.tokenizer.decode(ids[:-1] if ids[-1] == tokenizer.eos_token_id else ids)
 
 
 @pytest.mark.parametrize("steps", [0, 15])
@@ -128,7 +128,7 @@ def test_dropout_keeps_its_rates_and_places(tiny, family, monkeypatch):
     seen.clear()
     ours = make(tiny(family))
     ours.network.train()
-    assert ours.backward(QUESTIONS[:1]) == pytest.approx(loss, rel=1e-5)
+    assert float(ours.backward(QUESTIONS[:1])) == pytest.approx(loss, rel=1e-5)
     assert Counter(seen) == expected
 
 
@@ -136,7 +136,7 @@ def test_a_decoder_only_loss_is_on_the_target_alone():
     model = make(
         {"kind": "pretrained", "checkpoint": "distilbert/distilgpt2", "max_output_tokens": 6}, QUESTIONS
     )
-    tokenizer, module = model.codec.tokenizer, model.network.module.eval()
+    tokenizer, module = model.tokenizer.inner, model.network.module.eval()
     for row, score, text in zip(QUESTIONS, model.score(QUESTIONS), texts(model, QUESTIONS), strict=True):
         prompt = tokenizer(f"{row.marker}: {row.source} =>", return_tensors="pt")
         ids = tokenizer(f"{row.marker}: {row.source} => {row.target}<|endoftext|>", return_tensors="pt")[

@@ -2,10 +2,9 @@ from itertools import product
 
 import pytest
 
-from headstart.models.factory import load_model, save_model
-from headstart.models.scratch.constraints import Constraints
+from headstart.models.words.constraints import Constraints
 from headstart.tasks.example import Example
-from tests.toys import CPU, LSTM, fit, make, texts
+from tests.toys import LSTM, fit, make, reloaded, texts
 
 ROWS = [
     Example("in c0", "( c0 )"),
@@ -38,7 +37,7 @@ def test_a_rule_survives_a_few_faulty_rows_and_no_more(rows, faulty):
 
 def test_a_phrase_is_banned_by_the_words_inside_it():
     tokens = ["end", "( a", ")", ") ) (", "( ) )", "c0 )", "c1"]
-    banned = Constraints(grounded=["c0", "c1"], required=["c0"], balanced=True).bans(
+    banned = Constraints(grounded=["c0", "c1"], required=["c0"], balanced=True).banned_tokens(
         tokens, 0, [["c0"], ["c1"]]
     )
     assert set(banned(0, [])) == {0, 2, 3, 4, 5, 6}
@@ -51,9 +50,8 @@ def test_a_phrase_is_banned_by_the_words_inside_it():
 @pytest.mark.parametrize("width", [1, 3])
 def test_even_an_untrained_model_keeps_the_constraints_after_saving(width, tmp_path):
     model = fit(make(LSTM | {"constrained": True, "beam_size": width}, ROWS), ROWS, steps=8)
-    save_model(model, 0, tmp_path)
     questions = [Example(source, "") for source in ("in", "in c1", "c0", "in c0 c1")]
-    outputs = load_model(tmp_path, CPU).generate(questions)
+    outputs = reloaded(model, tmp_path).generate(questions)
     assert outputs == model.generate(questions)
     for question, output in zip(questions, outputs, strict=True):
         names, words = set(question.source.split()) - {"in"}, output.text.split()

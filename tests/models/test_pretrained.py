@@ -5,12 +5,10 @@ import torch
 import transformers as hf
 
 from headstart.infra.errors import HeadstartError, InputError
-from headstart.models.checks import check_model
-from headstart.models.pretrained.spelling import Spelling
-from headstart.models.settings import PretrainedSettings
+from headstart.models.pretrained.escaping import Escaper
 from headstart.tasks.example import Example
 from tests.checkpoints import ENCODER_DECODERS
-from tests.toys import TOY, make, texts
+from tests.toys import TOY, kind_of, make, texts
 
 AWKWARD = [
     "( < ( departure_time $0 ) ti0 )",
@@ -25,14 +23,14 @@ AWKWARD = [
 
 @pytest.mark.parametrize("checkpoint", ["google-t5/t5-small", "facebook/bart-base", "distilbert/distilgpt2"])
 def test_every_text_reads_back(checkpoint):
-    spelling = Spelling(hf.AutoTokenizer.from_pretrained(checkpoint))
+    spelling = Escaper(hf.AutoTokenizer.from_pretrained(checkpoint))
     pieces = spelling.pieces(AWKWARD)
     assert [spelling.text(ids) for ids in pieces] == AWKWARD
     assert not set(spelling.tokenizer.all_special_ids) & {token for ids in pieces for token in ids}
 
 
 def test_special_and_unused_ids_stay_in_a_prediction():
-    spelling = Spelling(hf.AutoTokenizer.from_pretrained("google-t5/t5-small"))
+    spelling = Escaper(hf.AutoTokenizer.from_pretrained("google-t5/t5-small"))
     assert spelling.text([32099, 2, 32127]).replace(" ", "") == "<extra_id_0><unk><unk>"
 
 
@@ -56,8 +54,8 @@ def test_mbart_needs_a_known_language(tiny):
     with pytest.raises(InputError, match="needs a language"):
         make(tiny("mbart-cc25"), [Example("a", "b")])
     model = make(tiny("mbart-cc25", language="de"), [Example("a", "b")])
-    (row,) = model.codec.encode([Example("a", "b")])
-    assert model.codec.tokenizer.convert_ids_to_tokens([row.source[-1], row.start]) == ["de_DE", "de_DE"]
+    (row,) = model.tokenizer.encode([Example("a", "b")])
+    assert model.tokenizer.inner.convert_ids_to_tokens([row.source[-1], row.start]) == ["de_DE", "de_DE"]
 
 
 def test_the_limit_comes_from_the_data(tiny):
@@ -66,16 +64,14 @@ def test_the_limit_comes_from_the_data(tiny):
 
 def test_a_row_beyond_the_positions_is_refused_not_cut(tiny):
     rows = [Example(" ".join(["yak"] * 300), "yak")]
-    notes = list(check_model(PretrainedSettings(**tiny("bart")), {"train": rows}))
+    notes = list(kind_of(tiny("bart")).check({"train": rows}))
     assert ("lengths", "fail") in [note[:2] for note in notes]
     with pytest.raises(InputError, match="256 positions"):
         make(tiny("bart")).generate(rows)
 
 
 def test_the_check_names_what_is_escaped(tiny):
-    check, status, message = next(
-        check_model(PretrainedSettings(**tiny("t5")), {"train": [Example("a < b", "c")]})
-    )
+    check, status, message = next(kind_of(tiny("t5")).check({"train": [Example("a < b", "c")]}))
     assert (check, status) == ("spelling", "warn")
     assert "'<'" in message
 
@@ -114,13 +110,15 @@ def test_a_checkpoint_with_missing_weights_is_refused(tiny, tmp_path):
 )
 def test_few_shot_prompts(tiny, family, expected):
     model = make(tiny(family, shots=1), [Example("the yak", "yak the", "flip")])
-    (row,) = model.codec.encode([Example("has", "has", "copy")])
-    assert model.codec.tokenizer.decode([*row.source, row.start, *row.labels]) == expected
-    assert row.labels[-1] in model.codec.stops
+    (row,) = model.tokenizer.encode([Example("has", "has", "copy")])
+    assert model.tokenizer.inner.decode([*row.source, row.start, *row.labels]) == expected
+    assert row.labels[-1] in model.tokenizer.end_ids
 
 
 def test_demonstrations_are_seeded(tiny):
-    first, again, other = (make(tiny("gpt2", shots=3), seed=seed).codec.encode(TOY[:1]) for seed in (0, 0, 1))
+    first, again, other = (
+        make(tiny("gpt2", shots=3), seed=seed).tokenizer.encode(TOY[:1]) for seed in (0, 0, 1)
+    )
     assert first == again != other
 
 

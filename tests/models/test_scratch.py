@@ -4,12 +4,12 @@ import pytest
 import torch
 from torch import nn
 
+from headstart import InputError
 from headstart.models.dropout import dropout
-from headstart.models.factory import layer_weights, load_model, save_model
-from headstart.models.scratch.cells import Cell
-from headstart.models.scratch.transformer import sinusoids
+from headstart.models.recurrent.cells import Cell
+from headstart.models.transformer.network import sinusoids
 from headstart.tasks.example import Example
-from tests.toys import CPU, LSTM, TOY, fit, make, texts
+from tests.toys import LSTM, TOY, fit, make, reloaded, texts
 
 
 @pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
@@ -31,11 +31,11 @@ def test_cells_equal_torch_in_values_and_gradients(kind):
 @pytest.mark.parametrize("kind", ["lstm", "gru"])
 def test_the_encoder_equals_a_bidirectional_layer_on_each_row_alone(kind):
     model = make(LSTM | {"kind": kind, "bidirectional": True})
-    encoder, rows = model.network.encoder, model.codec.encode(TOY)
+    encoder, rows = model.network.encoder, model.tokenizer.encode(TOY)
     reference = getattr(nn, kind.upper())(16, 24, bidirectional=True)
     backwards = {f"{name}_reverse": each for name, each in encoder.backwards[0].state_dict().items()}
     reference.load_state_dict(encoder.forwards[0].state_dict() | backwards)
-    _, states, summary = encoder(rows)
+    _, states, summary = encoder(model.encode(TOY))
     for at, row in enumerate(rows):
         expected, last = reference(encoder.embedding(torch.tensor(row.source)))
         torch.testing.assert_close(states[at, : len(row.source)], expected)
@@ -44,17 +44,16 @@ def test_the_encoder_equals_a_bidirectional_layer_on_each_row_alone(kind):
 
 def test_the_marker_ends_the_source_and_reserved_spellings_are_words():
     model = make(LSTM, [Example("the yak", "</s> yak", "quest")])
-    (row,) = model.codec.encode([Example("the newt", "</s> yak", "quest")])
-    assert [model.codec.source.words[at] for at in row.source] == ["the", "<unk>", "quest"]
-    assert [label in model.codec.stops for label in row.labels] == [False, False, True]
+    (row,) = model.tokenizer.encode([Example("the newt", "</s> yak", "quest")])
+    assert [model.tokenizer.source.words[at] for at in row.source] == ["the", "<unk>", "quest"]
+    assert [label in model.tokenizer.end_ids for label in row.labels] == [False, False, True]
 
 
 def test_merged_targets_are_shorter_read_back_and_leave_copied_words_apart(tmp_path):
     rows = [Example("c0", "( to $0 c0 ) )"), Example("c1", "( to $0 c1 ) )"), Example("x", "( to ) ) )")]
-    save_model(fit(make(LSTM | {"target_merges": 3}, rows), rows), 0, tmp_path)
-    model = load_model(tmp_path, CPU)
-    (new,) = model.codec.encode([Example("c0", "to ( to $0 c0 ) ) ) ( to")])
-    spelling = [model.codec.target.words[at] for at in new.labels[:-1]]
+    model = reloaded(fit(make(LSTM | {"target_merges": 3}, rows), rows), tmp_path)
+    (new,) = model.tokenizer.encode([Example("c0", "to ( to $0 c0 ) ) ) ( to")])
+    spelling = [model.tokenizer.target.words[at] for at in new.labels[:-1]]
     assert spelling == ["to", "( to $0", "c0", ") )", ")", "( to"]
     assert texts(model, rows) == [row.target for row in rows]
 
@@ -79,9 +78,9 @@ def test_dropout_has_its_rate_scale_and_gradient(rate):
 @pytest.mark.parametrize("scale", [1, 1000])
 def test_copying_is_one_softmax_over_words_and_positions(scale):
     model = make(LSTM | {"copying": True}, [Example("a b c", "b a x")])
-    network, words = model.network.eval(), model.codec.target.words
+    network, words = model.network.eval(), model.tokenizer.target.words
     sources = ["b c a b new", "a"]
-    rows = model.codec.encode([Example(source, "") for source in sources])
+    rows = model.encode([Example(source, "") for source in sources])
     source = network.start(rows).source
     torch.manual_seed(0)
     logits, outputs = scale * torch.randn(2, 1, len(words)), scale * torch.randn(2, 1, 24)
@@ -97,16 +96,20 @@ def test_copying_is_one_softmax_over_words_and_positions(scale):
 
 
 def test_a_model_without_attention_cannot_copy():
-    with pytest.raises(ValueError, match="copying attends"):
+    with pytest.raises(InputError, match="copying attends"):
         make(LSTM | {"copying": True, "attention": "none"})
 
 
 def test_an_ensemble_gives_each_token_the_mean_probability_of_different_members():
     model = make(LSTM | {"ensemble": 3})
-    (row,) = model.codec.encode(TOY[-1:])
+    (row,) = model.tokenizer.encode(TOY[-1:])
     probabilities = []
     for member in model.network.eval().members:
-        logits = member.start([row]).read(torch.tensor([row.inputs]))[0].detach()
+        logits = (
+            member.start(model.encode(TOY[-1:]))
+            .read(torch.tensor([[row.start, *row.labels[:-1]]]))[0]
+            .detach()
+        )
         probabilities.append(logits.softmax(-1)[range(len(row.labels)), row.labels])
     assert len({float(each[0]) for each in probabilities}) == 3
     assert model.score(TOY[-1:]) == pytest.approx([float((sum(probabilities) / 3).log().sum())], rel=1e-5)
@@ -117,11 +120,10 @@ def test_features_and_glove_enter_the_model_and_survive_saving(tiny, tmp_path, e
     (tmp_path / "glove.txt").write_text("yak " + " ".join(str(at / 16) for at in range(16)) + "\n")
     features = {"checkpoint": tiny("gpt2")["checkpoint"]}
     model = make(LSTM | {"features": features, "glove": str(tmp_path / "glove.txt"), "ensemble": ensemble})
-    (yak,) = model.codec.source.ids(["yak"])
+    (yak,) = model.tokenizer.source.ids(["yak"])
     for member in getattr(model.network, "members", [model.network]):
         assert member.encoder.embedding.weight[yak].tolist() == [at / 16 for at in range(16)]
-    assert layer_weights(model) == pytest.approx([1 / 3] * 3)
-    save_model(fit(model), 0, tmp_path / "model")
-    loaded = load_model(tmp_path / "model", CPU)
+    assert model.network.layer_weights() == pytest.approx([1 / 3] * 3)
+    loaded = reloaded(fit(model), tmp_path / "model")
     assert texts(loaded, TOY) == [row.target for row in TOY]
-    assert layer_weights(loaded) == layer_weights(model) != pytest.approx([1 / 3] * 3)
+    assert loaded.network.layer_weights() == model.network.layer_weights() != pytest.approx([1 / 3] * 3)

@@ -1,12 +1,12 @@
-import dataclasses
 from itertools import product
 
 import pytest
 import torch
 
+from headstart.models.batch import Batch
 from headstart.models.search import beam
 from headstart.tasks.example import Example
-from tests.toys import LSTM, TOY, TRANSFORMER, fit, make, texts
+from tests.toys import CPU, LSTM, TOY, TRANSFORMER, fit, make, texts
 
 ROWS = [
     Example("x y", "a b a"),
@@ -27,17 +27,21 @@ def test_a_wide_beam_equals_exhaustive_search(settings, steps):
     candidates = [[*ids, end] for length in range(4) for ids in product(others, repeat=length)]
     candidates += map(list, product(others, repeat=4))
     for example, found in zip(ROWS[2:4], texts(model, ROWS[2:4]), strict=True):
-        (row,) = model.codec.encode([example])
+        (row,) = model.tokenizer.encode([example])
         with torch.no_grad(), model.network.computing():
-            losses = model.network.losses([dataclasses.replace(row, labels=ids) for ids in candidates])
-        assert found == model.codec.decode([token for token in candidates[losses.argmin()] if token != end])
+            losses = model.network.losses(
+                Batch.of([example] * len(candidates), [row._replace(labels=ids) for ids in candidates])
+            )
+        assert found == model.tokenizer.decode(
+            [token for token in candidates[losses.argmin()] if token != end]
+        )
 
 
 @pytest.mark.parametrize("family", ["lstm", "t5", "bart", "pegasus", "gpt2"])
 def test_a_beam_of_one_is_greedy(tiny, family):
     model = fit(make(LSTM if family == "lstm" else tiny(family)), steps=15)
-    expected, rows = texts(model, TOY), model.codec.encode(TOY)
-    prefixes = [[row.start, *row.labels[: model.codec.forced]] for row in rows]
+    expected, rows = texts(model, TOY), model.encode(TOY)
+    prefixes = rows.inputs.padded(CPU)[0][:, : model.tokenizer.forced + 1]
     with torch.no_grad(), model.network.computing():
-        found = beam(model.network.start(rows), prefixes, 1, model.codec.stops, model.limit)
-    assert [model.codec.decode(output.ids) for output in found] == expected
+        found = beam(model.network.start(rows), prefixes, 1, model.tokenizer.end_ids, model.limit)
+    assert [model.tokenizer.decode(output.ids) for output in found] == expected

@@ -1,5 +1,6 @@
 import json
 import re
+from contextlib import chdir
 
 import pytest
 
@@ -32,6 +33,34 @@ def test_predict_takes_sentences_as_typed(tmp_path, cli):
     assert cli("predict", run, tmp_path / "rows.tsv")[1].splitlines()[::2] == list(PAIRS.values())
     assert "never seen 'emu'" in cli("predict", run, stdin="the emu .")[2]
     assert cli("predict", run, "--marker", "qest")[0] == cli("export", run, tmp_path / "export")[0] == 2
+
+
+def test_evaluate_prints_what_score_prints_for_the_runs_outputs(tmp_path, cli):
+    train = {"max_steps": 40, "learning_rate": 0.02, "eval_every": 99, "forced_choice": False}
+    headstart.run(write_study(tmp_path, train=train), out := tmp_path / "out")
+    headstart.write_data(
+        "question-en", tmp_path, settings={"seed": 5, "train_size": 1, "test_size": 1, "gen_size": 30}
+    )
+    (tmp_path / "m").write_text(cli("predict", out, tmp_path / "gen.tsv")[1])
+    with chdir(tmp_path):
+        for form in ([], ["--json"]):
+            expected = cli("score", "--gold", "gen.tsv", "--pred", "m", "--task", "question-en", *form)
+            assert cli("evaluate", out, "gen.tsv", *form)[:2] == (0, expected[1])
+    scores = json.loads(expected[1])["systems"][0]["metrics"]
+    assert scores["main_aux"] + scores["move_first"] > 0
+
+    (tmp_path / "new.tsv").write_text("the emu has eaten .\thas the emu eaten ?\n")
+    status, printed, errors = cli("evaluate", out, tmp_path / "new.tsv", "--json")
+    assert (status, json.loads(printed)["systems"][0]["metrics"]) == (0, {"exact_match": 0})
+    assert "only exact matches are counted" in errors
+    assert "never seen 'emu'" in errors
+    assert cli("evaluate", out, tmp_path / "new.tsv", "--task", "question-en")[0] == 2
+
+
+def test_evaluate_gives_unmarked_rows_their_marker(tmp_path):
+    run, _ = trained(tmp_path, LSTM, 100)
+    rows = [Example(source, target) for source in PAIRS for target in (source, PAIRS[source])]
+    assert headstart.evaluate(run, rows)["systems"][0]["metrics"] == {"exact_match": 1}
 
 
 @pytest.mark.parametrize("kind", ["transformer", "few-shot"])

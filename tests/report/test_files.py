@@ -7,7 +7,7 @@ import pytest
 
 import headstart
 from headstart.pipeline import score_cache
-from headstart.store.folder import RunFolder
+from headstart.store.run_folder import RunFolder
 from tests.analysis.folders import Folder, right_on
 
 

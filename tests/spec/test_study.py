@@ -71,7 +71,7 @@ def test_a_study_saved_on_windows_reads_the_same(tmp_path):
     expected = load_study(path)
     for encoding in ("utf-8-sig", "utf-16"):
         (tmp_path / "other.toml").write_text(path.read_text(), encoding=encoding, newline="\r\n")
-        assert load_study(tmp_path / "other.toml").cells == expected.cells
+        assert load_study(tmp_path / "other.toml").runs == expected.runs
 
 
 def test_the_more_specific_setting_wins_and_set_wins_over_all(tmp_path):
@@ -83,7 +83,7 @@ def test_the_more_specific_setting_wins_and_set_wins_over_all(tmp_path):
     )
 
     def epochs(overrides):
-        return {cell.label: cell.train.epochs for cell in load_study(path, overrides).cells}
+        return {spec.label: spec.train.epochs for spec in load_study(path, overrides).runs}
 
     assert epochs({}) == {"a/m/seed-0": 1, "b/m/seed-0": 2, "b/n/seed-7": 3}
     overrides = {"models.n.train.epochs": 5, "train.epochs": 4, "seeds": [1]}
@@ -99,14 +99,17 @@ def test_sweeps_grow_the_grid(tmp_path):
         tasks={"q": TASK | {"train_size": [10, 20], "identity_share": [0.25], "disambiguating": [0, 5]}},
         models={"m": LSTM | {"layers": [1, 2, 3], "features": features}},
     )
-    cells = {cell.label: cell for cell in load_study(path).cells}
-    assert len(cells) == 2 * 2 * (2 * 2) * (3 * 2)
-    cell = cells[
+    specs = {spec.label: spec for spec in load_study(path).runs}
+    assert len(specs) == 2 * 2 * (2 * 2) * (3 * 2)
+    spec = specs[
         "q+disambiguating=5+identity_share=0.25+train_size=20/m+features.piece=mean+layers=3+learning_rate=0.01/seed-1"
     ]
-    assert (cell.source.settings.disambiguating, cell.source.settings.train_size) == (5, 20)
-    assert (cell.model_settings.layers, cell.model_settings.features.piece) == (3, "mean")
-    assert (cell.train.learning_rate, cell.train.curve_splits) == (0.01, ["dev", "gen"])
+    assert (spec.source.settings.disambiguating, spec.source.settings.train_size) == (5, 20)
+    assert (spec.model_spec.open().settings.layers, spec.model_spec.open().settings.features.piece) == (
+        3,
+        "mean",
+    )
+    assert (spec.train.learning_rate, spec.train.curve_splits) == (0.01, ["dev", "gen"])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ from headstart.training.schedule import batches, learning_rate
 from headstart.training.settings import TrainSettings
 from tests.toys import LSTM, TOY, make
 
+LENGTHS = [len(row.target.split()) for row in TOY]
+
 
 def test_linear_decay_is_the_trainers():
     optimizer = torch.optim.SGD([torch.zeros(1)], lr=5e-5)
@@ -45,13 +47,13 @@ def test_the_length_of_a_run(given, steps):
 @pytest.mark.parametrize("batching", ["random", "length"])
 def test_an_epoch_shows_each_row_once_and_any_step_can_be_resumed(batching):
     settings = TrainSettings(batch_size=6, batching=batching)
-    stream = list(islice(batches(TOY, settings, 1, 0), 12))
+    stream = list(islice(batches(LENGTHS, settings, 1, 0), 12))
     for epoch in (stream[:4], stream[4:8]):
-        assert sorted(TOY.index(row) for batch in epoch for row in batch) == list(range(len(TOY)))
+        assert sorted(row for batch in epoch for row in batch) == list(range(len(TOY)))
     assert stream[:4] != stream[4:8]
-    assert stream != list(islice(batches(TOY, settings, 2, 0), 12))
+    assert stream != list(islice(batches(LENGTHS, settings, 2, 0), 12))
     for done in range(9):
-        assert list(islice(batches(TOY, settings, 1, done), 3)) == stream[done : done + 3]
+        assert list(islice(batches(LENGTHS, settings, 1, done), 3)) == stream[done : done + 3]
 
 
 @pytest.mark.parametrize(
@@ -66,11 +68,11 @@ def test_updates_equal_a_plain_torch_loop(name, kind):
         Optimizer(ours, settings, 0, 3),
         kind(plain.network.parameters(), lr=0.01, weight_decay=0),
     )
-    rows = plain.codec.encode(TOY)
+    rows = plain.encode(TOY)
     for step in range(3):
         optimizer.step(TOY, step)
         reference.zero_grad()
-        (plain.network.losses(rows).sum() / sum(len(row.labels) for row in rows)).backward()
+        (plain.network.losses(rows).sum() / len(rows.labels.ids)).backward()
         assert torch.nn.utils.clip_grad_norm_(plain.network.parameters(), 0.05) > 0.05
         reference.step()
     torch.testing.assert_close(ours.network.tensors(), plain.network.tensors(), rtol=1e-4, atol=1e-4)

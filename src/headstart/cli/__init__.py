@@ -10,6 +10,7 @@ import typer
 from headstart.cli.check import check
 from headstart.cli.corpus import corpus
 from headstart.cli.data import data
+from headstart.cli.evaluate import evaluate
 from headstart.cli.export import export
 from headstart.cli.init import init
 from headstart.cli.listing import listing
@@ -27,7 +28,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.command("list")(listing)
-for command in (init, check, run, status, report, predict, export, data, transform, score, corpus):
+for command in (init, check, run, status, report, predict, evaluate, export, data, transform, score, corpus):
     app.command()(command)
 
 

@@ -14,6 +14,12 @@ if TYPE_CHECKING:
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A built-in task, or file.py:function.")]
 StudyOutput = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `run` wrote to.")]
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder: DIR/runs/TASK/MODEL/seed-N.")]
+Marker = Annotated[
+    str | None, typer.Option(help="The marker of sources with none.  [default: the transformation]")
+]
+Code = Annotated[
+    str | None, typer.Option(metavar="FILE.py:NAME", help="For a run of your own kind or function: its code.")
+]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
 ]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from headstart.cli.options import RunPath
+from headstart.cli.options import Code, Marker, RunPath
 from headstart.infra.errors import InputError
 from headstart.infra.progress import printable, say
 
@@ -17,15 +17,14 @@ def predict(
     file: Annotated[
         Path | None, typer.Argument(help="A file of sources.  [default: standard input, or a prompt]")
     ] = None,
-    marker: Annotated[
-        str | None, typer.Option(help="The marker for sources that have none.  [default: the transformation]")
-    ] = None,
+    marker: Marker = None,
+    code: Code = None,
 ) -> None:
     """Print a trained model's output for each source."""
     from headstart.pipeline.trained import Predictor
     from headstart.tasks.files import read_sources
 
-    predictor = Predictor(run, marker)
+    predictor = Predictor(run, marker, code)
     if file or not sys.stdin.isatty():
         for output in predictor(read_sources(file, markers=predictor.markers)):
             print(printable(output))

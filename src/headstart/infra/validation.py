@@ -33,7 +33,7 @@ def validate(kind: type[S], table: Mapping[str, Any], place: str) -> S:
     refuse_unknown(table, kind.model_fields, place)
     for key, value in table.items():
         for inner in get_args(kind.model_fields[key].annotation):
-            if isinstance(inner, type) and issubclass(inner, Settings):
+            if isinstance(inner, type) and issubclass(inner, Settings) and value is not None:
                 validate(inner, as_table(value, f"{place}.{key}"), f"{place}.{key}")
     try:
         return kind.model_validate(table)

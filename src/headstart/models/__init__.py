@@ -1,1 +1,1 @@
-"""Models: text in, text out. Each pairs a codec (text and ids) with a network (ids and scores)."""
+"""Models: what every kind shares, then one folder for each kind."""

@@ -1,4 +1,4 @@
-"""Guesses at what a model will write next, for greedy search to verify many tokens at a time."""
+"""Drafts for speculative decoding: guesses at the next tokens, which greedy search verifies in one pass."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ _FREE_TOKENS = 64  # a pass of fewer is no quicker, since it waits for the weigh
 
 
 class Draft:
-    """Proposes the continuation of `text`, boldly while the model agrees and not at all while it does not.
+    """Guesses that the output follows `text`: many tokens ahead while the model agrees, and few otherwise.
 
     A rejected guess is wasted arithmetic, so the window starts small and closes at a disagreement.
     """
@@ -21,7 +21,7 @@ class Draft:
         self._expected: list[int] = []
 
     def guess(self, output: list[int], rows: int) -> list[int]:
-        """`rows` is how many are being decoded together."""
+        """Return the tokens expected after `output`. `rows` is how many are being decoded together."""
         if output:
             new = output[self._written :]
             agreed = new == self._expected[: len(new)]

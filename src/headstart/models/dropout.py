@@ -16,7 +16,7 @@ _LEVELS = 1 << 16
 
 
 def draw_mask(like: Tensor, rate: float) -> tuple[Tensor, float]:
-    """Which elements survive, as bytes of 0 and 1, and the factor that keeps the mean."""
+    """Return which elements survive, as bytes of 0 and 1, and the factor that keeps the mean."""
     if like.device.type != "cpu":
         return torch.empty_like(like, dtype=torch.uint8).bernoulli_(1 - rate), 1 / (1 - rate)
     count = like.numel()
@@ -45,6 +45,7 @@ def _masked(values: Tensor, kept: Tensor, scale: float) -> Tensor:
 
 
 def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
+    """Apply dropout, if `training`."""
     if not training or rate == 0:
         return values
     if values.device.type != "cpu":

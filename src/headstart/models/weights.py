@@ -26,7 +26,7 @@ def _checksum(tensors: Mapping[str, Tensor], state: str) -> str:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], state: object = None) -> None:
-    """`state` is anything that JSON holds. It is kept in the same file, so the two never disagree."""
+    """Write the tensors, and in the same file any `state` that JSON holds, so that the two never disagree."""
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     text = json.dumps(state)
     with replacing(path) as temporary:
@@ -39,7 +39,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], state: object = Non
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
-    """The tensors, on the CPU, and the state."""
+    """Return the tensors, on the CPU, and the state."""
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
@@ -55,6 +55,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
 
 
 def assign(network: Network, tensors: Mapping[str, Tensor]) -> None:
+    """Copy the saved tensors into the network's own."""
     own = network.tensors()
     if odd := sorted(
         name

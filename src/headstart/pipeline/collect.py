@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headstart.infra.storage import remove_partial_files
-from headstart.store.changes import refuse_mixture, with_defaults
-from headstart.store.folder import Record, RunFolder, RunStatus, StudyFolder
-from headstart.store.records import DataRecord, EvalRecord, RunRecord
+from headstart.store.changes import refuse_mixture
+from headstart.store.folder import StudyFolder
+from headstart.store.records import DataRecord, EvalRecord
+from headstart.store.run_folder import RunFolder, RunStatus
 from headstart.tasks.loading import open_task
 from headstart.tasks.scoring import Predicted, judge, signature
 from headstart.tasks.task import Judgement, Task
@@ -52,14 +53,13 @@ def collect(out: str | Path) -> "Results":
     cache, shown = ScoreCache(folder.path), min(MOST_SHOWN, _MOST_SHOWN // len(statuses))
     runs = [_run_result(folder, each, cache, shown) for each in statuses]
     cache.remove_unused()
-    index = folder.index()
-    return Results(index["name"], index["baseline"], runs, index.get("published", {}))
+    study = folder.study()
+    return Results(study.name, study.baseline, runs, study.published)
 
 
-def recorded_task(data: Record | DataRecord) -> Task | None:
+def recorded_task(data: DataRecord) -> Task | None:
     """Return the task that scores a run's rows, or None for a user's own: a folder never runs code."""
-    name = data.judge if isinstance(data, DataRecord) else data["judge"]
-    return None if name == "own" else open_task(None if name == "plain" else name)
+    return None if data.judge == "own" else open_task(None if data.judge == "plain" else data.judge)
 
 
 @dataclass(frozen=True)
@@ -82,11 +82,7 @@ class _SavedRun:
         task = recorded_task(self.data)
         rules = task or self.data
         about = self.data.headline, rules.rule or "target", list(rules.rivals)
-        try:
-            digest = self.folder.predictions_hash(split)
-        except FileNotFoundError:
-            self.folder.read_predictions(split)  # for its message
-            raise
+        digest = self.folder.predictions_hash(split)
         scorer = task and (signature(task), self._outdated(task, split, digest))
         key = split, digest, self.evaluations[split].data.rows, scorer, about
         return cache.get(key, most_shown, lambda: score_split(split, self.read(split), Scoring(task, *about)))
@@ -105,20 +101,10 @@ def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", mos
     from headstart.pipeline.results import Finished, RunResult
 
     key = status.task, status.model, status.seed
-    if status.state != "finished":
-        return RunResult(*key, status.state, status.reason)
     run = folder.run(*key)
-    plain = run.record() | run.result()
-    plain["settings"] = with_defaults(plain["settings"])
-    twin = _randomised(plain["settings"]["model"])
-    record = RunRecord.model_validate({"controls": {"random twin": twin} if twin else {}} | plain)
-    evaluations = {
-        split: EvalRecord(
-            data=rows, signature=record.data.signature, predictions=plain.get("predictions", {}).get(split)
-        )
-        for split, rows in record.data.splits.items()
-        if split != "train"
-    }
+    if status.state != "finished" or not (result := run.result()):
+        return RunResult(*key, status.state, status.reason)
+    record, evaluations = run.record(), run.evaluations()
     saved, task = _SavedRun(run, record.data, evaluations), recorded_task(record.data)
     splits = {split: saved.scored(split, cache, most_shown // len(evaluations)) for split in evaluations}
     return RunResult(
@@ -138,14 +124,7 @@ def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", mos
         ],  # the hardest split first
         categories={split: Counter(each.categories) for split, each in splits.items()},
         curve=run.curve(),
-        record=plain,
-        signature=signature(task) if task else record.data.signature,
+        record=record.model_dump(mode="json") | result.model_dump(mode="json"),
+        signature=signature(task, record.data.version) if task else record.data.signature,
         _finished=Finished(record, splits, saved.read),
     )
-
-
-def _randomised(settings: Record) -> Record | None:
-    if settings.get("weights") == "pretrained":
-        return {**settings, "weights": "random"}
-    features = settings.get("features") and _randomised(settings["features"])
-    return {**settings, "features": features} if features else None

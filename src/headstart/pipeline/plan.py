@@ -1,19 +1,24 @@
-"""What a study would do, and the disk that it would take, without loading data, torch or weights."""
+"""What a study would do, and the disk space that it would take. No weights are loaded."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from headstart.models.settings import ModelSettings, PretrainedSettings, TransformerSettings
-from headstart.spec.study import Cell, load_study
-from headstart.store.changes import refuse_changes
-from headstart.store.folder import RunStatus, StudyFolder
+from headstart.pipeline import continuing
+from headstart.pipeline.data import TaskData, check_settings, is_builtin, load_task, rows_for_folder
+from headstart.spec.runs import RunSpec, Study
+from headstart.spec.study import StudySource, load_study
+from headstart.store.folder import RunKey, StudyFolder
+from headstart.store.run_folder import RunStatus
+from headstart.tasks.builtin import builtin_task
+from headstart.tasks.loading import TaskSource
+from headstart.tasks.task import DataSettings
 
-_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
-_WORDS = 1000  # a guess at a scratch model's vocabulary
 _ROW_BYTES = 700
 _EVALUATED_ROWS = {"dev": 1000, "test": 10_000, "gen": 10_000}
+_FEW_ROWS = DataSettings(train_size=40, dev_size=20, test_size=20, gen_size=20)
 
 
 @dataclass(frozen=True)
@@ -26,66 +31,60 @@ class PlannedRun:
 
 
 def plan(
-    study: str | Path, out: str | Path, *, overrides: Mapping[str, object] | None = None
+    study: StudySource, out: str | Path, *, overrides: Mapping[str, object] | None = None
 ) -> list[PlannedRun]:
-    """The study's runs as they stand in `out`. Nothing is written."""
-    grid, folder = load_study(study, overrides), StudyFolder(Path(out))
-    refuse_changes(folder, grid.cells)
+    """Return the study's runs as they stand in `out`, or refuse the study as `run` would. Nothing is written."""
+    loaded, folder = load_study(study, overrides), StudyFolder(Path(out))
+    longer = continuing.compare_settings(folder, loaded)
+    for specs in loaded.by_task().values():
+        _check_task(folder, loaded, specs, longer)
     planned = []
-    for cell in grid.cells:
-        status = folder.run(cell.task, cell.model, cell.seed).status(cell.task, cell.model, cell.seed)
-        weights, predictions = _weight_bytes(cell.model_settings), _prediction_bytes(cell)
-        if weights is None:
-            planned.append(PlannedRun(status, None, None))
-        else:
-            # While a checkpoint is replaced, there are two of it and two sets of selected weights.
-            copies = 2 * (1 if cell.train.optimizer == "sgd" else 3) + 2
-            planned.append(
-                PlannedRun(
-                    status, weights * cell.train.keep_weights + predictions, copies * weights + predictions
-                )
-            )
+    for spec in loaded.runs:
+        status = folder.run(*spec.key).status(*spec.key)
+        status = dataclasses.replace(status, state="interrupted") if spec.key in longer else status
+        planned.append(PlannedRun(status, *_disk_bytes(spec)))
     return planned
 
 
-def _prediction_bytes(cell: Cell) -> int:
-    if files := cell.source.files:
-        return sum(5 * path.stat().st_size for split, (path, _) in files.items() if split != "train")
-    sizes = cell.source.settings
-    return _ROW_BYTES * sum(
-        getattr(sizes, f"{split}_size") or rows for split, rows in _EVALUATED_ROWS.items()
+def _check_task(folder: StudyFolder, study: Study, specs: Sequence[RunSpec], longer: set[RunKey]) -> None:
+    """Make the checks that `run` makes of a task. A built-in's rows are made only if a change calls for it."""
+    name, source = specs[0].task, specs[0].source
+    published = study.published.get(name, {})
+    earlier = (run.record().data for run in folder.with_work(name).values())
+    unchanged = all(
+        (each.judge, DataSettings(**each.settings)) == (source.use, source.settings) for each in earlier
     )
-
-
-def _weight_bytes(settings: ModelSettings) -> int | None:
-    if isinstance(settings, PretrainedSettings):
-        return _checkpoint_bytes(settings.checkpoint)
-    size = settings.hidden_size
-    if isinstance(settings, TransformerSettings):
-        layer = 12 * size**2 + 4 * size * (settings.feedforward_size or 4 * size)
-        return 4 * (settings.layers * layer + 3 * _WORDS * size)
-    width, embedding = size * (1 + settings.bidirectional), settings.embedding_size
-    decoder = settings.decoder_size or width
-    encoder = 4 * width * (embedding + size + (1024 if settings.features else 0))
-    layer = encoder + 4 * decoder * (embedding + width + decoder)
-    return 4 * settings.ensemble * (settings.layers * layer + _WORDS * (2 * embedding + decoder))
+    if is_builtin(source) and not source.files and unchanged:
+        if builtin_task(str(source.use)).generated:
+            check_settings(dataclasses.replace(_few_rows(str(source.use)), name=name), specs, published)
+        return
+    data = load_task(name, source)
+    check_settings(data, specs, published)
+    data, record = rows_for_folder(data, folder, store=False)
+    continuing.compare_data(folder, data, record)
+    continuing.with_new_splits(folder, [spec for spec in specs if spec.key not in longer], record)
 
 
 @cache
-def _checkpoint_bytes(checkpoint: str) -> int | None:
-    if Path(checkpoint).is_dir():
-        sizes = (
-            sum(path.stat().st_size for path in Path(checkpoint).glob(kind))
-            for kind in ("*.safetensors", "*.bin")
-        )
-        return next(filter(None, sizes), None)
-    import huggingface_hub as hub
+def _few_rows(task: str) -> TaskData:
+    return load_task(task, TaskSource(task, settings=_FEW_ROWS))
 
-    for name in _WEIGHT_FILES:
-        try:
-            if isinstance(cached := hub.try_to_load_from_cache(checkpoint, name), str):
-                return Path(cached).stat().st_size
-            return hub.get_hf_file_metadata(hub.hf_hub_url(checkpoint, name), timeout=2).size
-        except Exception:  # no such file, no such model, or no network
-            continue
-    return None
+
+def _disk_bytes(spec: RunSpec) -> tuple[int | None, int | None]:
+    kind, train = spec.model_spec.open(), spec.train
+    weights, predictions = kind.weight_bytes() if kind.neural else 0, _prediction_bytes(spec.source)
+    if weights is None:
+        return None, None
+    # The last checkpoint has the optimizer's state too. While it is replaced, there are two.
+    checkpoint = weights * ((1 if train.optimizer == "sgd" else 3) + 1)
+    kept = weights * train.keep_weights + checkpoint * train.keep_checkpoint + predictions
+    return kept, max(kept, 2 * checkpoint + predictions)
+
+
+def _prediction_bytes(source: TaskSource) -> int:
+    if source.files:
+        return sum(5 * path.stat().st_size for split, (path, _) in source.files.items() if split != "train")
+    sizes = {
+        split: getattr(source.settings, f"{split}_size") or rows for split, rows in _EVALUATED_ROWS.items()
+    }
+    return _ROW_BYTES * (sum(sizes.values()) + sizes["gen"])  # `challenge` is as large as `gen`

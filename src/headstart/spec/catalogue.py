@@ -4,23 +4,17 @@ from pathlib import Path
 
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.storage import write_text
+from headstart.models.kinds import BUILTIN_KINDS, kind_class
 from headstart.spec.file import shipped_studies
 from headstart.tasks.builtin import BUILTIN, builtin_task
 
-_KINDS = {
-    "lstm": "An LSTM encoder-decoder from scratch, with or without frozen features",
-    "gru": "The same with GRU cells",
-    "transformer": "A Transformer encoder-decoder from scratch",
-    "pretrained": "A Hugging Face encoder-decoder or decoder-only model, or its random twin",
-}
-
 
 def catalogue() -> dict[str, dict[str, str]]:
-    """The built-in `tasks`, `model kinds` and `studies`, each with a line of description."""
+    """Return the built-in `tasks`, `model kinds` and `studies`, each with a line of description."""
     studies = {name: path.read_text(encoding="utf-8") for name, path in shipped_studies().items()}
     return {
         "tasks": {name: builtin_task(name).description for name in BUILTIN},
-        "model kinds": dict(_KINDS),
+        "model kinds": {name: kind_class(name).description for name in BUILTIN_KINDS},
         "studies": {name: text.splitlines()[0].strip("# .") for name, text in studies.items()},
     }
 

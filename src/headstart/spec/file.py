@@ -1,8 +1,9 @@
-"""Finding and reading a study file, and applying `--set` to it."""
+"""Getting a study's tables from a file or a dict, and applying `--set` to them."""
 
 import tomllib
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import Any
 
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.validation import Table
@@ -12,10 +13,12 @@ _SHIPPED = Path(__file__).parent / "studies"
 
 
 def shipped_studies() -> dict[str, Path]:
+    """Return the file of each study that comes with headstart, by name."""
     return {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
 
 
 def find_study(study: str | Path) -> Path:
+    """Return the file of a study, given its path or a shipped study's name."""
     if Path(study).is_file():
         return Path(study)
     shipped = shipped_studies()
@@ -27,7 +30,7 @@ def find_study(study: str | Path) -> Path:
 
 
 def parse_override(text: str) -> tuple[str, object]:
-    """`train.max_steps=100`. The value is TOML, or else plain text."""
+    """Split `train.max_steps=100` into key and value. The value is TOML, or else plain text."""
     key, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"--set {text} has no value. Write it as --set train.max_steps=100.")
@@ -37,13 +40,32 @@ def parse_override(text: str) -> tuple[str, object]:
         return key.strip(), value.strip()
 
 
-def read_study(path: Path, overrides: Mapping[str, object]) -> Table:
+def read_study(path: Path) -> Table:
+    """Return the tables of a study file."""
     try:
-        document = tomllib.loads("\n".join(read_lines(path)))
+        return tomllib.loads("\n".join(read_lines(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"This is not valid TOML: {error}. Text needs straight quotes, and a path with backslashes single ones."
         ) from None
+
+
+def as_document(value: Any) -> Any:
+    """Return a copy of a study written in Python, with the types that TOML would give.
+
+    Tasks, kinds and functions stay as they are.
+    """
+    if isinstance(value, Mapping):
+        return {str(key): as_document(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [as_document(each) for each in value]
+    if isinstance(value, PurePath):
+        return str(value)
+    return value.tolist() if type(value).__module__ == "numpy" else value
+
+
+def apply_overrides(document: Table, overrides: Mapping[str, object]) -> Table:
+    """Set values by dotted key, and return the document."""
     # The more general first, so that a model's own override is not taken back.
     for key in sorted(overrides, key=lambda key: key.startswith(("models.", "tasks."))):
         _override(document, key, overrides[key])

@@ -1,55 +1,68 @@
-"""Refusing to mix runs that share a name but not their settings, data, weights or metrics."""
+"""Refusing to mix runs that share a name but not their settings, data, weights or code."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from headstart.infra.errors import InputError
-from headstart.models.settings import KINDS
-from headstart.spec.study import Cell
-from headstart.store.folder import Record, RunFolder, StudyFolder
-from headstart.tasks.scoring import judge
-from headstart.tasks.task import Task
-from headstart.training.settings import FREE, TrainSettings
+from headstart.store.folder import RunKey, StudyFolder
+from headstart.store.records import DataRecord, RunRecord, SettingsRecord, SplitRecord
+from headstart.store.run_folder import RunFolder
+from headstart.training.settings import FREE
+
+_LENGTH = {"max_steps", "epochs"}
 
 
-def settings_record(cell: Cell) -> Record:
-    return {"model": cell.written.model_dump(), "train": cell.train.model_dump()}
-
-
-def _changed(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def _changed(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str) -> Iterator[str]:
     for key in sorted(old.keys() | new.keys()):
         before, now = old.get(key), new.get(key)
         if isinstance(before, dict) and isinstance(now, dict):
             yield from _changed(before, now, f"{prefix}{key}.")
-        elif before != now and key not in FREE:
+        elif before != now:
             yield f"{prefix}{key} was {before!r} and is now {now!r}"
 
 
-def with_defaults(settings: Record) -> Record:
-    """With the defaults of any settings that the run's version did not have."""
-    model = KINDS[settings["model"]["kind"]].model_validate(settings["model"])
-    return {
-        "model": model.model_dump(),
-        "train": TrainSettings.model_validate(settings["train"]).model_dump(),
-    }
+def changed_settings(old: SettingsRecord, new: SettingsRecord, ignored: Iterable[str] = ()) -> list[str]:
+    """Describe each setting that differs, apart from the `ignored` ones of `[train]` and those that may change."""
+    before, now = (each.train.model_dump(exclude={*FREE, *ignored}) for each in (old, new))
+    return [*_changed(old.model, new.model, "model."), *_changed(before, now, "train.")]
 
 
-def differences(old: Record, new: Record) -> Iterator[str]:
-    """Between two records of a run, in those of `settings`, `origins` and `data` that `new` has."""
-    if "settings" in new:
-        yield from _changed(with_defaults(old["settings"]), with_defaults(new["settings"]))
-    if "origins" in new:
-        yield from _changed(old["origins"], new["origins"], "the version of ")
-    if "data" in new:
-        before, now = ({key: each["data"][key] for key in ("name", "version")} for each in (old, new))
-        yield from _changed(before, now, "the task's ")
-        before, now = old["data"]["splits"], new["data"]["splits"]
-        for split in sorted(before.keys() | now.keys()):
-            if before.get(split) != now.get(split):
-                yield f"the rows of {split} differ"
+def changed_origins(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    """Describe each of the `new` commits and hashes that differs."""
+    return list(_changed({key: old.get(key) for key in new}, new, "the version of "))
+
+
+def changed_data(run: RunFolder, new: DataRecord, *, all_splits: bool = True) -> list[str]:
+    """Describe how the task and its rows differ from a run's. A new split is no change.
+
+    With `all_splits`, it is one if a split that the run began with is gone.
+    """
+    old = run.record().data
+    before, now = (each.model_dump(include={"name", "version"}) for each in (old, new))
+    changes = list(_changed(before, now, "the task's "))
+    for split, rows in splits_of(run).items():
+        if split in new.splits and new.splits[split] != rows:
+            changes.append(f"the rows of {split} differ")
+        elif split not in new.splits and split in old.splits and all_splits:
+            changes.append(f"the split {split} is gone")
+    return changes
+
+
+def splits_of(run: RunFolder) -> dict[str, SplitRecord]:
+    """Return the splits that a run began with, and those that it was evaluated on later."""
+    return run.record().data.splits | {split: each.data for split, each in run.evaluations().items()}
+
+
+def lengthens(record: RunRecord, new: SettingsRecord) -> bool:
+    """Return whether the settings differ from a run's only in asking for more steps."""
+    if "train" not in record.data.splits or changed_settings(record.settings, new, _LENGTH):
+        return False
+    rows = record.data.splits["train"].rows
+    return new.train.total_steps(rows) > record.settings.train.total_steps(rows)
 
 
 def refuse(run: RunFolder, changes: Sequence[str]) -> None:
+    """Raise `InputError` if there are changes."""
     if changes:
         raise InputError(
             f"{run.path} holds a run that differs from this study: {'; '.join(changes)}. Undo the change, or give "
@@ -58,44 +71,24 @@ def refuse(run: RunFolder, changes: Sequence[str]) -> None:
         )
 
 
-def refuse_changes(
-    folder: StudyFolder, cells: Sequence[Cell], more: Mapping[tuple[str, str | None], Record] = {}
-) -> None:
-    """Compare with every run in the folder: a seed that the study has dropped is still reported with it.
-
-    `more` adds to the record of a task and model, or of all a task's models. A run that has saved nothing
-    may change freely.
-    """
-    settings = {(cell.task, cell.model): cell for cell in cells}
-    for task, model, seed in folder.begun():
-        run = folder.run(task, model, seed)
-        if run.has_work():
-            new = {"settings": settings_record(settings[task, model])} if (task, model) in settings else {}
-            refuse(
-                run,
-                list(
-                    differences(run.record(), new | more.get((task, None), {}) | more.get((task, model), {}))
-                ),
-            )
-
-
-def refuse_other_metrics(folder: StudyFolder, name: str, task: Task) -> None:
-    """A user's own task is reported from saved scores, so its code must still give them."""
-    for run in (folder.run(*key) for key in folder.begun() if key[0] == name):
-        for split in list(run.record()["data"]["splits"])[1:] if run.result() else ():
-            if any(judge(task, predicted) != saved for predicted, saved in run.read_predictions(split)):
-                refuse(run, [f"the task's code now scores its {split} predictions differently"])
-
-
-def refuse_mixture(folder: StudyFolder, finished: Sequence[tuple[str, str, int]]) -> None:
-    """Two commands that began together, with different studies, have each passed the checks above."""
-    first: dict[tuple[str, str | None], RunFolder] = {}
+def refuse_mixture(folder: StudyFolder, finished: Sequence[RunKey]) -> None:
+    """Refuse finished runs that share a name and differ. Two studies that began together can leave such."""
+    tasks: dict[str, tuple[RunFolder, DataRecord]] = {}
+    models: dict[tuple[str, str], tuple[RunFolder, RunRecord]] = {}
     for task, model, seed in finished:
         run = folder.run(task, model, seed)
-        for key, parts in (((task, None), ("data",)), ((task, model), ("settings", "origins"))):
-            other, record = first.setdefault(key, run), run.record()
-            if changes := list(differences(other.record(), {part: record[part] for part in parts})):
-                raise InputError(
-                    f"{other.path} and {run.path} cannot be reported together: {'; '.join(changes)}. "
-                    "Move one of them out of the folder."
-                )
+        record = run.record()
+        other, data = tasks.get(task, (run, record.data))
+        _refuse_pair(other, run, changed_data(run, data, all_splits=False))
+        tasks[task] = other, data.model_copy(update={"splits": data.splits | splits_of(run)})
+        other, first = models.setdefault((task, model), (run, record))
+        changes = changed_settings(first.settings, record.settings)
+        _refuse_pair(other, run, changes + changed_origins(first.origins, record.origins))
+
+
+def _refuse_pair(one: RunFolder, other: RunFolder, changes: Sequence[str]) -> None:
+    if changes:
+        raise InputError(
+            f"{one.path} and {other.path} cannot be reported together: {'; '.join(changes)}. "
+            "Move one of them out of the folder."
+        )

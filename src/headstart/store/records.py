@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from headstart.models.kinds import builtin_kind
 from headstart.spec.factors import Factors
 from headstart.training.settings import TrainSettings
 
@@ -38,6 +39,7 @@ class DataRecord(Record):
         rule: The name of the correct rule, if the task has one.
         rivals: The names of its rival rules.
         settings: The sizes and the seed that chose the rows.
+        chosen_by: The version of headstart that chose them.
         splits: The splits that the task had when the run began.
     """
 
@@ -53,6 +55,7 @@ class DataRecord(Record):
     rule: str = ""
     rivals: list[str] = []
     settings: dict[str, Any]
+    chosen_by: str = "0.1.0"
     splits: dict[str, SplitRecord]
 
 
@@ -100,8 +103,13 @@ class RunRecord(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _add_factors(cls, saved: dict[str, Any]) -> dict[str, Any]:
-        return {"factors": Factors.from_names(saved["task"], saved["model"])} | saved
+    def _fill_in(cls, saved: dict[str, Any]) -> dict[str, Any]:
+        """Add what an earlier version did not write, so that old runs and new ones describe themselves alike."""
+        saved = {"factors": Factors.from_names(saved["task"], saved["model"])} | saved
+        if kind := builtin_kind(dict(saved["settings"])["model"]):
+            saved["settings"] = dict(saved["settings"]) | {"model": kind.settings.model_dump(mode="json")}
+            saved["controls"] = {role: each.model_dump(mode="json") for role, each in kind.controls().items()}
+        return saved
 
 
 class ResultRecord(Record):
@@ -146,3 +154,11 @@ class StudyRecord(Record):
     baseline: str | None
     published: dict[str, dict[str, dict[str, float]]] = {}
     runs: list[tuple[str, str, int]]
+
+
+class ProgressRecord(Record):
+    """How far an unfinished run has come, and why it failed if it did: `progress.json`."""
+
+    step: int = 0
+    steps: int | None = None
+    failure: str | None = None

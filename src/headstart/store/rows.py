@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from headstart.infra.errors import HeadstartError
 from headstart.infra.storage import write_text
+from headstart.store.records import SplitRecord
 from headstart.tasks.example import Example
 from headstart.tasks.scoring import example_from, example_record
 
@@ -16,18 +17,19 @@ def _path(out: Path, digest: str) -> Path:
     return out / "data" / f"{digest[:16]}.jsonl"
 
 
-def store_rows(out: Path, examples: Iterable[Example]) -> str:
-    """Returns the SHA-256 of the stored file."""
+def store_rows(out: Path | None, examples: Sequence[Example]) -> SplitRecord:
+    """Write the rows to the output folder, unless they are there or `out` is None, and describe them."""
     encode = json.JSONEncoder(ensure_ascii=False).encode
     text = "".join(encode(example_record(example)) + "\n" for example in examples)
     digest = hashlib.sha256(text.encode()).hexdigest()
-    if not _path(out, digest).exists():
+    if out and not _path(out, digest).exists():
         write_text(_path(out, digest), text)
-    return digest
+    return SplitRecord(rows=len(examples), sha256=digest)
 
 
 @lru_cache(maxsize=8)
 def stored_rows(out: Path, digest: str) -> Sequence[Example]:
+    """Return the rows that have this SHA-256."""
     data = _path(out, digest).read_bytes()
     if hashlib.sha256(data).hexdigest() != digest:
         raise HeadstartError(

@@ -11,6 +11,8 @@ from headstart.tasks.task import Judgement, Task
 from headstart.version import __version__
 
 TARGET = "target"
+MODEL_METRICS = ("truncated", "forced_choice", "forced_choice_untrained", "forced_choice_no_source")
+"""The metrics that come from the model, whatever the task."""
 _MOST_RARE_TAGS, _RARE_BELOW = 100, 5
 
 
@@ -78,9 +80,9 @@ def means(judged: Iterable[tuple[Example, Judgement]]) -> list[Score]:
     return [Score(metric, tag, totals[tag, metric] / n, n) for (tag, metric), n in sorted(counts.items())]
 
 
-def signature(task: Task) -> str:
-    """Return what two scores must share to be comparable."""
-    return f"task:{task.name}|version:{task.version}|norm:{task.normalisation}|headstart:{__version__}"
+def signature(task: Task, version: str | None = None) -> str:
+    """Return what two scores must share to be comparable. `version` is that of older rows."""
+    return f"task:{task.name}|version:{version or task.version}|norm:{task.normalisation}|headstart:{__version__}"
 
 
 def example_record(example: Example) -> dict[str, Any]:

@@ -1,61 +1,71 @@
-"""The state of an unfinished run: its last checkpoint and its selected weights, and never more.
+"""The state of an unfinished run: its last checkpoint, its selected weights and its curves so far.
 
 The checkpoint is one file, replaced in one move. It names the selected weights, which are written before
-it and whose predecessor is removed after it, so a kill at any moment leaves a pair that belongs together.
+it and whose predecessor is removed after it, so a kill at any moment leaves files that belong together.
 """
 
 import dataclasses
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from headstart.models.network import Network
 from headstart.models.weights import assign, read_tensors, write_tensors
+from headstart.training.curve import CurveFile
 from headstart.training.optimizer import Optimizer
-
-CurvePoint = tuple[int, str, str, str, float, int]  # step, split, metric, tag, value, n
 
 
 @dataclass
 class State:
+    """The counters of the training loop.
+
+    Attributes:
+        evaluated: The step of the last evaluation.
+        selected: The step of the best weights so far, and `best` their score.
+        stale: Evaluations since the score last improved.
+        loss_sum: Of the steps since the last evaluation.
+        curve_bytes: The size of the curves' file.
+    """
+
     step: int = 0
     evaluated: int | None = None
-    """The step of the last evaluation."""
     selected: int | None = None
-    best: float = -1.0
+    best: float | None = None
     stale: int = 0
-    """Evaluations since dev last improved."""
     finished: bool = False
     loss_sum: float = 0.0
-    """Of the steps since the last evaluation."""
-    curve: list[CurvePoint] = field(default_factory=list)
+    curve_bytes: int = 0
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, network: Network, optimizer: Optimizer) -> None:
-        self._folder, self._network, self._optimizer = folder, network, optimizer
+    """Saves and restores a network, its optimizer and the loop's state in one folder."""
+
+    def __init__(self, folder: Path, curve: CurveFile, network: Network, optimizer: Optimizer) -> None:
+        self._folder, self._curve, self._network, self._optimizer = folder, curve, network, optimizer
         self._last = folder / "last.safetensors"
 
     def _selected(self, state: State) -> Path:
         return self._folder / f"selected-{state.selected}.safetensors"
 
     def resume(self) -> State:
-        """Load the last checkpoint, if there is one."""
+        """Load the last checkpoint if there is one, and return its state."""
         if not self._last.exists():
-            return State()
+            return State(curve_bytes=self._curve.write([]))
         tensors, saved = read_tensors(self._last)
+        if "curve" in saved:  # version 0.1 kept the points here
+            saved["curve_bytes"] = self._curve.write(saved.pop("curve"))
         state = State(**saved)
+        self._curve.truncate(state.curve_bytes)
         if not state.finished:
-            parts = {
-                part: {
-                    name.removeprefix(part): value for name, value in tensors.items() if name.startswith(part)
-                }
+            weights, moments = (
+                {name.removeprefix(part): value for name, value in tensors.items() if name.startswith(part)}
                 for part in ("weights/", "optimizer/")
-            }
-            assign(self._network, parts["weights/"])
-            self._optimizer.restore(parts["optimizer/"])
+            )
+            assign(self._network, weights)
+            self._optimizer.restore(moments)
         return state
 
     def save(self, state: State, *, select: bool = False) -> None:
+        """Write the checkpoint. With `select`, the present weights also become the selected ones."""
         weights = self._network.tensors()
         if select:
             write_tensors(self._selected(state), weights)
@@ -67,4 +77,5 @@ class Checkpoints:
                 path.unlink()
 
     def load_selected(self, state: State) -> None:
+        """Put the selected weights into the network."""
         assign(self._network, read_tensors(self._selected(state))[0])

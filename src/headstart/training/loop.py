@@ -1,147 +1,140 @@
-"""Train, evaluate, select on dev, checkpoint; then predict with the selected weights."""
+"""The training loop: update, evaluate, select on dev, checkpoint, stop early."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import math
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from headstart.infra.errors import HeadstartError, suggest
-from headstart.infra.executors import Interrupted, Stop
+import torch
+from torch import Tensor
+
+from headstart.evaluation.progress import Monitor
+from headstart.infra.errors import HeadstartError
+from headstart.infra.executors import Interrupted
 from headstart.infra.progress import progress, say
-from headstart.models.model import Model
-from headstart.tasks.example import Example
-from headstart.tasks.loading import sample
-from headstart.tasks.scoring import Predicted, judge, means
-from headstart.tasks.task import Splits, Task
-from headstart.training.checkpoint import Checkpoints, CurvePoint, State
-from headstart.training.evaluation import Listener, choices, predict, with_forced_choice
+from headstart.models.neural import NeuralModel
+from headstart.tasks.scoring import Predicted
+from headstart.training.checkpoint import Checkpoints, State
+from headstart.training.curve import CurveFile, CurvePoint
+from headstart.training.objectives import Objective
 from headstart.training.optimizer import Optimizer
 from headstart.training.schedule import batches
 from headstart.training.settings import TrainSettings
 
-
-@dataclass(frozen=True)
-class Watcher:
-    """The loop's link to whoever runs it."""
-
-    label: str
-    stop: Stop
-    on_step: Callable[[State, int], None] = lambda state, total: None
-    on_evaluation: Callable[[State], None] = lambda state: None
-    bar: bool = True
-
-    @contextmanager
-    def stoppable(self, work: str, total: int) -> Iterator[Listener]:
-        with progress(f"{self.label}: {work}", total, bar=self.bar) as advance:
-
-            def done(amount: int) -> None:
-                advance(amount)
-                self.stop.check()
-
-            yield done
+_STEPS_BETWEEN_READS = 16  # reading a loss means waiting for the device
+_SECONDS_BETWEEN_CHECKPOINTS = 900  # bounds the work that a kill loses where evaluations are rare
 
 
 class Trainer:
-    """One run. It continues from the checkpoint in `folder`, if there is one."""
+    """Trains one model. It continues from the checkpoint in `folder`, if there is one.
+
+    Attributes:
+        total: The most steps that it will take.
+        predictions: By split, those that the selected weights made in their evaluation, if still in memory.
+    """
 
     def __init__(
         self,
-        model: Model,
-        task: Task,
-        splits: Splits,
+        model: NeuralModel,
+        objective: Objective,
         settings: TrainSettings,
         seed: int,
         folder: Path,
-        watcher: Watcher,
+        curve: CurveFile,
+        monitor: Monitor,
     ) -> None:
-        self._model, self._task, self._splits, self._settings = model, task, splits, settings
-        self._seed, self._watcher = seed, watcher
-        rows = len(splits["train"])
-        self._total = settings.total_steps(rows)
-        self._every = (
-            settings.steps_per_epoch(rows) if settings.eval_every == "epoch" else settings.eval_every
-        )
-        # The sample does not depend on the run's seed, so all runs' curves show the same rows.
-        traced = splits.keys() if settings.curve_splits is None else settings.curve_splits
-        self._curve_rows = {"dev": splits["dev"]} | {
-            name: sample(examples, settings.curve_rows or len(examples), name, seed=0)
-            for name, examples in splits.items()
-            if name in traced and name not in ("train", "dev")
-        }
-        self._optimizer = Optimizer(model, settings, seed, self._total)
-        self._checkpoints = Checkpoints(folder, model.network, self._optimizer)
-        self._at_selection: dict[str, list[Predicted]] = {}
-        self.state = self._checkpoints.resume()
+        self._model, self._objective, self._settings, self._seed = model, objective, settings, seed
+        self._curve, self._monitor = curve, monitor
+        self.total = settings.total_steps(len(objective.lengths))
+        self._optimizer = Optimizer(model, settings, seed, self.total)
+        self._checkpoints = Checkpoints(folder, curve, model.network, self._optimizer)
+        self._unread: list[Tensor] = []  # each recent step's loss and gradient norm
+        self._saved_at = time.monotonic()
+        self.predictions: Mapping[str, list[Predicted]] = {}
+        self.state: State = self._checkpoints.resume()
 
-    def train(self) -> None:
-        """Leaves the selected weights in the model. Saves before it passes on `Interrupted`."""
-        state, watcher = self.state, self._watcher
-        stream = batches(self._splits["train"], self._settings, self._seed, state.step)
-        with progress(watcher.label, self._total, state.step, bar=watcher.bar) as advance:
+    def train(self, on_step: Callable[[int], None] = lambda step: None) -> None:
+        """Train to the end, and leave the selected weights in the model. Saves before raising `Interrupted`."""
+        state, monitor, lengths = self.state, self._monitor, self._objective.lengths
+        resumed_at_the_end = state.finished
+        stream = batches(lengths, self._settings, self._seed, state.step)
+        with progress(monitor.label, self.total, state.step, bar=monitor.bar) as advance:
             try:
                 while not state.finished:
-                    watcher.stop.check()
-                    due = state.step == self._total or (state.step > 0 and state.step % self._every == 0)
-                    if due and state.evaluated != state.step:
+                    monitor.stop.check()
+                    due = (
+                        self._settings.evaluates_at(state.step, len(lengths))
+                        and state.evaluated != state.step
+                    )
+                    if due or state.step == self.total:
                         self._evaluate()
                     else:
-                        state.loss_sum += self._optimizer.step(next(stream), state.step)
-                        state.step += 1
+                        self._step(next(stream))
                         advance(1)
-                        watcher.on_step(state, self._total)
+                        on_step(state.step)
             except Interrupted:
                 if state.step:
-                    self._checkpoints.save(state)
+                    self._save()
                 raise
-        self._checkpoints.load_selected(state)
+        if resumed_at_the_end or state.selected != state.step:
+            self._checkpoints.load_selected(state)
 
-    def predictions(self, split: str) -> list[Predicted]:
-        """The selected weights' predictions on a whole split."""
-        examples = self._splits[split]
-        predictions = self._at_selection.get(split, [])
-        if len(predictions) < len(examples):
-            predictions = self._predict(split, examples)
-        if not self._settings.forced_choice:
-            return predictions
-        with self._watcher.stoppable(
-            f"forced choice on {split}", sum(len(choices(each)) for each in examples)
-        ) as done:
-            return with_forced_choice(self._model, predictions, done)
+    def _step(self, rows: list[int]) -> None:
+        self._unread.append(self._optimizer.step(self._objective.batch(rows), self.state.step))
+        self.state.step += 1
+        if len(self._unread) == _STEPS_BETWEEN_READS:
+            self._read_losses()
+        if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+            self._save()
 
-    def _predict(self, split: str, examples: Sequence[Example]) -> list[Predicted]:
-        with self._watcher.stoppable(split, len(examples)) as done:
-            return predict(self._model, examples, self._settings.eval_batch_size, done)
+    def _read_losses(self) -> None:
+        unread, self._unread = torch.stack(self._unread).tolist() if self._unread else [], []
+        for step, (loss, norm) in enumerate(unread, self.state.step - len(unread) + 1):
+            if not math.isfinite(loss + norm):
+                raise _diverged(f"The loss or its gradient is not finite at step {step}")
+            self.state.loss_sum += loss
+
+    def _check_weights(self) -> None:
+        """Fail if the last update broke the model, which no step's loss has shown yet."""
+        self._read_losses()
+        finite = torch.stack([each.isfinite().all() for each in self._model.network.parameters()]).all()
+        if not finite or not math.isfinite(self._model.score(self._objective.batch([0]))[0]):
+            raise _diverged(f"The weights or the loss are not finite after step {self.state.step}")
+
+    def _save(self) -> None:
+        self._check_weights()
+        self._checkpoints.save(self.state)
+        self._saved_at = time.monotonic()
 
     def _evaluate(self) -> None:
-        state, settings = self.state, self._settings
-        predictions = {split: self._predict(split, rows) for split, rows in self._curve_rows.items()}
-        points: list[CurvePoint] = [
-            (state.step, split, *score)
-            for split, outputs in predictions.items()
-            for score in means((each.example, judge(self._task, each)) for each in outputs)
-        ]
-        dev = {metric: value for _, split, metric, tag, value, _ in points if split == "dev" and not tag}
-        if settings.select_by not in dev:
-            raise HeadstartError(
-                f"dev has no metric {settings.select_by!r} to select by. {suggest(settings.select_by, dev)}"
-            )
-        score, line = dev[settings.select_by], f"{self._watcher.label}: step {state.step} of {self._total}"
-        if steps := state.step - (state.evaluated or 0):
-            points.append((state.step, "train", "loss", "", state.loss_sum / steps, steps))
-            line += f", loss {state.loss_sum / steps:.4f}"
-        say(f"{line}, dev {settings.select_by} {score:.3f}")
-
-        select = score > state.best or (score == state.best and settings.ties == "latest")
-        state.stale = 0 if score > state.best else state.stale + 1
-        if select:
-            state.selected, state.best, self._at_selection = state.step, score, predictions
-        tired = (
-            settings.patience is not None
-            and state.stale >= settings.patience
-            and state.step >= settings.min_steps
+        state, settings, last = self.state, self._settings, self.state.step == self.total
+        # The last checkpoint is from before the last evaluation, which a longer run might not have made.
+        if last and settings.keep_checkpoint:
+            self._save()
+        else:
+            self._check_weights()
+        result = self._objective.validate(state.step, self._monitor)
+        steps = state.step - (state.evaluated or 0)
+        points = [*result.points, CurvePoint(state.step, "train", "loss", "", state.loss_sum / steps, steps)]
+        say(
+            f"{self._monitor.label}: step {state.step} of {self.total}, loss {points[-1].value:.4f}, {result.summary}"
         )
-        state.finished = tired or state.step == self._total
-        state.evaluated, state.loss_sum = state.step, 0.0
-        state.curve += points
-        self._checkpoints.save(state, select=select)
-        self._watcher.on_evaluation(state)
+
+        better = state.best is None or result.score > state.best
+        select = better or (result.score == state.best and settings.ties == "latest")
+        if select:
+            state.selected, state.best, self.predictions = state.step, result.score, result.predictions
+        state.stale = 0 if better else state.stale + 1
+        out_of_patience = settings.patience is not None and state.stale >= settings.patience
+        state.finished = last or (out_of_patience and state.step >= settings.min_steps)
+        state.evaluated, state.loss_sum, state.curve_bytes = state.step, 0.0, self._curve.append(points)
+        if not (last and settings.keep_checkpoint):
+            self._checkpoints.save(state, select=select)
+            self._saved_at = time.monotonic()
+
+
+def _diverged(problem: str) -> HeadstartError:
+    return HeadstartError(
+        f"{problem}. The last good checkpoint is kept. "
+        "To try a lower learning_rate, delete this run's folder or give the model a new name."
+    )

@@ -10,14 +10,13 @@ from itertools import count
 import numpy as np
 import torch
 
-from headstart.tasks.example import Example
 from headstart.training.settings import TrainSettings
 
 _ORDER, _NOISE = 0, 1
 
 
 def learning_rate(settings: TrainSettings, done: int, total: int) -> float:
-    """The rate of the update that follows `done` of `total`."""
+    """Return the rate of the update that follows `done` of `total`."""
     step, warmup = done + 1, settings.warmup_steps
     if step <= warmup:
         factor = step / warmup
@@ -30,24 +29,21 @@ def learning_rate(settings: TrainSettings, done: int, total: int) -> float:
     return settings.learning_rate * factor
 
 
-def batches(
-    examples: Sequence[Example], settings: TrainSettings, seed: int, done: int
-) -> Iterator[list[Example]]:
-    """The endless batches that follow the first `done`. Each epoch shows every row once."""
-    size, per_epoch = settings.batch_size, settings.steps_per_epoch(len(examples))
-    if settings.batching == "length":
-        examples = sorted(examples, key=lambda example: len(example.target.split()))
+def batches(lengths: Sequence[int], settings: TrainSettings, seed: int, done: int) -> Iterator[list[int]]:
+    """Yield the rows of each batch after the first `done`, without end. Each epoch shows every row once."""
+    size, per_epoch = settings.batch_size, settings.steps_per_epoch(len(lengths))
     for epoch in count(done // per_epoch):
         # NumPy keeps RandomState's stream the same in every version.
         shuffle = np.random.RandomState([_ORDER, seed, epoch]).permutation
         if settings.batching == "length":
-            rows, places = np.arange(len(examples)), shuffle(per_epoch)
+            rows, places = np.argsort(lengths, kind="stable"), shuffle(per_epoch)
         else:
-            rows, places = shuffle(len(examples)), np.arange(per_epoch)
+            rows, places = shuffle(len(lengths)), np.arange(per_epoch)
         for place in places[max(done - epoch * per_epoch, 0) :]:
-            yield [examples[at] for at in rows[place * size : (place + 1) * size].tolist()]
+            yield rows[place * size : (place + 1) * size].tolist()
 
 
 def seed_step(seed: int, done: int, device: torch.device) -> None:
+    """Seed torch for the update that follows `done` others."""
     value = int(np.random.SeedSequence([_NOISE, seed, done]).generate_state(1)[0])
     (torch.default_generator.manual_seed if device.type == "cpu" else torch.manual_seed)(value)

@@ -9,11 +9,23 @@ from headstart.infra.settings import Settings
 
 Count = Annotated[int, Field(gt=0)]
 
-FREE = frozenset({"device", "threads", "micro_batch_size", "eval_batch_size", "tensorboard", "keep_weights"})
+FREE = frozenset(
+    {
+        "device",
+        "threads",
+        "micro_batch_size",
+        "eval_batch_size",
+        "tensorboard",
+        "keep_weights",
+        "keep_checkpoint",
+    }
+)
 """Settings that say how the work is carried out, not what it is, and may change when a study continues."""
 
 
 class TrainSettings(Settings):
+    """How a model is trained and evaluated. docs/studies.md describes each setting."""
+
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
     learning_rate: float = Field(default=1e-3, gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
@@ -28,7 +40,7 @@ class TrainSettings(Settings):
     max_steps: int | None = Field(default=None, ge=0)
     epochs: Count | None = None
 
-    eval_every: Count | Literal["epoch"] = 500
+    eval_every: Count | Literal["epoch", "log"] = 500
     eval_batch_size: Count | None = None
     curve_rows: Count | None = None
     curve_splits: list[str] | None = None
@@ -42,6 +54,7 @@ class TrainSettings(Settings):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     threads: Count | None = None
     keep_weights: bool = True
+    keep_checkpoint: bool = False
     tensorboard: bool = False
 
     @model_validator(mode="after")
@@ -52,11 +65,27 @@ class TrainSettings(Settings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _patience_needs_a_score(self) -> Self:
+        if self.select_by == "last" and self.patience:
+            raise ValueError('select_by = "last" has no dev score for patience to watch: remove one of them')
+        return self
+
+    def evaluates_at(self, step: int, rows: int) -> bool:
+        """Return whether `eval_every` asks for an evaluation after this step. `log` means 1, 2, 5, 10, 20, 50, ..."""
+        if self.eval_every == "log":
+            return str(step).rstrip("0") in ("1", "2", "5")
+        return (
+            step > 0
+            and step % (self.steps_per_epoch(rows) if self.eval_every == "epoch" else self.eval_every) == 0
+        )
+
     def steps_per_epoch(self, rows: int) -> int:
+        """Return the number of batches in `rows` rows."""
         return math.ceil(rows / self.batch_size)
 
     def total_steps(self, rows: int) -> int:
-        """The earlier of `max_steps` and `epochs`. With neither, one epoch."""
+        """Return the earlier of `max_steps` and `epochs`. With neither, one epoch."""
         if self.epochs is None and self.max_steps is not None:
             return self.max_steps
         steps = (self.epochs or 1) * self.steps_per_epoch(rows)

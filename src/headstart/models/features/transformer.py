@@ -155,7 +155,7 @@ class TransformerCheckpoint:
     @contextmanager
     def _reading(self) -> Iterator[None]:
         """Silence the notes on unused heads, and turn the many kinds of loading error into one message."""
-        from headstart.models.pretrained.loading import quietly
+        from headstart.models.hub import quietly
 
         try:
             with quietly():

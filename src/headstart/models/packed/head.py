@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from headstart.models.packed.layout import Layout
-from headstart.models.packed.products import Products, add_gradients, multiply
+from headstart.models.packed.architecture import Architecture
+from headstart.models.packed.linear import LinearLayers, add_gradients, multiply
 
 _TOKENS = 512
 
@@ -17,26 +17,27 @@ def _argmax(logits: Tensor) -> Tensor:
 
 
 class Head:
-    """`hidden` is the decoder's output, (tokens, width). Nothing here is recorded by autograd."""
+    """The output layer. `hidden` is the decoder's output, (tokens, width). Autograd records nothing here."""
 
-    def __init__(self, layout: Layout, products: Products) -> None:
-        self._layer, self._scale, self._dtype = layout.head, layout.head_scale, products.dtype
-        self._weight, self._bias = products.operands(layout.head)
-        if layout.logit_bias is not None and layout.logit_bias.any():
-            self._bias = layout.logit_bias.to(products.dtype)
+    def __init__(self, architecture: Architecture, linear: LinearLayers) -> None:
+        self._layer, self._scale, self._dtype = architecture.head, architecture.head_scale, linear.dtype
+        self._weight, self._bias = linear.operands(architecture.head)
+        if architecture.logit_bias is not None:
+            self._bias = architecture.logit_bias.to(linear.dtype)
 
     def _inputs(self, hidden: Tensor) -> Tensor:
         return (hidden.detach() * self._scale).to(self._dtype)
 
     def logits(self, hidden: Tensor) -> Tensor:
+        """Return the logits: (tokens, vocabulary)."""
         return multiply(self._inputs(hidden), self._weight, self._bias)
 
     def best(self, hidden: Tensor) -> Tensor:
-        """The likeliest token at each position."""
+        """Return the likeliest token at each position."""
         return torch.cat([_argmax(self.logits(part)) for part in hidden.split(_TOKENS)])
 
     def losses(self, hidden: Tensor, labels: Tensor) -> Tensor:
-        """The negative log-likelihood of each label."""
+        """Return the negative log-likelihood of each label."""
         parts = zip(hidden.split(_TOKENS), labels.split(_TOKENS), strict=True)
         return torch.cat(
             [

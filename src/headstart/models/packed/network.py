@@ -1,64 +1,70 @@
 """The packed Transformer as a network."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from headstart.models.network import Decoder, Network, Row
+from headstart.models.batch import Batch, to_device
+from headstart.models.network import Decoder, Network
+from headstart.models.packed.architecture import Architecture
 from headstart.models.packed.decoder import PackedDecoder
 from headstart.models.packed.head import Head
-from headstart.models.packed.layout import Layout
-from headstart.models.packed.products import Products
-from headstart.models.packed.ragged import Ragged
+from headstart.models.packed.linear import LinearLayers
 from headstart.models.packed.stack import Memory, Pass, causal_bias, mask
-from headstart.models.padding import sum_by_row
+from headstart.models.packed.tokens import PackedTokens
 
 
 class PackedNetwork(Network):
-    """Runs the weights of `module`, as `describe` lays them out. The module itself is never altered."""
+    """Computes with the weights of `module`, whose layers `describe` points at. The module is never altered."""
 
-    def __init__(self, module: nn.Module, describe: Callable[[Any], Layout], capacity: int | None) -> None:
+    def __init__(
+        self, module: nn.Module, describe: Callable[[Any], Architecture], max_positions: int | None = None
+    ) -> None:
         super().__init__()
-        self.module, self._describe, self.capacity = module, describe, capacity
+        self.module, self._describe, self.max_positions = module, describe, max_positions
 
     @contextmanager
     def computing(self) -> Iterator[None]:
-        self._layout, self._products = self._describe(self.module), Products(self.precision)
+        """Keep the cast weights for the length of the block."""
+        self._architecture, self._linear = self._describe(self.module), LinearLayers(self.precision)
         try:
             yield
         finally:
-            del self._layout, self._products
+            del self._architecture, self._linear
 
-    def start(self, rows: Sequence[Row]) -> Decoder:
-        return PackedDecoder(self._layout, self._products, self._encode(rows))
+    def start(self, batch: Batch) -> Decoder:
+        """Encode the sources."""
+        return PackedDecoder(self._architecture, self._linear, self._encode(batch))
 
     @torch.no_grad()
-    def losses(self, rows: Sequence[Row]) -> Tensor:
-        hidden, labels = self._force(rows)
-        return sum_by_row(Head(self._layout, self._products).losses(hidden, labels.ids), labels.real)
+    def losses(self, batch: Batch) -> Tensor:
+        """Return each row's loss, without gradients."""
+        head, labels = Head(self._architecture, self._linear), to_device(batch.labels.ids, self.device)
+        return batch.labels.pad(head.losses(self._teacher_force(batch)[0], labels)).sum(1)
 
-    def backward(self, rows: Sequence[Row], weights: Tensor) -> Tensor:
-        hidden, labels = self._force(rows)
-        loss, gradient = Head(self._layout, self._products).backward(hidden, labels.ids, weights[labels.rows])
+    def backward(self, batch: Batch, weights: Tensor) -> Tensor:
+        """Add the gradient, without ever holding all the logits at once."""
+        head, labels = Head(self._architecture, self._linear), to_device(batch.labels.ids, self.device)
+        hidden, tokens = self._teacher_force(batch)
+        loss, gradient = head.backward(hidden, labels, weights[tokens.rows])
         hidden.backward(gradient)
         return loss
 
-    def _encode(self, rows: Sequence[Row]) -> Memory:
-        stack = self._layout.encoder
-        tokens = Ragged([row.source for row in rows], self.device)
+    def _encode(self, batch: Batch) -> Memory:
+        stack = self._architecture.encoder
+        tokens = PackedTokens(batch.source, self.device)
         padding = mask(tokens.real)[:, None, None]
-        encoder = Pass(stack, tokens, self._products, self.training)
+        encoder = Pass(stack, tokens, self._linear, self.training)
         hidden = encoder.run(padding + stack.bias(tokens.width) if stack.bias else padding).to(self.precision)
-        layers = [block.cross_attention for block in self._layout.decoder.blocks]
+        layers = [block.cross_attention for block in self._architecture.decoder.blocks]
         return Memory([encoder.keys_and_values(layer, hidden) for layer in layers if layer], padding)
 
-    def _force(self, rows: Sequence[Row]) -> tuple[Tensor, Ragged]:
-        """The decoder's output under teacher forcing, and the labels."""
-        stack = self._layout.decoder
-        tokens = Ragged([row.inputs for row in rows], self.device)
-        decoder = Pass(stack, tokens, self._products, self.training)
-        hidden = decoder.run(causal_bias(stack, tokens, tokens.width), self._encode(rows))
-        return hidden, Ragged([row.labels for row in rows], self.device)
+    def _teacher_force(self, batch: Batch) -> tuple[Tensor, PackedTokens]:
+        """Return the decoder's output at each label, and its inputs."""
+        stack = self._architecture.decoder
+        tokens = PackedTokens(batch.inputs, self.device)
+        decoder = Pass(stack, tokens, self._linear, self.training)
+        return decoder.run(causal_bias(stack, tokens, tokens.width), self._encode(batch)), tokens

@@ -25,6 +25,6 @@ class _RMSNorm(torch.autograd.Function):
 
 
 def rms_norm(hidden: Tensor, weight: Tensor, epsilon: float) -> Tensor:
-    """weight * hidden / sqrt(mean(hidden^2) + epsilon), for each of (tokens, width)."""
+    """Return weight * hidden / sqrt(mean(hidden^2) + epsilon), for each of (tokens, width)."""
     result: Tensor = _RMSNorm.apply(hidden, weight, epsilon)
     return result

@@ -1,7 +1,6 @@
 """Loading checkpoints, and building models of the same shape with the same tying."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +9,7 @@ import transformers
 from torch import nn
 
 from headstart.infra.errors import HeadstartError, InputError, first_line
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without transformers' notices and bars, which would break into ours. Downloads still show theirs."""
-    logging = transformers.utils.logging
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    hook = logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **kwargs | {"disable": True}))
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        logging.set_tqdm_hook(hook)
+from headstart.models.hub import quietly
 
 
 def _classes(config: Any) -> Any:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from headstart.infra.storage import write_json
-from headstart.models.pretrained.codecs import ARROW, CausalCodec, prefixed
+from headstart.models.pretrained.tokenizers import ARROW, CausalFraming, prefixed
 from headstart.tasks.example import Example
 
 _FILE = "demonstrations.json"
 
 
-class FewShotCodec(CausalCodec):
+class FewShotFraming(CausalFraming):
     """Demonstrations are turns of the chat template where there is one, and lines of text otherwise.
 
     An answer ends at the end token or at the end of its line.
@@ -23,25 +23,25 @@ class FewShotCodec(CausalCodec):
         super().__init__(tokenizer)
         self._demonstrations = [Example(row.source, row.target, row.marker) for row in demonstrations]
         self._chat = bool(tokenizer.chat_template)
-        self.stops = frozenset({self.end, *ends})
+        self.end_ids = frozenset({self.end, *ends})
         if not self._chat:
-            self.end = self.spelling.raw_pieces(["a\n"])[0][-1]
+            self.end = self.escaper.raw_pieces(["a\n"])[0][-1]
         spelt = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
-        self.stops |= {token for token, text in enumerate(spelt) if "\n" in text and not text.strip()}
+        self.end_ids |= {token for token, text in enumerate(spelt) if "\n" in text and not text.strip()}
 
     def decode(self, ids: Sequence[int]) -> str:
         # A piece such as ".\n" ends the line too, but holds part of the answer.
-        return " ".join(self.spelling.text(ids).partition("\n")[0].split())
+        return " ".join(self.escaper.text(ids).partition("\n")[0].split())
 
     def prompts(self, examples: Sequence[Example]) -> list[list[int]]:
-        escape = self.spelling.escape
+        escape = self.escaper.escape
         pairs = [(escape(prefixed(row)), escape(row.target)) for row in self._demonstrations]
         questions = [escape(prefixed(example)) for example in examples]
         if not self._chat:
             lines = "".join(f"{source}{ARROW} {target}\n" for source, target in pairs)
             return [
                 self._begin + ids
-                for ids in self.spelling.raw_pieces([lines + each + ARROW for each in questions])
+                for ids in self.escaper.raw_pieces([lines + each + ARROW for each in questions])
             ]
         turns = [
             {"role": role, "content": text}
@@ -49,14 +49,14 @@ class FewShotCodec(CausalCodec):
             for role, text in zip(("user", "assistant"), pair, strict=True)
         ]
         chats = [[*turns, {"role": "user", "content": question}] for question in questions]
-        return self.spelling.raw_pieces(
-            self.tokenizer.apply_chat_template(chats, tokenize=False, add_generation_prompt=True)
+        return self.escaper.raw_pieces(
+            self.inner.apply_chat_template(chats, tokenize=False, add_generation_prompt=True)
         )
 
     def answers(self, examples: Sequence[Example]) -> list[list[int]]:
         if not self._chat:
             return super().answers(examples)
-        return [[*ids, self.end] for ids in self.spelling.pieces([example.target for example in examples])]
+        return [[*ids, self.end] for ids in self.escaper.pieces([example.target for example in examples])]
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -21,6 +21,19 @@ from headstart.tasks.text import tokens
 CACHED_PARSES = 1 << 15
 
 
+class _CachedParser:
+    """Keeps recent parses. Unlike a bare `lru_cache`, it can be sent to another process."""
+
+    def __init__(self, parse: Callable[[str], Tree]) -> None:
+        self._parse, self._cached = parse, lru_cache(CACHED_PARSES)(parse)
+
+    def __call__(self, sentence: str) -> Tree:
+        return self._cached(sentence)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._parse,)
+
+
 class GrammarTask(Task):
     """A task that trains on sentences where the rules agree, and tests on sentences where they differ.
 
@@ -86,7 +99,7 @@ class GrammarTask(Task):
             name, self.rules, self.rule, tuple(main_rivals), self.rivals, variants, word_position, tags
         )
         self._challenge, self._brackets = challenge, brackets
-        self._parse = lru_cache(CACHED_PARSES)(self._parse_with_either_grammar)
+        self._parse = _CachedParser(self._parse_with_either_grammar)
         self._judge = Judge(self._rules, word_metric, diagnose)
         self.sampler = RowSampler(grammar, challenge, self._parse, self._rules, *self.markers, language)
 

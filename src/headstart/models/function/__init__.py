@@ -1,0 +1,1 @@
+"""Any text-to-text system, given as a Python function."""

@@ -1,0 +1,1 @@
+"""LSTM and GRU encoder-decoders, trained from scratch."""

@@ -1,0 +1,92 @@
+"""How a recurrent decoder weighs the source positions."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+@dataclass(frozen=True)
+class Source:
+    """An encoded batch of sources."""
+
+    ids: Tensor  # (rows, length)
+    states: Tensor  # (rows, length, width)
+    keys: Tensor  # (rows, length, any): the part of the scores that needs no query
+    padding: Tensor  # (rows, 1, length): 0 at words and minus infinity elsewhere
+
+    def select(self, rows: Tensor) -> Self:
+        """Return these rows, in this order."""
+        return type(self)(*(each.index_select(0, rows) for each in vars(self).values()))
+
+
+class Attention(nn.Module):
+    """The base of the attention mechanisms.
+
+    Queries are decoder states, (rows, steps, size). `tokens` are the embeddings read at those steps.
+    """
+
+    def keys(self, states: Tensor) -> Tensor:
+        """Return the part of the scores that needs no query."""
+        return states[:, :, :0]
+
+    def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        """Return the score of each source position: (rows, steps, length)."""
+        raise NotImplementedError
+
+    def forward(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        """Return the context: (rows, steps, width)."""
+        return torch.bmm((self.scores(queries, tokens, source) + source.padding).softmax(-1), source.states)
+
+
+class ContentAttention(Attention):
+    """Additive attention, v . tanh(W query + U state) (Bahdanau, Cho and Bengio 2015)."""
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.query, self.key = nn.Linear(size, size), nn.Linear(width, size, bias=False)
+        self.energy = nn.Linear(size, 1, bias=False)
+
+    def keys(self, states: Tensor) -> Tensor:
+        """Project the source states."""
+        return self.key.forward(states)
+
+    def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        """Score each source position against each query."""
+        return (self.query.forward(queries)[:, :, None] + source.keys[:, None]).tanh_() @ self.energy.weight[
+            0
+        ]
+
+
+class BilinearAttention(Attention):
+    """Multiplicative attention, query . W state (Luong, Pham and Manning 2015)."""
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.key = nn.Linear(width, size, bias=False)
+        nn.init.xavier_uniform_(self.key.weight)
+
+    def keys(self, states: Tensor) -> Tensor:
+        """Project the source states."""
+        return self.key.forward(states)
+
+    def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        """Score each source position against each query."""
+        return torch.bmm(queries, source.keys.transpose(1, 2))
+
+
+class LocationAttention(Attention):
+    """A score for each position from the decoder alone (McCoy, Frank and Linzen 2020)."""
+
+    def __init__(self, size: int, embedding_size: int, positions: int) -> None:
+        super().__init__()
+        self.positions = nn.Linear(size + embedding_size, positions)
+
+    def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        """Score each source position. Those beyond the table share its last score."""
+        scores, length = self.positions.forward(torch.cat([queries, tokens], -1)), source.states.shape[1]
+        if length > scores.shape[2]:
+            scores = functional.pad(scores, (0, length - scores.shape[2]), mode="replicate")
+        return scores[:, :, :length]

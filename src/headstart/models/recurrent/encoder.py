@@ -1,0 +1,83 @@
+"""The recurrent encoder, with optional frozen features joined to its embeddings."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from headstart.models.batch import Batch
+from headstart.models.dropout import dropout
+from headstart.models.features.cache import FeatureCache
+from headstart.models.features.mix import ScalarMix
+from headstart.models.recurrent.settings import RecurrentSettings
+from headstart.models.words.tokenizer import source_words
+from headstart.tasks.example import Example
+
+LAYERS = {"lstm": nn.LSTM, "gru": nn.GRU}
+
+
+def embedding(settings: RecurrentSettings, words: int) -> nn.Embedding:
+    """Return a new embedding table for this many words."""
+    table = nn.Embedding(words, settings.embedding_size)
+    if settings.embedding_init == "xavier":
+        nn.init.xavier_uniform_(table.weight)
+    return table
+
+
+class Encoder(nn.Module):
+    """Reads the sources with one or more recurrent layers.
+
+    Each direction is a whole-sequence call on padded rows, which is far faster than a packed one. Padding
+    always comes last, because the backward direction reads each row reversed within its length.
+    """
+
+    def __init__(self, settings: RecurrentSettings, words: int, features: FeatureCache | None) -> None:
+        super().__init__()
+        self.settings, self.features = settings, features
+        directions = 1 + settings.bidirectional
+        self.width = directions * settings.hidden_size
+        self.embedding = embedding(settings, words)
+        self.mix = (
+            ScalarMix(features.layers, settings.features.layer_norm)
+            if features and settings.features
+            else None
+        )
+        first = settings.embedding_size + (features.width if features else 0)
+        self.forwards, self.backwards = nn.ModuleList(), nn.ModuleList()
+        for size in [first] + [self.width] * (settings.layers - 1):
+            for layers in (self.forwards, self.backwards)[:directions]:
+                layers.append(LAYERS[settings.kind](size, settings.hidden_size, batch_first=True))
+
+    def prepare(self, examples: Sequence[Example]) -> None:
+        """Compute the frozen features that are not in the cache yet."""
+        if self.features:
+            self.features.prepare(self._words(examples))
+
+    def _words(self, examples: Sequence[Example]) -> list[tuple[str, ...]]:
+        return [source_words(example, self.settings.source_boundaries) for example in examples]
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the padded ids; the top states (rows, length, width); and a summary (layers, rows, width)."""
+        ids, real = batch.source.padded(self.embedding.weight.device)
+        states = self.embedding(ids)
+        if self.features and self.mix:
+            mixed = self.mix(self.features.lookup(self._words(batch.examples)).to(ids.device))
+            states = torch.cat([states, batch.source.pad(mixed)], -1)
+        states = dropout(states, self.settings.source_dropout, self.training)
+
+        count, length = ids.shape
+        row, column = torch.arange(count, device=ids.device), torch.arange(length, device=ids.device)
+        last = real.sum(1) - 1
+        mirror = (torch.where(real, last[:, None] - column, column) + length * row[:, None]).flatten()
+
+        def reverse(values: Tensor) -> Tensor:
+            return values.flatten(0, 1).index_select(0, mirror).view(values.shape)
+
+        half, summaries = self.settings.hidden_size, []
+        for depth, layer in enumerate(self.forwards):
+            outputs = layer(states)[0]
+            if self.backwards:
+                outputs = torch.cat([outputs, reverse(self.backwards[depth](reverse(states))[0])], -1)
+            states = dropout(outputs, self.settings.encoder_dropout, self.training)
+            summaries.append(torch.cat([states[row, last, :half], states[:, 0, half:]], -1))
+        return ids, states, torch.stack(summaries)

@@ -1,0 +1,162 @@
+"""An LSTM or GRU encoder-decoder.
+
+With `attend = "after"` the new state queries the source and the context joins it before the output layer
+(Luong, Pham and Manning 2015), so a whole target takes one recurrent call. With `attend = "before"` the
+previous state queries the source and the context is an input of the cell, as in Koch 2018 and McCoy,
+Frank and Linzen 2020.
+"""
+
+import json
+
+import torch
+from torch import Tensor, nn
+
+from headstart.models.batch import Batch
+from headstart.models.dropout import dropout
+from headstart.models.features.cache import FeatureCache
+from headstart.models.network import Decoder, Network
+from headstart.models.recurrent.attention import (
+    Attention,
+    BilinearAttention,
+    ContentAttention,
+    LocationAttention,
+    Source,
+)
+from headstart.models.recurrent.cells import Cell
+from headstart.models.recurrent.copying import Copying
+from headstart.models.recurrent.encoder import LAYERS, Encoder, embedding
+from headstart.models.recurrent.settings import RecurrentSettings
+from headstart.models.words.tokenizer import WordTokenizer
+
+
+def _attention(settings: RecurrentSettings, size: int, width: int, positions: int) -> Attention | None:
+    match settings.attention:
+        case "content":
+            return ContentAttention(size, width)
+        case "bilinear":
+            return BilinearAttention(size, width)
+        case "location":
+            return LocationAttention(size, settings.embedding_size, positions)
+        case "none":
+            return None
+
+
+class RecurrentNetwork(Network):
+    """An LSTM or GRU encoder-decoder, with optional attention and copying."""
+
+    supports_bf16 = False  # rounding errors would build up over the steps, and the products are small
+
+    def __init__(
+        self,
+        settings: RecurrentSettings,
+        tokenizer: WordTokenizer,
+        positions: int,
+        features: FeatureCache | None,
+    ) -> None:
+        super().__init__()
+        self.settings = settings
+        self.encoder = Encoder(settings, len(tokenizer.source), features)
+        width = self.encoder.width
+        size = settings.decoder_size or width
+        self.bridge = nn.Identity() if size == width else nn.Sequential(nn.Linear(width, size), nn.Tanh())
+        self.embedding = embedding(settings, len(tokenizer.target))
+        self.attention = _attention(settings, size, width, positions)
+        fed = width if self.attention and settings.attend == "before" else 0
+        self.decoder = LAYERS[settings.kind](
+            fed + settings.embedding_size, size, settings.layers, batch_first=True
+        )
+        self.combine = nn.Linear(size + width, size) if self.attention and not fed else None
+        self.head = nn.Linear(size, len(tokenizer.target))
+        self.copying = Copying(size, width, tokenizer) if settings.copying else None
+
+    def prepare(self, batch: Batch) -> None:
+        """Compute the frozen features that are not in the cache yet."""
+        self.encoder.prepare(batch.examples)
+
+    def feature_identity(self) -> object:
+        """Return the identity of the frozen features."""
+        return json.loads(json.dumps(self.encoder.features.identity)) if self.encoder.features else None
+
+    def layer_weights(self) -> list[float] | None:
+        """Return the scalar mix's share of each layer."""
+        return self.encoder.mix.layer_weights() if self.encoder.mix else None
+
+    def start(self, batch: Batch) -> "RecurrentDecoder":
+        """Encode the sources."""
+        ids, states, summary = self.encoder(batch)
+        keys = self.attention.keys(states) if self.attention else states[:, :, :0]
+        source = Source(ids, states, keys, torch.where(ids > 0, 0.0, -torch.inf)[:, None])
+        return RecurrentDecoder(self, source, self.bridge(summary))
+
+    def losses(self, batch: Batch) -> Tensor:
+        """Return each row's loss. In training, a batch may be fed the model's own outputs."""
+        decoder, (ids, _) = self.start(batch), batch.inputs.padded(self.device)
+        unpadded, forcing = batch.inputs.unpad, self.settings.teacher_forcing
+        if self.training and forcing < 1 and torch.rand(()) >= forcing:
+            steps = [decoder.read(ids[:, :1])]
+            while len(steps) < ids.shape[1]:
+                steps.append(decoder.read(steps[-1].argmax(-1)))
+            logits = unpadded(torch.cat(steps, 1))
+        elif self.copying:  # it points into each row's own source, so the rows must stay apart
+            logits = unpadded(decoder.read(ids))
+        else:
+            logits = self.logits(unpadded(decoder.outputs(ids)), decoder.source)
+        return batch.losses(logits)
+
+    def logits(self, outputs: Tensor, source: Source) -> Tensor:
+        """Apply the output layer, and copying if there is any."""
+        if self.combine:
+            outputs = self.combine(outputs).tanh()
+        outputs = dropout(outputs, self.settings.decoder_dropout, self.training)
+        logits = self.head.forward(outputs)
+        return self.copying.forward(logits, outputs, source) if self.copying else logits
+
+
+class RecurrentDecoder(Decoder):
+    """The hidden states of a batch of outputs that are being written."""
+
+    def __init__(self, network: RecurrentNetwork, source: Source, hidden: Tensor) -> None:
+        self._network, self.source = network, source
+        self._hidden, self._memory = list(hidden), list(torch.zeros_like(hidden))  # (rows, size) a layer
+        stepwise = network.settings.attend == "before"
+        self._cells = [Cell(network.decoder, depth) for depth in range(len(hidden))] if stepwise else []
+
+    def step(self, tokens: Tensor) -> Tensor:
+        """Read one token of each row, and return the next token's logits."""
+        return self.read(tokens[:, None])[:, 0]
+
+    def keep(self, rows: Tensor) -> None:
+        """Go on with the states of these rows."""
+        self.source = self.source.select(rows)
+        self._hidden = [layer[rows] for layer in self._hidden]
+        self._memory = [layer[rows] for layer in self._memory]
+
+    def read(self, ids: Tensor) -> Tensor:
+        """Read several tokens of each row, and return the logits after each: (rows, steps) -> (rows, steps, words)."""
+        return self._network.logits(self.outputs(ids), self.source)
+
+    def outputs(self, ids: Tensor) -> Tensor:
+        """Read several tokens of each row, and return the output layer's inputs: (rows, steps, any)."""
+        network = self._network
+        tokens = dropout(network.embedding(ids), network.settings.target_dropout, network.training)
+        if self._cells:
+            return torch.stack([self._attend_and_step(token) for token in tokens.unbind(1)], 1)
+        if isinstance(network.decoder, nn.LSTM):
+            states, (hidden, memory) = network.decoder(
+                tokens, (torch.stack(self._hidden), torch.stack(self._memory))
+            )
+            self._memory = list(memory)
+        else:
+            states, hidden = network.decoder(tokens, torch.stack(self._hidden))
+        self._hidden = list(hidden)
+        parts = [states, network.attention(states, tokens, self.source)] if network.attention else [states]
+        return torch.cat(parts, -1)
+
+    def _attend_and_step(self, inputs: Tensor) -> Tensor:
+        if attention := self._network.attention:
+            context = attention(self._hidden[-1].unsqueeze(1), inputs.unsqueeze(1), self.source)
+            inputs = torch.cat([context.squeeze(1), inputs], -1)
+        for depth, cell in enumerate(self._cells):
+            inputs, self._memory[depth] = cell(inputs, self._hidden[depth], self._memory[depth])
+            self._hidden[depth] = inputs
+        return inputs

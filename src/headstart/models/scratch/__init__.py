@@ -1,1 +1,0 @@
-"""Models trained from scratch on whole words."""

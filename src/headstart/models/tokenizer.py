@@ -1,0 +1,38 @@
+"""What a neural model needs from its tokenizer."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from headstart.models.batch import Encoded
+from headstart.tasks.example import Example
+
+BannedTokens = Callable[[int, Sequence[int]], list[int]]
+"""Given a row's index in its batch and the ids written so far, returns the ids that may not come next."""
+
+
+class Tokenizer(Protocol):
+    """Turns examples into token ids and ids into text. It decides where the marker goes."""
+
+    end_ids: frozenset[int]
+    """The ids that end an output."""
+    forced: int
+    """How many leading labels are given to the decoder rather than predicted, such as BART's `<s>`."""
+
+    def encode(self, examples: Sequence[Example]) -> list[Encoded]:
+        """Return each example's ids."""
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Return the text of an output. Special tokens stay in it, where they count as errors."""
+
+    def banned_tokens(self, examples: Sequence[Example]) -> BannedTokens | None:
+        """Return the constraints on these examples' outputs, if there are any. The targets play no part."""
+
+    def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
+        """Return the most source ids and the most labels that any of the examples has."""
+
+    def unknown_words(self, examples: Sequence[Example]) -> list[str]:
+        """Return the source words that have no id of their own."""
+
+    def save(self, folder: Path) -> None:
+        """Write the tokenizer's files."""

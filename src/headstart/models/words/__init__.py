@@ -1,0 +1,1 @@
+"""Word-level tokenization, for the models that are trained from scratch."""

@@ -1,0 +1,76 @@
+"""What a process is given in order to carry out one run."""
+
+import platform
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from headstart.evaluation.predictions import with_trees
+from headstart.models.kinds import Kind
+from headstart.pipeline.continuing import settings_record
+from headstart.spec.runs import RunSpec
+from headstart.store.folder import StudyFolder
+from headstart.store.records import DataRecord, HardwareRecord, RunRecord
+from headstart.store.rows import stored_rows
+from headstart.store.run_folder import RunFolder
+from headstart.tasks.loading import open_task
+from headstart.tasks.task import Splits
+from headstart.version import __version__
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One run, with the stored rows and the origins that the study was checked against.
+
+    Attributes:
+        out: The study's output folder.
+        wait: Whether to wait for the run if another process holds it, rather than pass it by.
+        bar: Whether progress may be shown as a bar.
+    """
+
+    spec: RunSpec
+    out: Path
+    data: DataRecord
+    origins: dict[str, str]
+    wait: bool = False
+    bar: bool = True
+
+    @property
+    def folder(self) -> RunFolder:
+        """The run's folder."""
+        return StudyFolder(self.out).run(*self.spec.key)
+
+    def rows(self, kind: Kind, names: list[str]) -> Splits:
+        """Read these splits from the output folder, with trees if the kind needs them."""
+        splits = {name: stored_rows(self.out, self.data.splits[name].sha256) for name in names}
+        if not kind.needs_trees:
+            return splits
+        return {name: with_trees(open_task(self.spec.source.use), rows) for name, rows in splits.items()}
+
+    def first_splits(self) -> list[str]:
+        """Return the splits that the run began with. A split added since has no effect on its training."""
+        return list((self.folder.record().data if self.folder.has_work() else self.data).splits)
+
+    def building_splits(self) -> list[str]:
+        """Return the splits whose lengths size the model. Generated `challenge` rows never change a model."""
+        return [name for name in self.first_splits() if name != "challenge" or name in self.spec.source.files]
+
+    def record(self, kind: Kind, hardware: HardwareRecord, features: object = None) -> RunRecord:
+        """Return the run's record."""
+        spec, splits = self.spec, {name: self.data.splits[name] for name in self.first_splits()}
+        versions = {"headstart": __version__, "python": platform.python_version()}
+        return RunRecord(
+            task=spec.task,
+            model=spec.model,
+            seed=spec.seed,
+            factors=spec.factors,
+            settings=settings_record(spec),
+            data=self.data.model_copy(update={"splits": splits}),
+            origins=self.origins,
+            features=features,
+            controls=spec.model_spec.controls,
+            caveat=kind.caveat,
+            seeded=kind.neural,
+            versions=versions | {name: version(name) for name in ("torch", "transformers")},
+            hardware=hardware,
+        )

@@ -1,0 +1,106 @@
+"""What is left to do for a study in a folder that may already hold runs, and which changes are refused."""
+
+from collections.abc import Mapping, Sequence
+
+from headstart.infra import user_code
+from headstart.infra.errors import InputError
+from headstart.infra.progress import say
+from headstart.pipeline.data import TaskData, is_builtin
+from headstart.spec.runs import ModelSpec, RunSpec, Study
+from headstart.store import changes
+from headstart.store.folder import RunKey, StudyFolder
+from headstart.store.records import DataRecord, SettingsRecord
+from headstart.store.run_folder import RunFolder
+from headstart.tasks.scoring import judge
+
+
+def settings_record(spec: RunSpec) -> SettingsRecord:
+    """Return a run's settings as its folder records them."""
+    return SettingsRecord(model=spec.model_spec.written, train=spec.train)
+
+
+def code_origins(model: ModelSpec) -> dict[str, str]:
+    """Return a hash of each piece of a user's code that the model runs."""
+    return {key: user_code.fingerprint(code) for key, code in model.code.items()}
+
+
+def compare_settings(folder: StudyFolder, study: Study) -> set[RunKey]:
+    """Refuse changed settings or code. Return the runs that go on because they have been given more steps.
+
+    A seed that the study has dropped counts too, since it is still reported with the others.
+    """
+    if folder.path.exists() and not folder.has_study():
+        from headstart.report.spreadsheets import FILES  # pandas is slow to import
+
+        if taken := [name for name in FILES if (folder.path / name).exists()]:
+            raise InputError(f"{folder.path} has a {taken[0]} that no study wrote. Choose another --out.")
+    listed, longer = {spec.key for spec in study.runs}, set()
+    for task, specs in study.by_task().items():
+        models = {spec.model: spec for spec in specs}
+        for key, run in folder.with_work(task).items():
+            if spec := models.get(key[1]):
+                record, settings = run.record(), settings_record(spec)
+                changes.refuse(run, changes.changed_origins(record.origins, code_origins(spec.model_spec)))
+                if key in listed and changes.lengthens(record, settings):
+                    _check_can_go_on(run, settings)
+                    longer.add(key)
+                else:
+                    changes.refuse(run, changes.changed_settings(record.settings, settings))
+    return longer
+
+
+def _check_can_go_on(run: RunFolder, settings: SettingsRecord) -> None:
+    old = run.record().settings
+    if old.train.schedule == "linear":
+        reason = 'with schedule = "linear", every step\'s learning rate depends on the number of steps'
+    elif not (old.train.keep_checkpoint and run.checkpoints.exists()):
+        reason = "only a run that was trained with keep_checkpoint = true can go on for more steps"
+    else:
+        return
+    changes.refuse(run, [*changes.changed_settings(old, settings), reason])
+
+
+def compare_data(folder: StudyFolder, data: TaskData, record: DataRecord) -> None:
+    """Refuse changed rows, and a user's task that now scores the saved predictions differently."""
+    own = data.source.use is not None and not is_builtin(data.source)
+    for run in folder.with_work(data.name).values():
+        changes.refuse(run, changes.changed_data(run, record))
+        # A user's task is reported from the saved scores, so its code must still give them.
+        for split in run.evaluations() if own else ():
+            with user_code.blaming(data.source.use):
+                for predicted, saved in run.read_predictions(split):
+                    if not saved.scores.items() <= judge(data.task, predicted).scores.items():
+                        changes.refuse(
+                            run, [f"the task's code now scores its {split} predictions differently"]
+                        )
+
+
+def compare_origins(folder: StudyFolder, task: str, origins: Mapping[str, Mapping[str, str]]) -> None:
+    """Refuse weights that have changed under the same name. `origins` are by model."""
+    for (_, model, _), run in folder.with_work(task).items():
+        changes.refuse(run, changes.changed_origins(run.record().origins, origins.get(model, {})))
+
+
+def missing_splits(run: RunFolder, data: DataRecord) -> list[str]:
+    """Return the splits to evaluate that a run has no predictions for."""
+    done = run.evaluations()
+    return [split for split in data.splits if split != "train" and split not in done]
+
+
+def with_new_splits(folder: StudyFolder, specs: Sequence[RunSpec], data: DataRecord) -> list[RunSpec]:
+    """Return the finished runs that must be evaluated on a split added since. That needs their weights."""
+    found = []
+    for spec in specs:
+        run = folder.run(*spec.key)
+        if not run.result() or not (missing := missing_splits(run, data)):
+            continue
+        if run.model.is_dir() or not run.record().seeded:
+            found.append(spec)
+        elif named := [split for split in missing if split in spec.source.files]:
+            raise InputError(
+                f"The split {named[0]} is new, and the run in {run.path} kept no weights to evaluate it with. "
+                "Remove the split, or delete the run's folder to train it again."
+            )
+        else:
+            say(f"warning: {spec.label} kept no weights, so it is not evaluated on {', '.join(missing)}.")
+    return found

@@ -1,0 +1,88 @@
+"""What the loop trains on, and how it judges a checkpoint."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from headstart.evaluation.predictions import predict
+from headstart.evaluation.progress import Monitor
+from headstart.infra.errors import HeadstartError, suggest
+from headstart.models.batch import Batch
+from headstart.models.neural import NeuralModel
+from headstart.tasks.loading import sample
+from headstart.tasks.scoring import Predicted, judge, means
+from headstart.tasks.task import Splits, Task
+from headstart.training.curve import CurvePoint
+from headstart.training.settings import TrainSettings
+
+
+@dataclass(frozen=True)
+class Validation:
+    """One evaluation during training.
+
+    Attributes:
+        score: Selects the checkpoint. Higher is better.
+        summary: The score as the progress line shows it.
+        predictions: By split. Those of the selected checkpoint need not be made again.
+    """
+
+    points: list[CurvePoint]
+    score: float
+    summary: str
+    predictions: Mapping[str, list[Predicted]] = field(default_factory=dict)
+
+
+class Objective(Protocol):
+    """The training rows of a model, and its evaluation on held-out ones."""
+
+    lengths: Sequence[int]
+    """The length of each training row, by which `batching = "length"` sorts them."""
+
+    def batch(self, rows: Sequence[int]) -> Batch:
+        """Return these training rows."""
+
+    def validate(self, step: int, monitor: Monitor) -> Validation:
+        """Evaluate the model as it is after `step` updates."""
+
+
+class Supervised:
+    """Learning a task's targets. Only dev has a say in the score."""
+
+    def __init__(self, model: NeuralModel, task: Task, splits: Splits, settings: TrainSettings) -> None:
+        self._model, self._task, self._settings = model, task, settings
+        self._train = model.encode(splits["train"])
+        self.lengths: Sequence[int] = [len(example.target.split()) for example in self._train.examples]
+        # The sample does not depend on the run's seed, so all runs' curves show the same rows.
+        traced = splits.keys() if settings.curve_splits is None else settings.curve_splits
+        self._evaluated = {"dev": model.encode(splits["dev"])} | {
+            name: model.encode(sample(examples, settings.curve_rows or len(examples), name, seed=0))
+            for name, examples in splits.items()
+            if name in traced and name not in ("train", "dev")
+        }
+        self._models = {name: model.with_room_for(splits[name]) for name in self._evaluated}
+
+    def batch(self, rows: Sequence[int]) -> Batch:
+        """Return these rows of train."""
+        return self._train.select(rows)
+
+    def validate(self, step: int, monitor: Monitor) -> Validation:
+        """Score the splits that have curves."""
+        predictions, points = {}, []
+        for split, rows in self._evaluated.items():
+            with monitor.progress(split, len(rows)) as done:
+                predictions[split] = predict(self._models[split], rows, self._settings.eval_batch_size, done)
+            judged = [(each.example, judge(self._task, each)) for each in predictions[split]]
+            points += [CurvePoint(step, split, *score) for score in means(judged)]
+        dev = {point.metric: point.value for point in points if point.split == "dev" and not point.tag}
+        metric = self._settings.select_by
+        if metric in dev:
+            return Validation(points, dev[metric], f"dev {metric} {dev[metric]:.3f}", predictions)
+        if metric == "loss":
+            rows = self._evaluated["dev"]
+            loss = -sum(self._model.score(rows)) / len(rows.labels.ids)
+            points.append(CurvePoint(step, "dev", "loss", "", loss, len(rows)))
+            return Validation(points, -loss, f"dev loss {loss:.4f}", predictions)
+        if metric == "last":
+            shown = next(name for name in (*self._task.headline, *dev) if name in dev)
+            return Validation(points, step, f"dev {shown} {dev[shown]:.3f}", predictions)
+        raise HeadstartError(f"dev has no metric {metric!r} to select by. {suggest(metric, dev)}")
