@@ -193,9 +193,10 @@ def variables(count):
         (chain(50, "A{next} A{next}"), "passed the limit of 300 words"),
         (variables(8), "line 1: .* the limit of 100,000 rules"),
         (variables(40), "the limit of 100,000 rules"),
+        (variables(5).replace("S ->", "S -> " + "N " * 200), "500,000 parts"),
         ("S -> " + "N " * 400, "over 300 parts"),
     ],
-    ids=["chain", "loop", "doubling", "eight variables", "forty variables", "long rule"],
+    ids=["chain", "loop", "doubling", "eight variables", "forty variables", "many parts", "long rule"],
 )
 def test_a_grammar_beyond_a_limit_is_refused_at_once(grammar, rules, message):
     start = process_time()

@@ -14,6 +14,7 @@ from headstart.tasks.syntax.tree import Node
 
 # Limits on the context-free grammar, which keep loading it to a few seconds.
 MAX_RULES = 100_000
+MAX_PARTS = 500_000
 MAX_WORD_USES = 1_000_000
 
 
@@ -66,7 +67,7 @@ def ground(
         lexicon[entry.label].append(entry)
 
     grammar = GroundGrammar({}, {})
-    rule_count = word_count = 0
+    rule_count = part_count = word_count = 0
     waiting = [(root, productions[0]) for root in roots]
     while waiting:
         symbol, user = waiting.pop()
@@ -75,9 +76,11 @@ def ground(
         phrases = grammar.phrases.setdefault(symbol, [])
         for production, ranges in () if symbol.quoted else rules[symbol.label]:
             ranges = _narrowed(ranges, production.parent, symbol)
-            rule_count += max(1, prod(map(len, ranges.values())))
-            if rule_count > MAX_RULES:
-                raise _too_large(production, f"{MAX_RULES:,} rules")
+            bindings = max(1, prod(map(len, ranges.values())))
+            rule_count += bindings
+            part_count += bindings * len(production.children)
+            if rule_count > MAX_RULES or part_count > MAX_PARTS:
+                raise _too_large(production, f"{MAX_RULES:,} rules with {MAX_PARTS:,} parts in all")
             phrases += _expansions(production, symbol, ranges)
         word_count += 1 if symbol.quoted else len(lexicon[symbol.label])
         if word_count > MAX_WORD_USES:
