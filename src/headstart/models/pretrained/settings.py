@@ -8,7 +8,7 @@ from headstart.models.settings import ModelSettings
 
 
 class PretrainedSettings(ModelSettings):
-    """The settings of a Hugging Face model. docs/models.md describes each."""
+    """The settings of a Hugging Face model. docs/pretrained.md describes each."""
 
     kind: Literal["pretrained"]
     checkpoint: str = Field(min_length=1)
