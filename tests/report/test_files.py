@@ -9,6 +9,8 @@ import headstart
 from headstart.pipeline import score_cache
 from headstart.store.run_folder import RunFolder
 from tests.analysis.folders import Folder, right_on
+from headstart.report import canvas
+from tests.analysis.folders import Folder, curve_of, right_on
 
 
 @pytest.fixture
@@ -85,3 +87,20 @@ def test_a_cache_that_cannot_be_written_is_done_without(folder, monkeypatch):
     folder.results()
     monkeypatch.setattr(score_cache, "replacing", refuse)
     assert folder.add("a", right_on(0.2)).results().mean("q", "a", "test") == 0.2
+
+
+def test_a_figure_is_drawn_again_only_when_it_would_differ(tmp_path, monkeypatch):
+    drawn, render = [], canvas.render
+    monkeypatch.setattr(canvas, "render", lambda *figure: drawn.append(figure) or render(*figure))
+
+    def report(score):
+        drawn.clear()
+        Folder(tmp_path).add("m", right_on(0), curve=curve_of([0, 0], dev=[0, score]))
+        headstart.rebuild_report(tmp_path)
+        return len(drawn), (tmp_path / "figures/q.curves.pdf").read_bytes()
+
+    _, first = report(0.5)
+    assert report(0.5) == (0, first)
+    (tmp_path / "figures/q.curves.pdf").write_text("damaged")
+    assert report(0.5) == (2, first)
+    assert report(0.6)[1] != first

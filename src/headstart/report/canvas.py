@@ -48,9 +48,9 @@ LINE, CHARACTER = 10, 5.1  # the height of a line of text and the usual width of
 _LEFT, _GAP, _RIGHT = 26, 16, 12
 
 
-def styles_for(names: Iterable[str], known: Styles = {}) -> Styles:
+def styles_for(names: Iterable[str], known: Styles | None = None) -> Styles:
     """Return each name's colour and marker. A `known` name keeps its own, so that all figures agree."""
-    kept = {name: known.get(name) for name in names}
+    kept = {name: (known or {}).get(name) for name in names}
     free = cycle([style for style in _STYLES if style not in kept.values()] or _STYLES)
     return {name: style or next(free) for name, style in kept.items()}
 

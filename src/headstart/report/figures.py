@@ -74,12 +74,14 @@ def checkpoint_spread(
     return figure
 
 
-def layer_weights(runs: Sequence[Any], styles: Styles, notes: Sequence[str]) -> Figure:
-    """Draw each run's learned share of each frozen layer."""
-    legend = {run.model: styles[run.model] for run in runs}
+def layer_weights(
+    mixes: Sequence[tuple[str, Sequence[float]]], styles: Styles, notes: Sequence[str]
+) -> Figure:
+    """Draw the learned share of each frozen layer, given each run's model and shares."""
+    legend = {model: styles[model] for model, _ in mixes}
     figure, (panel,) = canvas(["share in the scalar mix"], "layer, from the lowest", legend, notes)
-    for run in runs:
-        panel.plot(range(1, len(run.layer_weights) + 1), run.layer_weights, alpha=0.8, **styles[run.model])
+    for model, weights in mixes:
+        panel.plot(range(1, len(weights) + 1), weights, alpha=0.8, **styles[model])
     panel.set_ylim(0, None)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     panel.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
@@ -143,7 +145,9 @@ def _unit_axis(panel: Axes) -> None:
     panel.set_ylim(*_UNIT)
     panel.set_yticks((0, 0.5, 1), ("0", "0.5", "1"))
     grid = [[(0, y), (1, y)] for y in (0.25, 0.5, 0.75, 1)]
-    lines = LineCollection(grid, transform=panel.get_yaxis_transform(), colors="0.88", linewidths=0.5, zorder=0)
+    lines = LineCollection(
+        grid, transform=panel.get_yaxis_transform(), colors="0.88", linewidths=0.5, zorder=0
+    )
     panel.add_collection(lines, autolim=False)
 
 

@@ -90,6 +90,10 @@ def _rules(conclusions: Conclusions, tables: TaskTables) -> list[str]:
                 f": where {weakest.rule} and {weakest.rival} differ, {weakest.correct:.0%} of whole outputs were "
                 f"the former's and {weakest.followed:.0%} the latter's"
             )
+            # The published measure, which a run can meet with the rest of the sentence garbled.
+            scores = [each for each in tables.rows(conclusions.summary) if each.model == model.model]
+            if words := [each for each in scores if each.split == "gen"][1:]:
+                text += f". On gen, {listed(f'{each.metric} was {each.mean:.2f}' for each in words)}"
         alike.setdefault(text, []).append(model.model)
     return _cut([f"{listed(models)} {text}." for text, models in alike.items()])
 
