@@ -77,7 +77,8 @@ class Folder:
         )
         with (run / "curve.csv").open("w", newline="") as file:
             points = curve or [(0, "dev", "exact_match", "", 0.0, 1)]
-            csv.writer(file).writerows([("step", "split", "metric", "tag", "value", "n"), *points])
+            loss = [(steps, "train", "loss", "", 0.1, steps)] * bool(steps)
+            csv.writer(file).writerows([("step", "split", "metric", "tag", "value", "n"), *points, *loss])
         result = {"steps": steps, "selected_step": steps, "layer_weights": None, "predictions": hashes}
         (run / "result.json").write_text(json.dumps(result))
         return self.plan(model, seed, task)

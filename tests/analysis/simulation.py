@@ -76,12 +76,16 @@ def main(trials=1000):
         for seeds, others in designs:
             cells = (simulate(world, seeds, others, unseen, trials) for world in WORLDS)
             label = seeds if seeds == others else f"{seeds} and {others}"
-            print(f"| {label} | {' | '.join(f'{100 * a:.0f} / {100 * b:.0f}' for a, b in cells)} |", flush=True)
+            print(
+                f"| {label} | {' | '.join(f'{100 * a:.0f} / {100 * b:.0f}' for a, b in cells)} |", flush=True
+            )
         for seeds in (5, 10):
             cells = (f"{100 * simulate_difference(world, seeds, unseen, trials):.0f}" for world in WORLDS)
             print(f"| {seeds}, a difference | {' | '.join(cells)} |", flush=True)
     for seeds in (5, 10):
-        print(f"The head start's interval with {seeds} seeds covers {simulate_head_start(seeds, trials // 5):.1%}.")
+        print(
+            f"The head start's interval with {seeds} seeds covers {simulate_head_start(seeds, trials // 5):.1%}."
+        )
 
 
 if __name__ == "__main__":

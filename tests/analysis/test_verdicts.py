@@ -9,8 +9,6 @@ import headstart
 from headstart.tasks.example import Example
 from tests.analysis.folders import Folder, curve_of, drawn, plain_rows, right_on
 
-AUXILIARIES = {"has", "have", "hasn't", "haven't"}
-
 
 def correct(row):
     return row.target
@@ -151,3 +149,11 @@ def test_the_findings_count_the_seeds_that_agree(tmp_path):
         "m followed a linear rule (say-no) in 2 of 3 seeds and followed the hierarchical rule (target) in 1 of 3"
         in str(folder.results())
     )
+
+
+def test_without_a_challenge_split_the_newer_rivals_are_not_excluded(tmp_path):
+    """As the first release wrote it: its rows, its signature, and no rivals in the record."""
+    splits = {split: rows for split, rows in drawn("question-en").items() if split != "challenge"}
+    data = {"rivals": [], "signature": "task:question-en|version:1|norm:nfc+punct+cased|headstart:0.1.0"}
+    (row,) = Folder(tmp_path, "question-en", splits).add("m", correct, data=data).rows("verdicts")
+    assert (row["verdict"], row["rule"], row["not_excluded"]) == ("hierarchical", "move-main", "move-last")

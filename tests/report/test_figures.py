@@ -37,7 +37,7 @@ def draw(frame, columns=COLUMNS, notes=()):
 def test_a_curve_is_the_mean_with_a_band_and_a_seed_that_stopped_keeps_its_score():
     with canvas.drawing([]):
         panel = draw(curves(("m", 0, {1: 0.2, 2: 0.4}), ("m", 1, {1: 0.6}))).axes[0]
-    (line,), (band,) = panel.lines, panel.collections
+    (line,), (band, _) = panel.lines, panel.collections
     assert line.get_xydata().tolist() == [[1, 0.4], [2, 0.5]]
     assert set(map(tuple, band.get_paths()[0].vertices)) == {(1, 0.2), (1, 0.6), (2, 0.4), (2, 0.6)}
 

@@ -7,9 +7,8 @@ import pytest
 
 import headstart
 from headstart.pipeline import score_cache
-from headstart.store.run_folder import RunFolder
-from tests.analysis.folders import Folder, right_on
 from headstart.report import canvas
+from headstart.store.run_folder import RunFolder
 from tests.analysis.folders import Folder, curve_of, right_on
 
 

@@ -70,8 +70,8 @@ def comparisons(
 
     Returns:
         task, model, against, split, metric, difference, low, high, p_value, p_corrected, caveat, role, and
-        three flags for the caveats: few_seeds, unlearned, unequal. Holm's correction is over all the
-        variants of a task.
+        the kinds of caveat: the flags few_seeds and unequal, and the text unlearned. Holm's correction is over
+        all the variants of a task.
     """
     failed = (~learning["learned"]).groupby([learning[key] for key in MODEL]).sum().to_dict()
     rows, families = [], []
@@ -103,7 +103,7 @@ def comparisons(
             f"{name} {record.caveat}" for name, record in zip(names, records, strict=True) if record.caveat
         ]
         caveat = SEPARATOR.join(filter(None, [_too_few_seeds(few), *unlearned, unequal, *given]))
-        flags = bool(few), bool(unlearned), bool(unequal)
+        flags = bool(few), ", and ".join(unlearned), bool(unequal)
         rows.append((each.task, *names, each.split, each.metric, *found, np.nan, caveat, each.role, *flags))
         families.append(records[0].factors.task)
     frame = frame_of(

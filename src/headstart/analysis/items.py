@@ -46,7 +46,7 @@ class ScoredSplit:
         categories: How many predictions have each leading error.
         rival_metrics: Those of the rivals that the rows themselves hold.
         shown: Some predictions of every category, in an order that may be cut anywhere.
-        sample: The first row on which most rules differ: its `source`, `outputs` by rule, `prediction` and
+        sample: The shortest row on which most rules differ: its `source`, `outputs` by rule, `prediction` and
             `category`. The predictions have no part in choosing it.
     """
 
@@ -95,7 +95,12 @@ def score_split(split: str, judged: Sequence[tuple[Predicted, Judgement]], scori
 
     at = max(
         range(len(rows)),
-        key=lambda at: ("deeper" not in examples[at].tags, not rows[at].copy, rows[at].distinct),
+        key=lambda at: (
+            "deeper" not in examples[at].tags,
+            not rows[at].copy,
+            rows[at].distinct,
+            -len(examples[at].source) if rivals else 0,
+        ),
     )
     sample: dict[str, object] = {
         "source": examples[at].source,

@@ -15,13 +15,13 @@ from headstart.analysis.frames import (
     rows_of,
     unseen_on,
 )
-from headstart.analysis.items import FORCED_CHOICE, tag_masks
+from headstart.analysis.items import FORCED_CHOICE, rules_in, tag_masks
 from headstart.analysis.learning import is_zero_shot
 from headstart.analysis.statistics import MIN_SEEDS, estimate
 from headstart.tasks.task import metric_name
 
 MOST_TAGS = 100
-MOST_DIAGNOSTICS = 15
+MOST_DIAGNOSTICS = 16
 
 
 def models(study: StudyFrames) -> pd.DataFrame:
@@ -150,18 +150,27 @@ def too_few(seeded: bool, seeds: int) -> bool:
     return seeded and seeds < MIN_SEEDS
 
 
-def diagnostics(curves: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
+def diagnostics(study: StudyFrames, curves: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
     """Return task, split, metric: the further metrics of each task's main split, from `mean_curves`.
 
-    These are the steps of a transformation, such as `object_moved`. Where a task has more than
-    `MOST_DIAGNOSTICS`, those that reach the highest values are kept, and none that stays at 0.
+    These are the steps of a transformation, such as `object_moved`. Of a task with too many to draw, those
+    that reach the highest values are kept.
     """
-    keys = ["task", "split", "metric"]
-    tops = (
-        curves.merge(shown.loc[shown["main"], keys[:2]]).groupby(keys, sort=False)["mean"].max().reset_index()
-    )
-    tops = tops.merge(shown[keys], how="left", indicator=True)
-    tops = tops[(tops["_merge"] == "left_only") & ~tops["metric"].str.fullmatch("truncated|loss|.*_exact")]
-    crowded = tops.groupby("task")["mean"].transform("size") > MOST_DIAGNOSTICS
-    tops = tops[~crowded | (tops["mean"] > 0)].sort_values("mean", ascending=False, kind="stable")
-    return tops.groupby("task").head(MOST_DIAGNOSTICS).sort_values(keys)[keys]
+    rows = []
+    for task, split, *_ in rows_of(shown[shown["main"]]):
+        rivals = [
+            metric_name(rule) + ending
+            for model in study.finished[task]
+            for items in study.item_tables(task, model, split)[:1]
+            for rule in rules_in(items)
+            for ending in ("", "_exact")
+        ]
+        known = ["truncated", "loss", *rivals, *shown.loc[shown["task"] == task, "metric"]]
+        further = curves[
+            (curves["task"] == task) & (curves["split"] == split) & ~curves["metric"].isin(known)
+        ]
+        tops = further.groupby("metric")["mean"].max()
+        if len(tops) > MOST_DIAGNOSTICS:
+            tops = tops[tops > 0].nlargest(MOST_DIAGNOSTICS // 2).sort_index()
+        rows += [(task, split, metric) for metric in tops.index]
+    return frame_of(rows, "task split metric")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headstart.infra.storage import remove_partial_files
+from headstart.infra.downloads import file_sha256
+from headstart.infra.storage import reading, remove_partial_files
 from headstart.store.changes import refuse_mixture
 from headstart.store.folder import StudyFolder
 from headstart.store.records import DataRecord, EvalRecord
@@ -85,20 +86,19 @@ class _SavedRun:
         digest = self.folder.predictions_hash(split)
         scorer = task and (signature(task), self._outdated(task, split, digest))
         key = split, digest, self.evaluations[split].data.rows, scorer, about
-        return cache.get(key, most_shown, lambda: score_split(split, self.read(split), Scoring(task, *about)))
+        return cache.scores(
+            key, most_shown, lambda: score_split(split, self.read(split), Scoring(task, *about))
+        )
 
     def _outdated(self, task: Task, split: str, digest: str) -> bool:
         """The saved scores serve only while the file, and the code that scored it, are those of that day."""
         saved = self.evaluations[split]
-        return (saved.signature, saved.predictions, self.data.rivals) != (
-            signature(task),
-            digest,
-            [*task.rivals],
-        )
+        same_code = saved.signature == signature(task) and self.data.rivals == [*task.rivals]
+        return not same_code or saved.predictions != digest
 
 
 def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", most_shown: int) -> "RunResult":
-    from headstart.pipeline.results import Finished, RunResult
+    from headstart.pipeline.results import Finished, RunResult, curve_frame
 
     key = status.task, status.model, status.seed
     run = folder.run(*key)
@@ -107,6 +107,10 @@ def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", mos
     record, evaluations = run.record(), run.evaluations()
     saved, task = _SavedRun(run, record.data, evaluations), recorded_task(record.data)
     splits = {split: saved.scored(split, cache, most_shown // len(evaluations)) for split in evaluations}
+    with reading(run.curve_path):
+        curve_key = file_sha256(run.curve_path), result.steps, result.curve_bytes
+    curve = cache.frame(curve_key, lambda: curve_frame(run.curve()))
+    hardest_first = [shown for each in reversed(splits.values()) for shown in each.shown]
     return RunResult(
         *key,
         status.state,
@@ -119,12 +123,9 @@ def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", mos
             for split, each in splits.items()
         },
         rival_metrics=sorted({metric for each in splits.values() for metric in each.rival_metrics}),
-        shown=[
-            shown for each in reversed(splits.values()) for shown in each.shown
-        ],  # the hardest split first
+        shown=hardest_first,
         categories={split: Counter(each.categories) for split, each in splits.items()},
-        curve=run.curve(),
         record=record.model_dump(mode="json") | result.model_dump(mode="json"),
         signature=signature(task, record.data.version) if task else record.data.signature,
-        _finished=Finished(record, splits, saved.read),
+        _finished=Finished(record, splits, curve, saved.read),
     )

@@ -1,9 +1,8 @@
 """What `run` and `report` return."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -31,6 +30,7 @@ class Finished:
 
     record: RunRecord
     splits: Mapping[str, ScoredSplit]
+    curve: pd.DataFrame
     read: Callable[[str], Sequence[tuple[Predicted, Judgement]]]
 
 
@@ -45,7 +45,6 @@ class RunResult:
         rival_metrics: Those that count how often a rival rule was followed.
         shown: A sample of the predictions.
         categories: By split, how many predictions have each leading error.
-        curve: (step, split, metric, tag, value, n) for every evaluation.
         record: The contents of run.json and result.json.
         signature: Of the code that scored the predictions.
     """
@@ -60,10 +59,14 @@ class RunResult:
     rival_metrics: Sequence[str] = ()
     shown: Sequence[Shown] = ()
     categories: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    curve: Sequence[tuple[int, str, str, str, float, int]] = ()
     record: Mapping[str, Any] = field(default_factory=dict)
     signature: str = ""
     _finished: Finished | None = field(default=None, repr=False)
+
+    @cached_property
+    def curve(self) -> Sequence[tuple[int, str, str, str, float, int]]:
+        """(step, split, metric, tag, value, n) for every evaluation."""
+        return list(self._finished.curve.itertuples(index=False, name=None)) if self._finished else ()
 
     def value(self, split: str, metric: str) -> float | None:
         """Return the run's score on a whole split, or None if it has none."""
@@ -167,7 +170,7 @@ class Results:
             baseline=self.baseline,
             runs=frame_of(map(_run_row, self.runs), _RUN),
             scores=frame_of(scores, "task model seed split metric tag value n"),
-            curves=_curves(self.runs),
+            curves=_curves(self._finished()),
             errors=frame_of(errors, "task model seed split category count n"),
             samples=frame_of(samples, "task model seed split source outputs distinct prediction category"),
             items={
@@ -193,9 +196,14 @@ def _run_row(run: RunResult) -> tuple[object, ...]:
     return *key, run.state, run.reason, factors, record, *ending, run.rival_metrics, run.signature
 
 
-def _curves(runs: Sequence[RunResult]) -> pd.DataFrame:
-    """A large study has millions of points, so each run's key is repeated by NumPy."""
-    keys = frame_of(((run.task, run.model, run.seed) for run in runs), "task model seed")
-    keys = keys.take(np.repeat(np.arange(len(runs)), [len(run.curve) for run in runs])).reset_index(drop=True)
-    points = frame_of(chain.from_iterable(run.curve for run in runs), "step split metric tag value n")
-    return pd.concat([keys, points.astype({"step": int, "value": float, "n": int})], axis=1)
+def curve_frame(points: Iterable[Sequence[object]]) -> pd.DataFrame:
+    """Return one run's curve as a DataFrame."""
+    types = {"step": int, "split": str, "metric": str, "tag": str, "value": float, "n": int}
+    return frame_of(points, " ".join(types)).astype(types)
+
+
+def _curves(runs: Sequence[tuple[RunResult, Finished]]) -> pd.DataFrame:
+    curves = [finished.curve for _, finished in runs]
+    keys = frame_of(((run.task, run.model, run.seed) for run, _ in runs), "task model seed")
+    keys = keys.take(np.repeat(np.arange(len(runs)), [*map(len, curves)] or 0)).reset_index(drop=True)
+    return pd.concat([keys, pd.concat(curves or [curve_frame([])], ignore_index=True)], axis=1)

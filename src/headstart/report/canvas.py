@@ -5,7 +5,7 @@ Panels are placed by arithmetic, since Matplotlib's layout engines take longer t
 
 import io
 import logging
-import textwrap
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -44,7 +44,7 @@ _SETTINGS: Any = {
     "pdf.fonttype": 42,  # publishers refuse Type 3
 }
 _POINTS_AN_INCH = 72.27  # TeX's
-LINE, CHARACTER = 10, 5.1  # the height of a line of text and the usual width of a character, in points
+LINE = 10  # the height of a line of text, in points
 _LEFT, _GAP, _RIGHT = 26, 16, 12
 
 
@@ -101,25 +101,26 @@ def render(figure: Figure, form: str) -> bytes:
 
 def text_width(text: str) -> float:
     """Estimate the width of a text's longest line, in points."""
-    return max(
-        sum(
-            CHARACTER
-            * (
-                1.6
-                if unicodedata.east_asian_width(each) in "WF"
-                else 1.15
-                if each.isupper() or each in "+=mw"
-                else 0.95
-            )
-            for each in line
-        )
-        for line in text.split("\n")
-    )
+
+    def width(character: str) -> float:
+        if unicodedata.east_asian_width(character) in "WF":
+            return 8
+        return 6.5 if character.isupper() or character in "+=mw" else 3 if character in " .,'ijlft" else 4.9
+
+    return max(sum(map(width, line)) for line in text.split("\n"))
 
 
 def wrapped(text: str, width: float) -> str:
-    """Break a text into lines of at most about `width` points."""
-    return textwrap.fill(text, max(1, int(len(text) * width / text_width(text)))) if text else ""
+    """Break a text into lines of at most about `width` points, at a space or else within a name."""
+    lines = [""]
+    for word in re.findall(r" *[^ ]+", text):
+        pieces = [word] if text_width(word) <= width else re.split(r"(?=\+)|(?<=[-_/=])", word)
+        for piece in (part for each in pieces for part in ([each] if text_width(each) <= width else each)):
+            if lines[-1] and text_width(lines[-1] + piece) > width:
+                lines.append(piece.lstrip())
+            else:
+                lines[-1] += piece
+    return "\n".join(lines)
 
 
 def canvas(

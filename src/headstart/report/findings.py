@@ -87,8 +87,8 @@ def _rules(conclusions: Conclusions, tables: TaskTables) -> list[str]:
         if tested and found[0].verdict in ("mixed", "neither", "inconclusive"):
             weakest = min(tested, key=lambda each: each.correct)
             text += (
-                f": where {weakest.rule} and {weakest.rival} differ, {weakest.correct:.0%} of whole outputs were "
-                f"the former's and {weakest.followed:.0%} the latter's"
+                f". Where the two rules differ, the whole output was that of {weakest.rule} in "
+                f"{weakest.correct:.0%} of rows, and that of {weakest.rival} in {weakest.followed:.0%}"
             )
             # The published measure, which a run can meet with the rest of the sentence garbled.
             scores = [each for each in tables.rows(conclusions.summary) if each.model == model.model]
@@ -123,7 +123,7 @@ def _worth(conclusions: Conclusions, tables: TaskTables) -> list[str]:
             p = p_value(each.p_corrected)
             text += f", corrected p {p if '<' in p else f'= {p}'}."
             text += " The sign is not established." * bool(each.p_corrected >= 0.05)
-        sentences.append(text + " Not every run of the two learned the task." * each.unlearned)
+        sentences.append(text + f" But {each.unlearned}." * bool(each.unlearned))
     return _cut(sentences)
 
 

@@ -172,10 +172,9 @@ class TaskTables:
             for each in (self.rows(self._all.published) if len(self._all.study.published) else ())
         ]
         header = ["model", "score", "selected checkpoint", "mean over learned checkpoints", "published"]
-        note = (
-            "Learned checkpoints are those that had learned the task, judged on dev. Mueller et al. (2022) give gen "
-            "scores as means over checkpoints, all of which had, so compare theirs with that column."
-        )
+        note = "Learned checkpoints are those that had learned the task, judged on dev."
+        if any(row[1].startswith("gen ") for row in rows):
+            note += " The gen scores of Mueller et al. (2022) are means over such checkpoints."
         return self._table("Beside the published figures", header, rows, [note], 2)
 
     def seeds(self) -> Table:
