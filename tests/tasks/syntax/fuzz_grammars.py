@@ -10,6 +10,7 @@ third argument starts from.
 
 import logging
 import re
+import signal
 import sys
 import tempfile
 import time
@@ -114,20 +115,26 @@ def trial(kind, random, folder):
     grammar.parse(mutate(random, sentence))
 
 
+def too_slow(*_):
+    raise TimeoutError("the trial took over five seconds")
+
+
 def main(kind, seconds, first=0):
     logging.disable()
+    signal.signal(signal.SIGPROF, too_slow)
     failures = 0
     with tempfile.TemporaryDirectory() as folder:
         for number in count(int(first)):
-            if (start := time.process_time()) > float(seconds):
+            if time.process_time() > float(seconds):
                 break
+            signal.setitimer(signal.ITIMER_PROF, 5)
             try:
                 with suppress(InputError):
                     trial(kind, Random(number), Path(folder))
-                assert (took := time.process_time() - start) < 5, f"took {took:.0f} seconds"
             except Exception:
                 failures += 1
-                print(f"trial {number}: {traceback.format_exc(limit=-2)[-1000:]}", flush=True)
+                print(f"trial {number}: {traceback.format_exc(limit=-5)[-1000:]}", flush=True)
+    signal.setitimer(signal.ITIMER_PROF, 0)
     print(f"{number - int(first):,} trials, {failures} failed")
     return bool(failures)
 

@@ -211,6 +211,13 @@ def test_a_long_chain_with_short_cuts_is_refused_when_a_sentence_gets_too_deep(g
         read.sample(Random(0))
 
 
+def test_a_sentence_with_too_many_trees_is_refused(grammar):
+    ambiguous = grammar("S -> S S S S | S S S | S S | 'a' [9]")
+    assert ambiguous.parse("a " * 20).words == ("a",) * 20
+    with pytest.raises(InputError, match=r"300 words .* limit of 2,000,000 steps"):
+        ambiguous.parse("a " * 300)
+
+
 def test_grammars_within_the_limits(grammar):
     assert grammar(chain(100)).sample(Random(0)).words == ("end",)
     words = grammar(variables(4)).sample(Random(0)).words

@@ -4,9 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from headstart.infra.errors import InputError
 from headstart.tasks.syntax.grounding import GroundGrammar
 from headstart.tasks.syntax.notation import Symbol
 from headstart.tasks.syntax.tree import Node
+
+# The work allowed for one sentence, since a very ambiguous grammar can otherwise take minutes.
+MAX_STEPS = 2_000_000
 
 Chart = list[dict[int, dict[int, Node]]]
 """Start position -> symbol number -> end position -> the first tree found for that span."""
@@ -49,17 +53,22 @@ class Parser:
 
     def _chart(self, words: tuple[str, ...]) -> Chart:
         chart: Chart = [{} for _ in range(len(words) + 1)]
+        steps = 0
         for start in reversed(range(len(words))):
             here = chart[start]
             agenda = [(number, start + 1, n) for number, n in self._leaves.get(words[start], {}).items()]
             for number, end, node in agenda:
                 here[number] = {end: node}
             for number, end, node in agenda:  # The list grows as phrases are found.
-                following = chart[end]
-                for parent, label, features, rest in self._rules_by_corner.get(number, ()):
+                following, rules = chart[end], self._rules_by_corner.get(number, ())
+                steps += len(rules)
+                for parent, label, features, rest in rules:
                     if rest and rest[0] not in following:
                         continue
-                    for stop, children in _complete(chart, rest, end, node).items():
+                    completions, taken = _complete(chart, rest, end, node)
+                    if (steps := steps + taken) > MAX_STEPS:
+                        raise _too_ambiguous(words)
+                    for stop, children in completions.items():
                         spans = here.setdefault(parent, {})
                         if stop not in spans:
                             spans[stop] = Node(label, features, children, words[start:stop])
@@ -70,7 +79,7 @@ class Parser:
         """Return the position of the first word that does not fit, and what could stand there."""
         chart = self._chart(words)
         expected = [(0, self._symbols[0])]
-        seen = set(expected)
+        seen, steps = set(expected), 0
         for start, symbol in expected:  # The list grows as symbols are predicted.
             for expansion in self._grammar.phrases[symbol]:
                 positions = {start}
@@ -78,23 +87,39 @@ class Parser:
                     fresh = {(position, child) for position in positions} - seen
                     seen |= fresh
                     expected += fresh
-                    positions = {end for p in positions for end in chart[p].get(self._numbers[child], ())}
+                    reached = [end for p in positions for end in chart[p].get(self._numbers[child], ())]
+                    if (steps := steps + 1 + len(positions) + len(reached)) > MAX_STEPS:
+                        raise _too_ambiguous(words)
+                    if not (positions := set(reached)):
+                        break
         ends = list(chart[0].get(0, ()))
         furthest = max([position for position, _ in expected] + ends)
         fitting = {str(s) for position, s in expected if position == furthest and self._grammar.words[s]}
         return furthest, sorted(fitting) + ["the end of the sentence"] * (furthest in ends)
 
 
-def _complete(chart: Chart, rest: Sequence[int], end: int, corner: Node) -> dict[int, tuple[Node, ...]]:
-    """The children of a rule by where they end, given its first child."""
+def _complete(
+    chart: Chart, rest: Sequence[int], end: int, corner: Node
+) -> tuple[dict[int, tuple[Node, ...]], int]:
+    """The children of a rule by where they end, given its first child, and the steps taken to find them."""
     partial: dict[int, tuple[Node, ...]] = {end: (corner,)}
+    steps = 1
     for number in rest:
         longer = {}
         for position, children in partial.items():
             if spans := chart[position].get(number):
+                steps += len(spans)
                 for stop, node in spans.items():
                     longer[stop] = (*children, node)
         if not longer:
-            return longer
+            return longer, steps
         partial = longer
-    return partial
+    return partial, steps
+
+
+def _too_ambiguous(words: Sequence[str]) -> InputError:
+    return InputError(
+        f"The sentence of {len(words)} words that begins {' '.join(words[:8])!r} has too many possible trees:"
+        f" parsing it passed the limit of {MAX_STEPS:,} steps. Make the grammar less ambiguous, or its"
+        " sentences shorter."
+    )

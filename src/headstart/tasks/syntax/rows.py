@@ -126,6 +126,7 @@ class RowSampler:
         try:
             tree = self.parse(row.source)
         except InputError as error:
+            self.grammar.try_parse(row.source)  # If parsing passed a limit, this raises that error alone.
             raise InputError(f"{task}: Gen must make only ordinary sentences, but {error}") from error
         if row.marker == self.marker:
             for rule, drawn in {self.rules.correct: row.target, **row.rivals}.items():
