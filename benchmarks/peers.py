@@ -17,8 +17,8 @@ import headstart
 from benchmarks import ours, theirs
 from benchmarks.race import fastest, race
 from headstart.models.hardware import choose_device, has_bf16
+from headstart.models.hub import HubCheckpoint
 from headstart.models.packed.linear import multiply
-from headstart.models.pretrained.loading import load_description
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
 from headstart.tasks.text import tokens
@@ -82,7 +82,7 @@ def table(finishes, count, flops, bf16):
 def fine_tune(checkpoint, rounds):
     # Grouping a real training set by length leaves almost no padding. So that one batch does the same for
     # the peer, it holds 32 rows from the middle of each quarter of the lengths.
-    tokenizer = load_description(checkpoint)[1]
+    tokenizer = HubCheckpoint(checkpoint).tokenizer
     ordered = sorted(rows()["train"], key=lambda row: len(tokenizer(theirs.prefixed(row))["input_ids"]))
     batch = [row for eighth in (1, 3, 5, 7) for row in ordered[eighth * len(ordered) // 8 :][:32]]
     random.Random(0).shuffle(batch)

@@ -23,15 +23,15 @@ AWKWARD = [
 
 @pytest.mark.parametrize("checkpoint", ["google-t5/t5-small", "facebook/bart-base", "distilbert/distilgpt2"])
 def test_every_text_reads_back(checkpoint):
-    spelling = Escaper(hf.AutoTokenizer.from_pretrained(checkpoint))
-    pieces = spelling.pieces(AWKWARD)
-    assert [spelling.text(ids) for ids in pieces] == AWKWARD
-    assert not set(spelling.tokenizer.all_special_ids) & {token for ids in pieces for token in ids}
+    escaper = Escaper(hf.AutoTokenizer.from_pretrained(checkpoint))
+    pieces = escaper.encode(AWKWARD)
+    assert [escaper.decode(ids) for ids in pieces] == AWKWARD
+    assert not set(escaper.tokenizer.all_special_ids) & {token for ids in pieces for token in ids}
 
 
 def test_special_and_unused_ids_stay_in_a_prediction():
-    spelling = Escaper(hf.AutoTokenizer.from_pretrained("google-t5/t5-small"))
-    assert spelling.text([32099, 2, 32127]).replace(" ", "") == "<extra_id_0><unk><unk>"
+    escaper = Escaper(hf.AutoTokenizer.from_pretrained("google-t5/t5-small"))
+    assert escaper.decode([32099, 2, 32127]).replace(" ", "") == "<extra_id_0><unk><unk>"
 
 
 @pytest.mark.parametrize("family", [*ENCODER_DECODERS, "gpt2", "google-t5/t5-small"])

@@ -25,7 +25,7 @@ PROCESSES.set_forkserver_preload(
         "tests.pipeline.soak",
         "headstart.pipeline.run",
         "headstart.report.page",
-        "headstart.models.pretrained.assembly",
+        "headstart.models.pretrained.building",
         "torch._dynamo",
         "transformers.models.t5.modeling_t5",
         "transformers.models.gpt2.modeling_gpt2",

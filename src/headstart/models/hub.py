@@ -1,15 +1,165 @@
-"""Loading Hugging Face checkpoints."""
+"""Finding, identifying and loading a Hugging Face checkpoint, for fine-tuning and for frozen features alike.
 
+transformers takes seconds to import, and neither planning a study nor reading cached features needs it.
+So it is imported where it is used.
+"""
+
+import hashlib
+import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
 
-import transformers
+from headstart.infra.downloads import file_sha256
+from headstart.infra.errors import InputError, first_line
+
+_COMMIT = re.compile("[0-9a-f]{40}")
+_HASHED_SUFFIXES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja"}
+_SAFETENSORS = ("model.safetensors", "model.safetensors.index.json")
+_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
+
+
+class HubCheckpoint:
+    """A folder written by `save_pretrained`, or one commit of a hub repository. Its own code is never run.
+
+    Args:
+        name: The folder, or the repository's name.
+        revision: A branch, tag or commit of the repository. By default, `main`.
+        recorded: The `origin` that a run has recorded. If it is a commit, that commit is what loads.
+    """
+
+    def __init__(self, name: str | Path, revision: str | None = None, recorded: str | None = None) -> None:
+        folder = Path(name).expanduser()
+        self.folder = folder.absolute() if folder.is_dir() else None
+        self.name = str(self.folder or name)
+        if self.folder and revision:
+            raise InputError(f"revision is for a name on the hub, and {self.name} is a folder. Remove it.")
+        self._revision = recorded if recorded and _COMMIT.fullmatch(recorded) else revision
+
+    @cached_property
+    def commit(self) -> str | None:
+        """The hub commit, or None for a folder. A branch means the commit on this machine, if there is one."""
+        if self.folder:
+            return None
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        try:
+            config = try_to_load_from_cache(self.name, "config.json", revision=self._revision)
+            if not isinstance(config, str):
+                config = hf_hub_download(self.name, "config.json", revision=self._revision)
+        except Exception as error:  # The hub's client raises its own errors and those of its HTTP library.
+            version = f" at revision {self._revision!r}" if self._revision else ""
+            raise InputError(
+                f"Cannot load the checkpoint {self.name!r}{version}. It is not a folder, and the Hugging Face hub "
+                f"did not supply it ({first_line(error).split('. ')[0]}). Check its spelling on huggingface.co "
+                "and your network, or give the path of a folder written by save_pretrained."
+            ) from error
+        return Path(config).parent.name  # .../snapshots/COMMIT/config.json
+
+    @cached_property
+    def origin(self) -> str:
+        """What identifies the checkpoint in a run's record: its commit, or a hash of its folder."""
+        if not self.folder:
+            return str(self.commit)
+        files = [path for path in sorted(self.folder.iterdir()) if path.suffix in _HASHED_SUFFIXES]
+        return hashlib.sha256("".join(map(file_sha256, files)).encode()).hexdigest()[:16]
+
+    @cached_property
+    def config(self) -> Any:
+        """The model's configuration."""
+        if self.folder and not (self.folder / "config.json").is_file():
+            raise InputError(f"{self.folder} has no config.json. Give a folder written by save_pretrained.")
+        return self._load("AutoConfig")
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        """The checkpoint's own tokenizer."""
+        tokenizer = self._load("AutoTokenizer", config=self.config)
+        # Without tokenizer files, transformers makes one that reads every word as unknown.
+        if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+            raise InputError(
+                f"The checkpoint {self.name!r} has no tokenizer. Add it with tokenizer.save_pretrained."
+            )
+        return tokenizer
+
+    def load_model(self, auto_class: str, *, unused: str | None = None, **options: Any) -> Any:
+        """Return the model with its weights in float32, and refuse a checkpoint that lacks some of them.
+
+        Args:
+            auto_class: The name of a class of transformers, such as `AutoModel`.
+            unused: Weights with this in their name may be absent.
+            options: Passed to `from_pretrained`.
+        """
+        import torch
+
+        with torch.random.fork_rng(devices=[]):
+            model, report = self._load(auto_class, dtype=torch.float32, output_loading_info=True, **options)
+        absent = set(report["missing_keys"]) & set(dict(model.named_parameters()))
+        if missing := sorted(name for name in absent if not (unused and unused in name)):
+            raise InputError(
+                f"The checkpoint {self.name!r} lacks {len(missing)} of the model's weights, such as {missing[0]}, "
+                "so they would be random. Use a complete checkpoint."
+            )
+        return model
+
+    def random_model(self, auto_class: str) -> Any:
+        """Return the model with new weights, drawn from torch's global generator."""
+        import torch
+        import transformers
+
+        config = self.config
+        with self._reading():
+            return getattr(transformers, auto_class).from_config(
+                config, dtype=torch.float32, trust_remote_code=False
+            )
+
+    def has_safetensors(self) -> bool:
+        """Return whether the weights are in the safetensors format, without downloading them."""
+        if self.folder:
+            return any((self.folder / file).is_file() for file in _SAFETENSORS)
+        from huggingface_hub import file_exists, try_to_load_from_cache
+
+        commit = self.commit
+        with self._reading():
+            cached = (try_to_load_from_cache(self.name, file, revision=commit) for file in _SAFETENSORS)
+            return any(isinstance(path, str) for path in cached) or any(
+                file_exists(self.name, file, revision=commit) for file in _SAFETENSORS
+            )
+
+    def weight_bytes(self) -> int | None:
+        """Return the size of the weights without downloading anything, or None if it cannot be learned."""
+        if not self.folder:
+            return _hub_bytes(self.name, self._revision)
+        formats = (self.folder.glob(pattern) for pattern in ("*.safetensors", "*.bin"))
+        return next(filter(None, (sum(path.stat().st_size for path in files) for files in formats)), None)
+
+    def _load(self, class_name: str, **options: Any) -> Any:
+        import transformers
+
+        commit = self.commit
+        with self._reading():
+            return getattr(transformers, class_name).from_pretrained(
+                self.name, revision=commit, trust_remote_code=False, **options
+            )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Turn the many unrelated errors of transformers and the hub's client into one message."""
+        try:
+            with quietly(), _without_conversion():
+                yield
+        except Exception as error:
+            raise InputError(f"Cannot load the checkpoint {self.name!r}: {first_line(error)}") from error
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without transformers' notices and bars, which would break into ours. Downloads still show theirs."""
-    logging = transformers.utils.logging
+    """Hide the notices and progress bars of transformers. Downloads still show theirs."""
+    from transformers.utils import logging
+
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **kwargs | {"disable": True}))
@@ -18,3 +168,28 @@ def quietly() -> Iterator[None]:
     finally:
         logging.set_verbosity(verbosity)
         logging.set_tqdm_hook(hook)
+
+
+@contextmanager
+def _without_conversion() -> Iterator[None]:
+    """Keep transformers from converting `.bin` weights, which downloads them again and may open a pull request."""
+    before = os.environ.get(_NO_CONVERSION)
+    os.environ[_NO_CONVERSION] = "1"
+    try:
+        yield
+    finally:
+        del os.environ[_NO_CONVERSION]
+        if before is not None:
+            os.environ[_NO_CONVERSION] = before
+
+
+@cache
+def _hub_bytes(name: str, revision: str | None) -> int | None:
+    import huggingface_hub as hub
+
+    for file in ("model.safetensors", "pytorch_model.bin"):
+        with suppress(Exception):  # no such file, no such model, or no network
+            if isinstance(cached := hub.try_to_load_from_cache(name, file, revision=revision), str):
+                return Path(cached).stat().st_size
+            return hub.get_hf_file_metadata(hub.hf_hub_url(name, file, revision=revision), timeout=2).size
+    return None

@@ -6,7 +6,8 @@ built-in kind imports it only in the methods that need it.
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 from headstart.infra.errors import InputError
 from headstart.infra.validation import Table
@@ -53,9 +54,17 @@ class ModelKind(Generic[S]):
     """The settings that may name a file or folder, relative to the study file."""
     code_setting: ClassVar[str | None] = None
     """The setting that names a user's code, if one does."""
+    recorded: Mapping[str, str] = MappingProxyType({})
+    """The origins that `pinned_to` was given."""
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
+
+    def pinned_to(self, origins: Mapping[str, str]) -> Self:
+        """Return this kind, set to load the hub commits that a run has recorded. `origins` are the run's."""
+        pinned = type(self)(self.settings)
+        pinned.recorded = origins
+        return pinned
 
     def network(self, source_size: int, target_size: int) -> "Network":
         """Return a new network for source and target vocabularies of these sizes."""

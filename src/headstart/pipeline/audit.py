@@ -16,15 +16,20 @@ from headstart.tasks.checks import Finding, check_data
 from headstart.tasks.loading import load_splits, locate, open_task, read_split
 
 
-def audit(data: TaskData, specs: Sequence[RunSpec]) -> Iterator[Finding]:
-    """Check a task's rows, and each model against them. A finding's `check` begins with what it is about."""
+def audit(
+    data: TaskData, specs: Sequence[RunSpec], recorded: Mapping[str, Mapping[str, str]]
+) -> Iterator[Finding]:
+    """Check a task's rows, and each model against them. A finding's `check` begins with what it is about.
+
+    `recorded` holds, by model, the origins of the runs that have begun.
+    """
     with blaming(data.source.use):
         findings = check_data(data.task, data.splits)
     for finding in findings:
         yield dataclasses.replace(finding, check=f"{data.name}: {finding.check}")
     for model, spec in {spec.model: spec.model_spec for spec in specs}.items():
         try:
-            kind = spec.open()
+            kind = spec.open().pinned_to(recorded.get(model, {}))
             for rows in data.splits.values() if kind.needs_trees else ():
                 with_trees(data.task, rows[:20])
             with blaming(spec.kind):
@@ -40,7 +45,7 @@ def _audit_study(study: Study) -> Iterator[Finding]:
     for name, specs in study.by_task().items():
         data = load_task(name, specs[0].source)
         check_settings(data, specs, study.published.get(name, {}))
-        yield from audit(data, specs)
+        yield from audit(data, specs, {})
 
 
 def check(

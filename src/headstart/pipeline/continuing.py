@@ -75,6 +75,18 @@ def compare_data(folder: StudyFolder, data: TaskData, record: DataRecord) -> Non
                         )
 
 
+def recorded_origins(folder: StudyFolder, study: Study, task: str) -> dict[str, dict[str, str]]:
+    """Return by model the origins that its runs have recorded, on this task or else on another of the study."""
+    models = {(spec.task, spec.model) for spec in study.runs}
+    runs = {
+        key[1]: run
+        for name in sorted(study.by_task(), key=lambda name: name == task)
+        for key, run in folder.with_work(name).items()
+        if key[:2] in models
+    }
+    return {model: run.record().origins for model, run in runs.items()}
+
+
 def compare_origins(folder: StudyFolder, task: str, origins: Mapping[str, Mapping[str, str]]) -> None:
     """Refuse weights that have changed under the same name. `origins` are by model."""
     for (_, model, _), run in folder.with_work(task).items():

@@ -28,7 +28,7 @@ class FinishedRun:
             raise InputError(
                 f"The run in {self.folder.path} has no weights. Train it with keep_weights = true."
             )
-        self.kind = self._open_kind()
+        self.kind = self._open_kind().pinned_to(self.record.origins)
 
     @cached_property
     def model(self) -> Model:

@@ -91,13 +91,17 @@ def _assign(
     continuing.compare_data(folder, data, record)
     unfinished = [spec for spec in specs if spec.key in longer or not folder.run(*spec.key).result()]
     left = unfinished + continuing.with_new_splits(folder, [s for s in specs if s.key not in longer], record)
-    for finding in audit(data, left) if left else ():
+    recorded = continuing.recorded_origins(folder, study, name) if left else {}
+    for finding in audit(data, left, recorded) if left else ():
         if finding.status == "fail":
             raise InputError(f"{finding.check}: {finding.message}")
         if finding.status == "warn":
             say(f"warning: {finding.check}: {finding.message}")
     models = {spec.model: spec.model_spec for spec in left}
-    origins = {model: each.open().origins() | continuing.code_origins(each) for model, each in models.items()}
+    origins = {
+        model: each.open().pinned_to(recorded.get(model, {})).origins() | continuing.code_origins(each)
+        for model, each in models.items()
+    }
     continuing.compare_origins(folder, name, origins)
     return [Assignment(spec, folder.path, record, origins[spec.model]) for spec in left]
 

@@ -40,7 +40,7 @@ def _attempt(assignment: Assignment, monitor: Monitor) -> None:
     try:
         run.note(failure=None)
         with blaming(model.kind):
-            kind = model.open()
+            kind = model.open().pinned_to(assignment.origins)
             (_run_neural if kind.neural else _run_untrained)(assignment, kind, monitor)
     except Interrupted:
         raise

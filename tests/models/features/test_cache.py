@@ -10,7 +10,7 @@ from headstart.infra.errors import HeadstartError
 from headstart.models.features import cache as module
 from headstart.models.features.cache import FeatureCache
 from headstart.models.features.settings import FeatureSettings
-from headstart.models.features.transformer import TransformerCheckpoint
+from headstart.models.features.transformer import TransformerFiles
 
 SENTENCES = [["which", "state"], ["a"], ["state", "a", "b"], ["a", "b"]]
 
@@ -26,7 +26,7 @@ def make(tiny):
 def work(monkeypatch):
     """Records each model loaded and each batch encoded, and is interrupted after `limit` batches."""
     record = SimpleNamespace(models=[], batches=[], limit=None)
-    load = TransformerCheckpoint.load
+    load = TransformerFiles.load
 
     def recording(self, device):
         encoder = load(self, device)
@@ -40,7 +40,7 @@ def work(monkeypatch):
 
         return encode
 
-    monkeypatch.setattr(TransformerCheckpoint, "load", recording)
+    monkeypatch.setattr(TransformerFiles, "load", recording)
     return record
 
 
@@ -64,7 +64,7 @@ def test_a_warm_cache_serves_every_seed_without_the_encoder(make, work, monkeypa
     cold = make()
     expected = cold.lookup(SENTENCES)
     assert [model() for model in work.models] == [None]
-    monkeypatch.delattr(TransformerCheckpoint, "shape")
+    monkeypatch.delattr(TransformerFiles, "shape")
     assert torch.equal(make(seed=1).lookup(SENTENCES), expected)
     assert len(work.models) == 1
 

@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoTokenizer
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.models.features.cache import FeatureCache, check_features
 from headstart.models.features.settings import FeatureSettings
-from headstart.models.features.transformer import TransformerCheckpoint
+from headstart.models.features.transformer import TransformerFiles
 
 FAMILIES = ["bert", "roberta", "gpt", "gpt2"]
 TEXTS = ["which state border s0", "@start@ five o'clock @end@", "a", "state which s1 border"]
@@ -79,7 +79,7 @@ def test_a_long_sentence_is_refused_and_not_cut(tiny, family, longest):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_random_control_shares_no_matrix_with_the_checkpoint(tiny, family):
     trained, control = (
-        TransformerCheckpoint(FeatureSettings(checkpoint=str(tiny(family)), weights=weights))
+        TransformerFiles(FeatureSettings(checkpoint=str(tiny(family)), weights=weights))
         .load(torch.device("cpu"))
         .model.state_dict()
         for weights in ("pretrained", "random")

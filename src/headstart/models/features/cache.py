@@ -17,11 +17,11 @@ import torch
 from headstart.infra.errors import HeadstartError
 from headstart.infra.locks import file_lock
 from headstart.infra.storage import cache_folder, own_cache_folder, write_json
-from headstart.models.features.elmo_files import ElmoCheckpoint
-from headstart.models.features.encoder import Checkpoint, Encoder, Sentence
+from headstart.models.features.elmo_files import ElmoFiles
+from headstart.models.features.encoder import Encoder, EncoderFiles, Sentence
 from headstart.models.features.settings import ELMO, FeatureSettings
 from headstart.models.features.shards import Array, Shards
-from headstart.models.features.transformer import TransformerCheckpoint
+from headstart.models.features.transformer import TransformerFiles
 
 _log = logging.getLogger(__name__)
 
@@ -31,17 +31,19 @@ _BATCH_WORDS = 2048  # Bounds the memory.
 _SHARD_BYTES = 2**29  # Bounds the work that an interruption loses.
 
 
-def check_features(settings: FeatureSettings) -> None:
+def check_features(settings: FeatureSettings, recorded: str | None = None) -> None:
     """Raise `InputError` for an unknown checkpoint or a missing file, without loading any weights."""
-    _checkpoint(settings).check()
+    _encoder_files(settings, recorded).check()
 
 
-def _checkpoint(settings: FeatureSettings) -> Checkpoint:
-    return ElmoCheckpoint(settings) if settings.checkpoint == ELMO else TransformerCheckpoint(settings)
+def _encoder_files(settings: FeatureSettings, recorded: str | None) -> EncoderFiles:
+    return ElmoFiles(settings) if settings.checkpoint == ELMO else TransformerFiles(settings, recorded)
 
 
 class FeatureCache:
-    """Every mixed layer's vector for each word of any sentence.
+    """Gives each word's vector in every mixed layer, and computes it only if it is not on disk.
+
+    `recorded` is the encoder's hub commit, if a run has recorded one.
 
     Attributes:
         layers: How many layers there are to mix.
@@ -49,14 +51,16 @@ class FeatureCache:
         identity: All that decides the features, as JSON values. Its hash names the folder.
     """
 
-    def __init__(self, settings: FeatureSettings, seed: int, device: torch.device | str) -> None:
-        self._checkpoint = _checkpoint(settings)
+    def __init__(
+        self, settings: FeatureSettings, seed: int, device: torch.device | str, recorded: str | None = None
+    ) -> None:
+        self._files = _encoder_files(settings, recorded)
         self._name = settings.checkpoint
         self._seed = seed
         self._device = torch.device(device)
         self.identity: dict[str, object] = {
             "format": _FORMAT,
-            "encoder": dict(self._checkpoint.identity()),
+            "encoder": dict(self._files.identity()),
             **settings.model_dump(include={"weights", "piece", "embedding_layer"}),
         }
         if settings.weights == "random":
@@ -66,7 +70,7 @@ class FeatureCache:
             hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:24]
         )
         self._folder = folders[-1]
-        self.layers, self.width = _stored_shape(folders) or self._checkpoint.shape()
+        self.layers, self.width = _stored_shape(folders) or self._files.shape()
         self._shards = Shards(folders, self.layers, self.width)
 
     def prepare(self, sentences: Iterable[Sequence[str]]) -> None:
@@ -91,7 +95,7 @@ class FeatureCache:
             torch.cuda.empty_cache()
 
     def lookup(self, sentences: Iterable[Sequence[str]]) -> torch.Tensor:
-        """The words of all sentences in order: float32 [words, layers, width], on the device."""
+        """Return the features of all words in order: float32 [words, layers, width], on the device."""
         sentences = list(sentences)
         self.prepare(sentences)
         arrays = [self._shards[tuple(sentence)] for sentence in sentences if sentence]
@@ -121,7 +125,7 @@ class FeatureCache:
         # Longest first, so that a sentence that is too long is refused before the work and not after it.
         ordered = sorted(sentences, key=lambda sentence: (-len(sentence), sentence))
         with _isolated(self._seed, self._device):
-            encoder = self._checkpoint.load(self._device)
+            encoder = self._files.load(self._device)
             for shard in _groups(ordered, _SHARD_BYTES // word_bytes):
                 self._shards.add(shard, _encode(encoder, shard))
 
@@ -146,7 +150,7 @@ def _groups(sentences: Iterable[Sentence], most_words: int) -> Iterator[list[Sen
 
 @contextmanager
 def _isolated(seed: int, device: torch.device) -> Iterator[None]:
-    """Full float32 and a private random state, whatever the training around this call has set."""
+    """Use full float32 and a private random state, whatever the training around this call has set."""
     backends = torch.backends
     kernels = [backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv]  # type: ignore[attr-defined]
     precisions = [kernel.fp32_precision for kernel in kernels]
@@ -162,7 +166,7 @@ def _isolated(seed: int, device: torch.device) -> Iterator[None]:
 
 
 def _folders(key: str) -> list[Path]:
-    """The cache's folder for these features and, if that is read-only, one in the user's own cache."""
+    """Return the cache's folder for these features and, if that is read-only, one in the user's own cache."""
     folder = cache_folder().absolute() / "features" / key
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     # Root may write anywhere, so the mode is asked as well.

@@ -39,7 +39,7 @@ def _cell(direction: int, layer: int) -> str:
 
 
 def weight_shapes(options: ElmoOptions) -> dict[str, tuple[int, ...]]:
-    """Every array of the weights file by name. Matrices are [input, output]."""
+    """Return the shape of every array of the weights file, by name. Matrices are [input, output]."""
     found = sum(count for _, count in options.filters)
     projection, gates = options.projection, 4 * options.cell_size
     shapes: dict[str, tuple[int, ...]] = {"char_embed": (_FILLER + 1, options.character_size)}
@@ -61,6 +61,7 @@ def weight_shapes(options: ElmoOptions) -> dict[str, tuple[int, ...]]:
 
 
 def character_ids(word: str, length: int) -> list[int]:
+    """Return the ids of a word's bytes between its boundary marks, cut or padded to `length`."""
     spelling = _BOUNDARIES.get(word) or list(word.encode("utf-8", "ignore")[: length - 2])
     return [_WORD_START, *spelling, _WORD_END] + [_FILLER] * (length - 2 - len(spelling))
 
@@ -75,7 +76,7 @@ class Elmo:
     def __call__(
         self, sentences: Sequence[Sequence[str]], state: State | None = None
     ) -> tuple[list[Tensor], State]:
-        """[words, LSTM layers + 1, 2 * projection] for each sentence, and the state after each.
+        """Return each sentence's features, [words, LSTM layers + 1, 2 * projection], and the final state.
 
         Sentences start from zero state unless one is given, row for row.
         """
@@ -90,7 +91,7 @@ class Elmo:
         return [torch.cat([ahead, behind.flip(0)], dim=2)[1:-1] for ahead, behind in both], final
 
     def embed(self, words: Sequence[str]) -> Tensor:
-        """Each word's vector without context: [words, projection]."""
+        """Return each word's vector without context: [words, projection]."""
         ids = torch.tensor([character_ids(word, self._options.characters) for word in words])
         return torch.cat([self._embed_ids(part) for part in ids.split(_WORDS_AT_ONCE)])
 
@@ -127,7 +128,7 @@ class Elmo:
     def _lstm(
         self, name: str, x: Tensor, lengths: Tensor, state: tuple[Tensor, Tensor] | None
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        """A written-out loop, because `nn.LSTM` cannot clip its cell and its projection."""
+        """Run one LSTM layer step by step, because `nn.LSTM` cannot clip its cell and its projection."""
         options = self._options
         matrix, bias, projection = (self._weights[f"{name}/{part}"] for part in ("W_0", "B", "W_P_0"))
         h, c = state or (torch.zeros_like(x[0]), x.new_zeros(len(lengths), options.cell_size))

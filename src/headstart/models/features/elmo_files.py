@@ -27,8 +27,8 @@ def _official(part: str) -> Remote:
     return Remote(f"{BASE_URL}/{_ORIGINAL}/{file}", f"elmo/{file}")
 
 
-class ElmoCheckpoint:
-    """The files that the settings name, or else those of the original model."""
+class ElmoFiles:
+    """ELMo as a frozen encoder: the files that the settings name, or else those of the original model."""
 
     def __init__(self, settings: FeatureSettings) -> None:
         self._options_file = settings.elmo_options or _official("options.json")
@@ -41,6 +41,7 @@ class ElmoCheckpoint:
         return read_options(locate(self._options_file))
 
     def check(self) -> None:
+        """Refuse files that are missing or do not fit each other, without downloading weights."""
         check_location(self._options_file)
         options = self._options
         if self._pretrained:
@@ -51,15 +52,18 @@ class ElmoCheckpoint:
                     pass
 
     def identity(self) -> Mapping[str, str]:
+        """Return the options and the hash of the weights."""
         identity = {"options": self._options.model_dump_json()}
         if self._pretrained:
             identity["weights"] = file_sha256(locate(self._weights_file))
         return identity
 
     def shape(self) -> tuple[int, int]:
+        """Return the number of layers that are mixed, and their width."""
         return self._options.layers + 1 - self._first_layer, 2 * self._options.projection
 
     def load(self, device: torch.device) -> Encoder:
+        """Load the weights, or draw random ones, and return the encoder."""
         options = self._options
         weights = (
             read_weights(locate(self._weights_file), options) if self._pretrained else random_weights(options)
@@ -69,6 +73,7 @@ class ElmoCheckpoint:
 
 
 def read_options(path: Path) -> ElmoOptions:
+    """Read ELMo's `options.json`."""
     try:
         return ElmoOptions.model_validate_json(path.read_bytes())
     except ValidationError as error:
@@ -78,12 +83,13 @@ def read_options(path: Path) -> ElmoOptions:
 
 
 def read_weights(path: Path, options: ElmoOptions) -> dict[str, Tensor]:
+    """Read ELMo's HDF5 file, and return its arrays by name."""
     with _open_weights(path, options) as file:
         return {name: torch.from_numpy(file[name][...]).float() for name in weight_shapes(options)}
 
 
 def random_weights(options: ElmoOptions) -> dict[str, Tensor]:
-    """Zero biases, and matrices of variance 1 / inputs, which keep the scale of what they multiply."""
+    """Draw random weights: zero biases, and matrices of variance 1 / inputs, which keep their input's scale."""
     weights = {}
     for name, shape in weight_shapes(options).items():
         inputs = 1 if name == "char_embed" else math.prod(shape[:-1])
@@ -93,7 +99,7 @@ def random_weights(options: ElmoOptions) -> dict[str, Tensor]:
 
 @contextmanager
 def _open_weights(path: Path, options: ElmoOptions) -> Iterator[Any]:
-    """The open HDF5 file, once it is known to hold the network that the options describe and no more."""
+    """Open the HDF5 file, and check that it holds exactly the network that the options describe."""
     h5py = _h5py()
     expected = weight_shapes(options)
     try:

@@ -1,4 +1,4 @@
-"""What the feature cache needs from a kind of frozen encoder."""
+"""The interface between the feature cache and a frozen encoder."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
@@ -11,17 +11,17 @@ Encoder = Callable[[Sequence[Sentence]], list[torch.Tensor]]
 """Gives [words, layers, width] for each sentence, whatever other sentences come with it."""
 
 
-class Checkpoint(Protocol):
+class EncoderFiles(Protocol):
     """An encoder's files. Only `load` reads the weights into memory."""
 
     def check(self) -> None:
         """Raise `InputError` if a file is missing or unfit, without downloading weights."""
 
     def identity(self) -> Mapping[str, str]:
-        """Revisions or checksums that change whenever the encoder does."""
+        """Return revisions or checksums that change whenever the encoder does."""
 
     def shape(self) -> tuple[int, int]:
-        """The number of layers that are mixed, and their width."""
+        """Return the number of layers that are mixed, and their width."""
 
     def load(self, device: torch.device) -> Encoder:
-        """Random weights are drawn on the CPU, from torch's global generator."""
+        """Return the encoder. Random weights are drawn on the CPU, from torch's global generator."""

@@ -28,7 +28,7 @@ OFFICIAL = {
 
 
 def read_glove(location: str, words: Collection[str], width: int) -> dict[str, NDArray[np.float32]]:
-    """The vectors of those `words` that the file spells exactly. `location` is a path, URL or `glove.6B`."""
+    """Return the vectors of those `words` that the file has. `location` is a path, a URL or `glove.6B`."""
     path = locate(OFFICIAL.get(location, location))
     wanted = {word.encode("utf-8", "surrogatepass"): word for word in words}
     vectors = {}
@@ -52,7 +52,7 @@ def read_glove(location: str, words: Collection[str], width: int) -> dict[str, N
 
 
 def glove_table(location: str, words: Sequence[str], width: int) -> torch.Tensor:
-    """Initial embeddings, [words, width].
+    """Return initial embeddings: [words, width].
 
     As in AllenNLP, a row that GloVe lacks is normal noise with the mean and deviation of all the numbers
     found for this vocabulary. It comes from torch's global generator.
@@ -73,7 +73,7 @@ def glove_table(location: str, words: Sequence[str], width: int) -> torch.Tensor
 
 @contextmanager
 def _open(path: Path, width: int) -> Iterator[Iterable[bytes]]:
-    """Lines as bytes, because tokens may hold what Unicode counts as spaces or line breaks."""
+    """Open the file's lines as bytes, because tokens may hold what Unicode counts as spaces or line breaks."""
     with path.open("rb") as file:
         magic = file.read(4)
         file.seek(0)
@@ -103,7 +103,7 @@ def _member(archive: zipfile.ZipFile, path: Path, width: int) -> str:
 
 
 def _entries(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Numbered lines, without blank ones and the optional header of count and width."""
+    """Yield numbered lines, without blank ones and the optional header of count and width."""
     for number, line in enumerate(lines, start=1):
         line = line.rstrip(b" \r\n")
         if number == 1:
@@ -115,14 +115,14 @@ def _entries(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
 
 
 def _width(lines: Iterable[bytes]) -> int:
-    """How many numbers end the first entry."""
+    """Return how many numbers end the first entry."""
     _, line = next(_entries(lines), (0, b""))
     fields = line.split(b" ")[:0:-1]
     return next((count for count, field in enumerate(fields) if not _is_number(field)), len(fields))
 
 
 def _token(line: bytes, width: int) -> bytes:
-    """All before the last `width` fields: a few tokens hold spaces."""
+    """Return all before the last `width` fields, since a few tokens hold spaces."""
     spaces = line.count(b" ")
     if spaces == width:
         return line[: line.index(b" ")]

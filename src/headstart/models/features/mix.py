@@ -5,7 +5,10 @@ from torch import Tensor, nn
 
 
 class ScalarMix(nn.Module):
-    """`gamma * sum_j softmax(w)_j * layer_j`, from w = 0 and gamma = 1 (Peters et al. 2018)."""
+    """A learned weighted sum of layers (Peters et al. 2018).
+
+    It is `gamma * sum_j softmax(w)_j * layer_j`, and starts from w = 0 and gamma = 1.
+    """
 
     def __init__(self, layers: int, layer_norm: bool = False) -> None:
         super().__init__()
@@ -14,7 +17,7 @@ class ScalarMix(nn.Module):
         self.gamma = nn.Parameter(torch.ones(()))
 
     def forward(self, features: Tensor) -> Tensor:
-        """[words, layers, width] -> [words, width]"""
+        """Mix the layers: [words, layers, width] -> [words, width]."""
         if self.layer_norm:
             features = nn.functional.layer_norm(features, features.shape[-1:])
         weights = self.gamma * self.logits.softmax(0)
@@ -22,5 +25,5 @@ class ScalarMix(nn.Module):
         return torch.bmm(weights.expand(len(features), 1, -1), features).squeeze(1)
 
     def layer_weights(self) -> list[float]:
-        """Each layer's share, lowest layer first. They sum to 1."""
+        """Return each layer's share, lowest layer first. They sum to 1."""
         return self.logits.detach().softmax(0).tolist()

@@ -1,4 +1,4 @@
-"""Which of a tokenizer's pieces belong to which word."""
+"""Aligning a tokenizer's subword pieces with the words of a sentence."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Pieces:
 
 
 def split_words(tokenizer: Any, sentence: Sentence) -> Pieces:
-    """Tokenise the running text. A word that the tokenizer drops is read as its unknown token."""
+    """Tokenize a sentence, and find each word's pieces. A word that is dropped is read as the unknown token."""
     pieces = _align(tokenizer, sentence)
     if not all(pieces.positions) and tokenizer.unk_token:
         kept = zip(sentence, pieces.positions, strict=True)

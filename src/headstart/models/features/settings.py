@@ -1,4 +1,4 @@
-"""Which frozen encoder gives the features, and how. Importing this does not import torch."""
+"""The settings of frozen features. Importing this does not import torch."""
 
 from typing import Literal, Self
 
@@ -14,6 +14,7 @@ class FeatureSettings(Settings):
 
     Attributes:
         checkpoint: A hub name, a folder, or `elmo`.
+        revision: A branch, tag or commit of a hub name.
         weights: `random` is the control: the same architecture and tokenizer, untrained.
         piece: Which of a word's pieces stands for it. ELMo has no pieces.
         embedding_layer: Whether layer 0 is mixed. Left out, it is for left-to-right models and ELMo and
@@ -24,6 +25,7 @@ class FeatureSettings(Settings):
     """
 
     checkpoint: str = Field(min_length=1)
+    revision: str | None = Field(default=None, min_length=1)
     weights: Literal["pretrained", "random"] = "pretrained"
     piece: Literal["last", "first", "mean"] = "last"
     embedding_layer: bool | None = None
@@ -36,6 +38,8 @@ class FeatureSettings(Settings):
         if self.checkpoint != ELMO:
             if self.elmo_options or self.elmo_weights:
                 raise ValueError(f'elmo_options and elmo_weights need checkpoint = "{ELMO}"')
+        elif self.revision:
+            raise ValueError("revision is for a name on the hub: leave it out")
         elif self.piece != "last":
             raise ValueError("ELMo reads whole words, so piece has no effect: leave it out")
         elif self.elmo_weights and not self.elmo_options:

@@ -36,12 +36,12 @@ class Shards:
         return sentence in self._places
 
     def __getitem__(self, sentence: Sentence) -> Array:
-        """A read-only view, [words, layers, width]."""
+        """Return a sentence's features as a read-only view: [words, layers, width]."""
         shard, row = self._places[sentence]
         return self._open(shard)[row : row + len(sentence)]
 
     def refresh(self) -> None:
-        """Take in the shards written since the last call, by any process."""
+        """Index the shards written since the last call, by any process."""
         for folder in self._folders:
             for index in sorted(set(folder.glob("shard-*.json")) - self._indexed):
                 try:

@@ -1,117 +1,78 @@
-"""Word features from a Hugging Face encoder or decoder.
-
-transformers takes seconds to import and a warm cache does not need it, so it is imported where it is used.
-"""
+"""Word features from a Hugging Face encoder or decoder."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from headstart.infra.downloads import file_sha256
-from headstart.infra.errors import InputError, first_line
+from headstart.infra.errors import InputError
 from headstart.models.features.encoder import Encoder, Sentence
 from headstart.models.features.pieces import Pieces, split_words
 from headstart.models.features.settings import FeatureSettings
+from headstart.models.hub import HubCheckpoint
 
 _log = logging.getLogger(__name__)
 
-_WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json")
 _NEVER_READ = {".bin", ".ckpt", ".h5", ".md", ".msgpack", ".onnx", ".ot", ".pt", ".pth"}
 
 
-class TransformerCheckpoint:
-    """A folder, or one commit of a hub repository."""
+class TransformerFiles:
+    """A Hugging Face checkpoint as a frozen encoder. `recorded` is the commit that a run has recorded."""
 
-    def __init__(self, settings: FeatureSettings) -> None:
+    def __init__(self, settings: FeatureSettings, recorded: str | None = None) -> None:
         self._settings = settings
         self._pretrained = settings.weights == "pretrained"
-        folder = Path(settings.checkpoint).expanduser()
-        self._folder = folder.absolute() if folder.is_dir() else None
-        self._name = str(self._folder or settings.checkpoint)
+        self._checkpoint = HubCheckpoint(settings.checkpoint, settings.revision, recorded)
 
     def check(self) -> None:
+        """Refuse a checkpoint that is no text model, or that lacks a fast tokenizer or safetensors weights."""
         self.shape()
-        self._tokenizer()
-        if self._pretrained and not self._has_safetensors():
+        name = self._checkpoint.name
+        if not self._checkpoint.tokenizer.is_fast:
+            raise InputError(f"The tokenizer of {name!r} cannot say which characters each piece covers.")
+        if self._pretrained and not self._checkpoint.has_safetensors():
             raise InputError(
-                f"The checkpoint {self._name!r} has no model.safetensors. Other formats can run code and are "
+                f"The checkpoint {name!r} has no model.safetensors. Other formats can run code and are "
                 "not read: convert the weights to safetensors."
             )
 
     def identity(self) -> Mapping[str, str]:
-        if self._folder is None:
-            return {"repository": self._name, "revision": str(self._revision)}
+        """Return the repository and its commit, or the hash of each file of the folder that is read."""
+        if (folder := self._checkpoint.folder) is None:
+            return {"repository": self._checkpoint.name, "revision": self._checkpoint.origin}
         unread = _NEVER_READ if self._pretrained else {*_NEVER_READ, ".safetensors"}
-        files = (path for path in self._folder.iterdir() if path.is_file() and path.suffix not in unread)
+        files = (path for path in folder.iterdir() if path.is_file() and path.suffix not in unread)
         return {path.name: file_sha256(path) for path in files if not path.name.startswith(".")}
 
     def shape(self) -> tuple[int, int]:
+        """Return the number of layers that are mixed, and their width."""
+        config = self._checkpoint.config
         try:
-            return self._config.num_hidden_layers + 1 - self._first_layer, self._config.hidden_size
+            return config.num_hidden_layers + 1 - self._first_layer, config.hidden_size
         except AttributeError as error:
-            raise InputError(f"The checkpoint {self._name!r} is not a text encoder or decoder.") from error
+            name = self._checkpoint.name
+            raise InputError(f"The checkpoint {name!r} is not a text encoder or decoder.") from error
 
     def load(self, device: torch.device) -> Encoder:
-        from transformers import AutoModel
-
+        """Load the weights, or draw random ones, and return the encoder."""
         self.check()
-        with self._reading():
-            if self._pretrained:
-                model, report = AutoModel.from_pretrained(
-                    self._name,
-                    revision=self._revision,
-                    dtype=torch.float32,
-                    use_safetensors=True,
-                    trust_remote_code=False,
-                    output_loading_info=True,
-                )
-                # transformers fills in absent weights at random. Only the pooler plays no part here.
-                if absent := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-                    raise ValueError(f"it lacks {len(absent)} of the model's weights, such as {absent[0]}")
-            else:
-                model = AutoModel.from_config(self._config, dtype=torch.float32, trust_remote_code=False)
-        if self._config.is_encoder_decoder:
+        checkpoint = self._checkpoint
+        if self._pretrained:
+            model = checkpoint.load_model("AutoModel", unused="pooler", use_safetensors=True)
+        else:
+            model = checkpoint.random_model("AutoModel")
+        if checkpoint.config.is_encoder_decoder:
             model = model.get_encoder()
         model.config.use_cache = False
         return _Transformer(
-            model.eval().to(device), self._tokenizer(), device, self._first_layer, self._settings.piece
+            model.eval().to(device), checkpoint.tokenizer, device, self._first_layer, self._settings.piece
         )
-
-    @cached_property
-    def _revision(self) -> str | None:
-        """The commit already on this machine if there is one, so that a study never changes model midway."""
-        if self._folder is not None:
-            return None
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-        try:
-            config = try_to_load_from_cache(self._name, "config.json")
-            if not isinstance(config, str):
-                config = hf_hub_download(self._name, "config.json")
-        except Exception as error:  # The hub's client raises its own errors and those of its HTTP library.
-            raise InputError(
-                f"The checkpoint {self._name!r} is not a folder, and the Hugging Face hub did not supply it "
-                f"({first_line(error).split('. ')[0]}). Check the name and the network, or give a folder."
-            ) from error
-        return Path(config).parent.name  # .../snapshots/COMMIT/config.json
-
-    @cached_property
-    def _config(self) -> Any:
-        revision = self._revision
-        if self._folder is not None and not (self._folder / "config.json").is_file():
-            raise InputError(f"{self._folder} has no config.json. Give a folder written by save_pretrained.")
-        from transformers import AutoConfig
-
-        with self._reading():
-            return AutoConfig.from_pretrained(self._name, revision=revision, trust_remote_code=False)
 
     @cached_property
     def _first_layer(self) -> int:
@@ -119,49 +80,14 @@ class TransformerCheckpoint:
             return 0 if self._settings.embedding_layer else 1
         from transformers.models.auto import modeling_auto
 
-        kind = self._config.model_type
+        config = self._checkpoint.config
+        kind = config.model_type
         left_to_right = (
             kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
             and kind not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES  # BERT is in both tables.
-            and not self._config.is_encoder_decoder
+            and not config.is_encoder_decoder
         )
         return 0 if left_to_right else 1
-
-    def _tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
-
-        with self._reading():
-            tokenizer = AutoTokenizer.from_pretrained(
-                self._name, revision=self._revision, trust_remote_code=False
-            )
-            if not tokenizer.is_fast:
-                raise ValueError("its tokenizer cannot say which characters each piece covers")
-            # Without tokenizer files transformers makes one that reads every word as unknown.
-            if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
-                raise ValueError("it has no tokenizer files")
-        return tokenizer
-
-    def _has_safetensors(self) -> bool:
-        if self._folder is not None:
-            return any((self._folder / file).is_file() for file in _WEIGHT_FILES)
-        from huggingface_hub import file_exists, try_to_load_from_cache
-
-        with self._reading():
-            cached = (try_to_load_from_cache(self._name, f, revision=self._revision) for f in _WEIGHT_FILES)
-            return any(isinstance(path, str) for path in cached) or any(
-                file_exists(self._name, file, revision=self._revision) for file in _WEIGHT_FILES
-            )
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        """Silence the notes on unused heads, and turn the many kinds of loading error into one message."""
-        from headstart.models.hub import quietly
-
-        try:
-            with quietly():
-                yield
-        except Exception as error:
-            raise InputError(f"Cannot use the checkpoint {self._name!r}: {first_line(error)}.") from error
 
 
 @dataclass
@@ -213,7 +139,7 @@ class _Transformer:
         return int(positions if padding is None else positions - padding - 1)
 
     def _pool(self, states: Tensor, positions: list[list[int]]) -> Tensor:
-        """[pieces, layers, width] -> [words, layers, width]"""
+        """Give each word one vector a layer: [pieces, layers, width] -> [words, layers, width]"""
         if self.piece == "mean":
             return torch.stack([states[word].mean(dim=0) for word in positions])
         return states[[word[0 if self.piece == "first" else -1] for word in positions]]

@@ -1,4 +1,4 @@
-"""T5, mT5, BART and mBART as layouts for the packed Transformer: the same weights, equations and dropout."""
+"""T5, mT5, BART and mBART as architectures of the packed Transformer, with the same weights, equations and dropout."""
 
 from collections.abc import Callable
 from functools import partial
@@ -106,6 +106,9 @@ _ARCHITECTURES = {"t5": _t5, "mt5": _t5, "bart": _bart, "mbart": _bart}
 
 
 def architecture_for(config: Any) -> Callable[[Any], Architecture] | None:
-    """None where the packed Transformer would not compute exactly what the model's own modules do."""
+    """Return the function that describes such a model to the packed Transformer.
+
+    Return None where the packed Transformer would not compute exactly what the model's own modules do.
+    """
     drops_layers = getattr(config, "encoder_layerdrop", 0) or getattr(config, "decoder_layerdrop", 0)
     return _ARCHITECTURES.get(config.model_type) if config.is_encoder_decoder and not drops_layers else None

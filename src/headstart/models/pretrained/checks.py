@@ -1,16 +1,17 @@
-"""What can be known of a checkpoint and its data before any weights are loaded."""
+"""The checks of a checkpoint against its data that need no weights."""
 
 from collections.abc import Iterator
 
 from headstart.infra.errors import InputError
+from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import Note, Splits
-from headstart.models.pretrained.assembly import describe, max_positions
+from headstart.models.pretrained.building import max_positions, new_tokenizer
 from headstart.models.pretrained.settings import PretrainedSettings
 
 
-def check_rows(settings: PretrainedSettings, splits: Splits) -> Iterator[Note]:
+def check_rows(settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: Splits) -> Iterator[Note]:
     """Check that the tokenizer can write every word, and that the rows fit the model's positions."""
-    config, tokenizer = describe(settings, splits["train"], seed=0)
+    config, tokenizer = checkpoint.config, new_tokenizer(settings, checkpoint, splits["train"], seed=0)
     try:
         source, labels = tokenizer.longest([row for rows in splits.values() for row in rows])
     except InputError as error:

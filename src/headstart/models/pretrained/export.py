@@ -1,4 +1,4 @@
-"""A trained model as a folder that plain transformers loads, with a README whose code gives our outputs."""
+"""Exporting a trained model for plain transformers, with a README whose code gives the same outputs."""
 
 import json
 import shutil
@@ -14,48 +14,48 @@ from headstart.infra.progress import say
 from headstart.infra.storage import replacing
 from headstart.models.hub import quietly
 from headstart.models.neural import NeuralModel
-from headstart.models.pretrained.prompting import FewShotFraming
-from headstart.models.pretrained.tokenizers import ARROW, SPELLING, MBartFraming, SubwordTokenizer
+from headstart.models.pretrained.prompting import FewShotTokenizer
+from headstart.models.pretrained.tokenizers import ARROW, ESCAPES_FILE, MBartTokenizer, SubwordTokenizer
 from headstart.tasks.example import Example
 
 
 def write_export(model: NeuralModel, saved: Path, out: Path, languages: Sequence[str]) -> None:
     """Write the model, which was loaded from `saved`, to the new folder `out`."""
-    framing = model.tokenizer
-    assert isinstance(framing, SubwordTokenizer)
-    if isinstance(framing, FewShotFraming):
+    tokenizer = model.tokenizer
+    assert isinstance(tokenizer, SubwordTokenizer)
+    if isinstance(tokenizer, FewShotTokenizer):
         raise InputError("A prompted model is its checkpoint unchanged, so there is nothing to export.")
     module: Any = model.network.module
-    tokenizer, causal = framing.inner, not module.config.is_encoder_decoder
-    (row,) = framing.encode([Example("a", "", language=languages[0] if languages else "")])
-    code = tokenizer.convert_ids_to_tokens(row.labels[0] if framing.forced else row.start)
-    if mbart := isinstance(framing, MBartFraming):
-        tokenizer.src_lang = tokenizer.tgt_lang = code
+    inner, causal = tokenizer.inner, not module.config.is_encoder_decoder
+    (row,) = tokenizer.encode([Example("a", "", language=languages[0] if languages else "")])
+    code = inner.convert_ids_to_tokens(row.labels[0] if tokenizer.forced else row.start)
+    if mbart := isinstance(tokenizer, MBartTokenizer):
+        inner.src_lang = inner.tgt_lang = code
 
     # Nothing is inherited: a checkpoint's own beams and banned trigrams would change the outputs.
     search = {"num_beams": model.settings.beam_size, "length_penalty": 0.0, "early_stopping": "never"}
     module.generation_config = GenerationConfig(
-        max_new_tokens=model.limit + framing.forced,
-        eos_token_id=framing.end,
-        pad_token_id=framing.end if tokenizer.pad_token_id is None else tokenizer.pad_token_id,
+        max_new_tokens=model.limit + tokenizer.forced,
+        eos_token_id=tokenizer.end,
+        pad_token_id=tokenizer.end if inner.pad_token_id is None else inner.pad_token_id,
         decoder_start_token_id=None if causal else row.start,
-        forced_bos_token_id=row.labels[0] if framing.forced else None,
+        forced_bos_token_id=row.labels[0] if tokenizer.forced else None,
         **(search if model.settings.beam_size > 1 else {}),
     )
-    spelling = json.loads((saved / SPELLING).read_text(encoding="utf-8"))
+    escapes = json.loads((saved / ESCAPES_FILE).read_text(encoding="utf-8"))
     templates = Environment(
         loader=PackageLoader(__package__, ""), undefined=StrictUndefined, trim_blocks=True
     )
     readme = templates.get_template("export.md.jinja").render(
-        causal=causal, arrow=ARROW, language=code if mbart else None, forced=framing.forced, **spelling
+        causal=causal, arrow=ARROW, language=code if mbart else None, forced=tokenizer.forced, **escapes
     )
 
     with replacing(out) as staged, quietly():
         module.save_pretrained(staged)
-        tokenizer.save_pretrained(staged)
-        shutil.copy(saved / SPELLING, staged)
+        inner.save_pretrained(staged)
+        shutil.copy(saved / ESCAPES_FILE, staged)
         (staged / "README.md").write_text(readme + "\n", encoding="utf-8")
-    if escaped := spelling["escaped"]:
+    if escaped := escapes["escaped"]:
         say(
             f"The characters {' '.join(escaped)} are escaped in this model's text. {out / 'README.md'} explains."
         )

@@ -1,4 +1,4 @@
-"""Any other architecture, run through its own modules."""
+"""Networks for the architectures that have no fast path. They call the model's own modules."""
 
 import inspect
 from typing import Any
@@ -12,11 +12,14 @@ from headstart.models.network import Decoder, Network
 
 
 class Seq2SeqNetwork(Network):
+    """An encoder-decoder of transformers."""
+
     def __init__(self, module: Any, max_positions: int | None) -> None:
         super().__init__()
         self.module, self.max_positions = module, max_positions
 
     def losses(self, batch: Batch) -> Tensor:
+        """Return each row's negative log-likelihood: (rows,)."""
         source, seen = batch.source.padded(self.device)
         inputs, _ = batch.inputs.padded(self.device)
         output = self.module(
@@ -25,6 +28,7 @@ class Seq2SeqNetwork(Network):
         return batch.losses(batch.inputs.unpad(output.logits))
 
     def start(self, batch: Batch) -> Decoder:
+        """Encode the sources, and return a decoder for them."""
         return _Seq2SeqDecoder(self.module, *batch.source.padded(self.device))
 
 
@@ -52,7 +56,7 @@ class _Seq2SeqDecoder(Decoder):
 
 
 class CausalNetwork(Network):
-    """A decoder-only model. The prompt and the target share its positions."""
+    """A decoder-only model of transformers. The prompt and the target share its positions."""
 
     def __init__(self, module: Any, max_positions: int | None) -> None:
         super().__init__()
@@ -60,22 +64,25 @@ class CausalNetwork(Network):
         self._takes = inspect.signature(module.forward).parameters
 
     def max_labels(self, source_length: int) -> int | None:
+        """Return how many positions a prompt of this length leaves free."""
         return None if self.max_positions is None else max(self.max_positions - source_length, 0)
 
     def run(self, ids: Tensor, seen: Tensor, keep: int, **more: Any) -> Any:
-        """Rows are padded on the left, so that the `keep` positions whose logits are needed come last."""
+        """Call the model, and ask for the logits of the last `keep` positions. Rows are padded on the left."""
         positions = (seen.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
         optional = {"position_ids": positions, "logits_to_keep": keep}
         more |= {name: value for name, value in optional.items() if name in self._takes}
         return self.module(input_ids=ids, attention_mask=seen.long(), **more)
 
     def losses(self, batch: Batch) -> Tensor:
+        """Return each row's negative log-likelihood: (rows,)."""
         pairs = zip(batch.source.tolist(), batch.inputs.tolist(), strict=True)
         ids, seen = Sequences.of([source + inputs for source, inputs in pairs]).padded(self.device, left=True)
         logits = self.run(ids, seen, width := batch.labels.width, use_cache=False).logits[:, -width:]
         return batch.losses(batch.labels.unpad(logits, left=True))
 
     def start(self, batch: Batch) -> Decoder:
+        """Return a decoder that goes on from the prompts."""
         return _CausalDecoder(self, batch)
 
 

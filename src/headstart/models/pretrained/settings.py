@@ -12,6 +12,7 @@ class PretrainedSettings(ModelSettings):
 
     kind: Literal["pretrained"]
     checkpoint: str = Field(min_length=1)
+    revision: str | None = Field(default=None, min_length=1)
     weights: Literal["pretrained", "random"] = "pretrained"
     language: str | None = None
     shots: int | None = Field(default=None, ge=0)

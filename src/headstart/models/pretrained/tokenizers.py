@@ -1,4 +1,7 @@
-"""How each family of checkpoints frames a source and a target. The marker is a prefix: `quest: ...`."""
+"""The special tokens that each family of checkpoints puts around a source and a target.
+
+The marker is a prefix: `quest: ...`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -12,11 +15,12 @@ from headstart.models.pretrained.escaping import Escaper
 from headstart.tasks.example import Example
 
 ARROW = " =>"
-SPELLING = "spelling.json"
+ESCAPES_FILE = "spelling.json"
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}_[A-Z]{2}")
 
 
 def prefixed(example: Example) -> str:
+    """Return the source with its marker as a prefix."""
     return f"{example.marker}: {example.source}" if example.marker else example.source
 
 
@@ -32,16 +36,20 @@ class SubwordTokenizer:
         self.end_ids = frozenset({self.end})
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
+        """Return the token ids of each example."""
         raise NotImplementedError
 
     def decode(self, ids: Sequence[int]) -> str:
-        return " ".join(self.escaper.text(ids).split())
+        """Return the text of an output."""
+        return " ".join(self.escaper.decode(ids).split())
 
     def banned_tokens(self, examples: Sequence[Example]) -> None:
-        return None
+        """Return None, since any token may be written."""
+        return
 
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
-        # One row of each language shows how much framing there is, and that the language is known.
+        """Return the most tokens in a source, and in a target."""
+        # One row of each language shows how many special tokens there are, and that the language is known.
         blanks = [
             Example("", "", language=language) for language in sorted({row.language for row in examples})
         ]
@@ -53,15 +61,17 @@ class SubwordTokenizer:
         )
 
     def unknown_words(self, examples: Sequence[Example]) -> list[str]:
+        """Return no words, since escapes let it read them all."""
         return []
 
     def save(self, folder: Path) -> None:
+        """Write the tokenizer's files and its escapes."""
         self.inner.save_pretrained(folder)
-        write_json(folder / SPELLING, self.escaper.describe())
+        write_json(folder / ESCAPES_FILE, self.escaper.describe())
 
 
-class Seq2SeqFraming(SubwordTokenizer):
-    """Frames every row as its tokenizer frames one text: `X </s>` for T5, `<s> X </s>` for BART."""
+class Seq2SeqTokenizer(SubwordTokenizer):
+    """Adds the special tokens that the checkpoint's tokenizer adds: `X </s>` for T5, `<s> X </s>` for BART."""
 
     def __init__(self, tokenizer: Any, config: Any) -> None:
         super().__init__(tokenizer)
@@ -78,8 +88,9 @@ class Seq2SeqFraming(SubwordTokenizer):
         return ids[: text[0]], ids[text[-1] + 1 :]
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
-        sources = self.escaper.pieces([prefixed(example) for example in examples])
-        targets = self.escaper.pieces([example.target for example in examples])
+        """Return the token ids of each example."""
+        sources = self.escaper.encode([prefixed(example) for example in examples])
+        targets = self.escaper.encode([example.target for example in examples])
         return list(map(self._row, examples, sources, targets))
 
     def _row(self, example: Example, source: list[int], target: list[int]) -> Encoded:
@@ -90,8 +101,8 @@ class Seq2SeqFraming(SubwordTokenizer):
         )
 
 
-class MBartFraming(Seq2SeqFraming):
-    """A language code a row: last in mBART-cc25, whose decoder starts from it, and first in mBART-50."""
+class MBartTokenizer(Seq2SeqTokenizer):
+    """Adds each row's language code: last in mBART-cc25, whose decoder starts from it, and first in mBART-50."""
 
     def __init__(self, tokenizer: Any, config: Any, language: str | None) -> None:
         super().__init__(tokenizer, config)
@@ -114,8 +125,8 @@ class MBartFraming(Seq2SeqFraming):
         return Encoded([*source, self.end, code], code, [*target, self.end, code])
 
 
-class CausalFraming(SubwordTokenizer):
-    """A decoder-only model, fine-tuned on `quest: SOURCE => TARGET<end>` with the loss on the target alone."""
+class CausalTokenizer(SubwordTokenizer):
+    """Writes a row for a decoder-only model, as `quest: SOURCE => TARGET<end>`."""
 
     def __init__(self, tokenizer: Any) -> None:
         super().__init__(tokenizer)
@@ -123,17 +134,19 @@ class CausalFraming(SubwordTokenizer):
         self._begin = [begin] if tokenizer("a")["input_ids"][0] == begin else []
 
     def prompts(self, examples: Sequence[Example]) -> list[list[int]]:
+        """Return the ids of all that comes before each target."""
         return [
             self._begin + ids
-            for ids in self.escaper.pieces([prefixed(example) + ARROW for example in examples])
+            for ids in self.escaper.encode([prefixed(example) + ARROW for example in examples])
         ]
 
     def answers(self, examples: Sequence[Example]) -> list[list[int]]:
-        """The targets' pieces as they are in running text, after the arrow."""
-        (arrow,) = self.escaper.pieces([ARROW])
+        """Return the ids of each target as it stands after the arrow, with the end token."""
+        (arrow,) = self.escaper.encode([ARROW])
         texts = [f"{ARROW} {example.target}".rstrip() for example in examples]
-        return [[*ids[len(arrow) :], self.end] for ids in self.escaper.pieces(texts)]
+        return [[*ids[len(arrow) :], self.end] for ids in self.escaper.encode(texts)]
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
+        """Return the token ids of each example."""
         pairs = zip(self.prompts(examples), self.answers(examples), strict=True)
         return [Encoded(prompt[:-1], prompt[-1], labels) for prompt, labels in pairs]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from headstart.infra.downloads import file_sha256
 from headstart.models.features.settings import ELMO
+from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import ModelKind, Note, Splits
 from headstart.models.recurrent.settings import RecurrentSettings
 
@@ -39,7 +40,7 @@ class LSTMKind(ModelKind[RecurrentSettings]):
         if settings.features:
             from headstart.models.features.cache import check_features
 
-            check_features(settings.features)
+            check_features(settings.features, self.recorded.get("features"))
         if settings.glove:
             from headstart.models.features.glove import read_glove
 
@@ -55,9 +56,9 @@ class LSTMKind(ModelKind[RecurrentSettings]):
         if features and features.checkpoint == ELMO:
             files |= {"elmo_options": features.elmo_options, "elmo_weights": features.elmo_weights}
         elif features:
-            from headstart.models.origins import checkpoint_origin
-
-            found["features"] = checkpoint_origin(features.checkpoint)
+            found["features"] = HubCheckpoint(
+                features.checkpoint, features.revision, self.recorded.get("features")
+            ).origin
         local = {key: Path(name) for key, name in files.items() if name and Path(name).is_file()}
         return {key: file_sha256(path)[:16] for key, path in local.items()} | found
 
@@ -93,7 +94,8 @@ class LSTMKind(ModelKind[RecurrentSettings]):
         from headstart.models.recurrent.network import RecurrentNetwork
 
         settings = self.settings
-        features = FeatureCache(settings.features, seed, device) if settings.features else None
+        commit = self.recorded.get("features")
+        features = FeatureCache(settings.features, seed, device, commit) if settings.features else None
         members = [
             RecurrentNetwork(settings, tokenizer, positions, features) for _ in range(settings.ensemble)
         ]

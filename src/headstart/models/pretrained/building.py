@@ -1,4 +1,4 @@
-"""Choosing the tokenizer and the network that suit a checkpoint."""
+"""Building the tokenizer and the network that suit a checkpoint."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -8,67 +8,72 @@ from typing import Any
 from torch import Tensor
 
 from headstart.infra.errors import InputError
+from headstart.models.hub import HubCheckpoint
 from headstart.models.network import Network
 from headstart.models.packed.network import PackedNetwork
 from headstart.models.pretrained.architectures import architecture_for
-from headstart.models.pretrained.loading import load_description, load_weights, untrained, with_weights
+from headstart.models.pretrained.modules import (
+    pretrained_module,
+    random_module,
+    require_text_output,
+    saved_module,
+)
 from headstart.models.pretrained.networks import CausalNetwork, Seq2SeqNetwork
-from headstart.models.pretrained.prompting import FewShotFraming, saved_demonstrations
+from headstart.models.pretrained.prompting import FewShotTokenizer, saved_demonstrations
 from headstart.models.pretrained.settings import PretrainedSettings
 from headstart.models.pretrained.tokenizers import (
-    CausalFraming,
-    MBartFraming,
-    Seq2SeqFraming,
+    CausalTokenizer,
+    MBartTokenizer,
+    Seq2SeqTokenizer,
     SubwordTokenizer,
 )
 from headstart.tasks.example import Example
 
 
 def max_positions(config: Any) -> int | None:
-    """T5's relative positions set no limit."""
+    """Return how many positions the model has, or None if they are relative, as T5's are."""
     return getattr(config, "max_position_embeddings", None)
 
 
-def describe(
-    settings: PretrainedSettings, train: Sequence[Example], seed: int
-) -> tuple[Any, SubwordTokenizer]:
-    """The checkpoint's configuration and its tokenizer. No weights are fetched."""
+def new_tokenizer(
+    settings: PretrainedSettings, checkpoint: HubCheckpoint, train: Sequence[Example], seed: int
+) -> SubwordTokenizer:
+    """Return the checkpoint's tokenizer, with any demonstrations drawn from `train`. No weights are fetched."""
     if (settings.shots or 0) > len(train):
         raise InputError(f"shots = {settings.shots}, but there are only {len(train)} training rows to show.")
-    config, tokenizer = load_description(settings.checkpoint)
-    return config, _tokenizer(
-        settings, config, tokenizer, random.Random(seed).sample(train, settings.shots or 0)
+    require_text_output(checkpoint)
+    return _tokenizer(settings, checkpoint, random.Random(seed).sample(train, settings.shots or 0))
+
+
+def new_network(settings: PretrainedSettings, checkpoint: HubCheckpoint) -> Network:
+    """Return the network with the checkpoint's weights, or its random twin."""
+    return _network(
+        settings, (random_module if settings.weights == "random" else pretrained_module)(checkpoint)
     )
 
 
-def new_network(settings: PretrainedSettings, config: Any) -> Network:
-    module = load_weights(settings.checkpoint, config)
-    if settings.weights == "random":
-        distinct = set(dict(module.named_parameters()))
-        del module
-        module = untrained(config, distinct)
-    return _network(settings, module)
-
-
-def reopen(
+def load_saved(
     settings: PretrainedSettings, folder: Path, tensors: Mapping[str, Tensor]
 ) -> tuple[SubwordTokenizer, Network]:
-    """The tokenizer saved in `folder`, and a network of these tensors."""
-    config, tokenizer = load_description(folder)
+    """Return the tokenizer saved in `folder`, and a network of these tensors."""
+    saved = HubCheckpoint(folder)
     demonstrations = [] if settings.shots is None else saved_demonstrations(folder)
-    module = with_weights(config, {name.removeprefix("module."): each for name, each in tensors.items()})
-    return _tokenizer(settings, config, tokenizer, demonstrations), _network(settings, module)
+    module = saved_module(
+        saved.config, {name.removeprefix("module."): each for name, each in tensors.items()}
+    )
+    return _tokenizer(settings, saved, demonstrations), _network(settings, module)
 
 
 def _tokenizer(
-    settings: PretrainedSettings, config: Any, tokenizer: Any, shown: Sequence[Example]
+    settings: PretrainedSettings, checkpoint: HubCheckpoint, shown: Sequence[Example]
 ) -> SubwordTokenizer:
+    config, tokenizer = checkpoint.config, checkpoint.tokenizer
     if tokenizer.eos_token_id is None:
         raise InputError(
             f"The tokenizer of {settings.checkpoint!r} has no end token. Choose a checkpoint with one."
         )
     if type(tokenizer).__name__.startswith("MBart") and settings.shots is None:
-        return MBartFraming(tokenizer, config, settings.language)
+        return MBartTokenizer(tokenizer, config, settings.language)
     if hasattr(tokenizer, "src_lang"):
         raise InputError(
             f"{settings.checkpoint!r} needs language codes, and headstart knows only mBART's. Use that, or mT5."
@@ -81,10 +86,10 @@ def _tokenizer(
                 f"shots is for decoder-only models, and {settings.checkpoint!r} is an encoder-decoder."
             )
         ends = getattr(config, "eos_token_id", None)
-        return FewShotFraming(tokenizer, shown, ends if isinstance(ends, list) else [])
+        return FewShotTokenizer(tokenizer, shown, ends if isinstance(ends, list) else [])
     if not config.is_encoder_decoder:
-        return CausalFraming(tokenizer)
-    return Seq2SeqFraming(tokenizer, config)
+        return CausalTokenizer(tokenizer)
+    return Seq2SeqTokenizer(tokenizer, config)
 
 
 def _network(settings: PretrainedSettings, module: Any) -> Network:

@@ -1,0 +1,68 @@
+"""The transformers module of a checkpoint: with its own weights, with saved ones, or with random ones."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import transformers
+from torch import nn
+
+from headstart.infra.errors import InputError
+from headstart.models.hub import HubCheckpoint, quietly
+
+
+def _classes(config: Any) -> Any:
+    """Return the table from a type of configuration to the class of its model that writes text."""
+    if config.is_encoder_decoder:
+        return transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+    return transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+
+
+def _auto_class(config: Any) -> str:
+    return "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+
+
+def require_text_output(checkpoint: HubCheckpoint) -> None:
+    """Refuse a checkpoint that cannot write text, such as BERT."""
+    config = checkpoint.config
+    masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
+        config, "is_decoder", False
+    )
+    if type(config) not in _classes(config) or (masked and not config.is_encoder_decoder):
+        raise InputError(
+            f"The checkpoint {checkpoint.name!r} is a {config.model_type} model, which cannot write text. Use an "
+            'encoder-decoder or a decoder, or give this one as the `features` of a model of kind "lstm".'
+        )
+
+
+def pretrained_module(checkpoint: HubCheckpoint) -> Any:
+    """Return the module with the checkpoint's weights."""
+    return checkpoint.load_model(_auto_class(checkpoint.config))
+
+
+def saved_module(config: Any, tensors: Mapping[str, torch.Tensor]) -> Any:
+    """Return a module that takes these tensors as its own, so that its weights are never in memory twice."""
+    with quietly():
+        return _classes(config)[type(config)].from_pretrained(
+            None, config=config, state_dict=dict(tensors), dtype=torch.float32
+        )
+
+
+def random_module(checkpoint: HubCheckpoint) -> Any:
+    """Return a module with the checkpoint's shapes and tying, and weights from torch's global generator.
+
+    A model built from a configuration ties its output matrix even where the checkpoint's is separate, as
+    mT5's is. Such a matrix is drawn anew, with the spread of the one that it was tied to.
+    """
+    distinct = set(dict(pretrained_module(checkpoint).named_parameters()))
+    module = checkpoint.random_model(_auto_class(checkpoint.config))
+    own = dict(module.named_parameters())
+    for name, tied in list(module.named_parameters(remove_duplicate=False)):
+        if name in distinct and name not in own:
+            owner, _, attribute = name.rpartition(".")
+            setattr(
+                module.get_submodule(owner),
+                attribute,
+                nn.Parameter(torch.randn_like(tied) * tied.detach().std()),
+            )
+    return module

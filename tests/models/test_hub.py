@@ -1,0 +1,115 @@
+"""Hub names, against a mock of the hub on this machine."""
+
+import hashlib
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import torch
+from huggingface_hub import constants
+from safetensors.torch import load_file, save_file
+
+import headstart
+from headstart.infra.errors import InputError
+from headstart.models.hub import HubCheckpoint
+from tests.toys import make, write_study
+
+NAME, OLD, NEW = "someone/tiny", "a" * 40, "b" * 40
+EMBEDDINGS = "transformer.wte.weight"
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Serves /NAME/resolve/REVISION/FILE from the folder of each commit."""
+
+    def do_HEAD(self):
+        revision, _, file = self.path.removeprefix(f"/{NAME}/resolve/").partition("/")
+        commit = self.server.branches.get(revision, revision)
+        folder = self.server.commits.get(commit)
+        found = folder and (folder / file).is_file()
+        body = (folder / file).read_bytes() if found else b""
+        self.send_response(200 if found else 404)
+        if not found:
+            self.send_header(
+                "X-Error-Code", "EntryNotFound" if folder or not revision else "RevisionNotFound"
+            )
+        self.send_header("X-Repo-Commit", commit)
+        self.send_header("ETag", hashlib.sha256(body).hexdigest())
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        return body
+
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub(tiny, tmp_path, monkeypatch):
+    """A repository with two commits. The newer has other embeddings."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    source = Path(tiny("gpt2")["checkpoint"])
+    server.commits = {commit: shutil.copytree(source, tmp_path / commit) for commit in (OLD, NEW)}
+    server.branches = {"main": OLD, "step10": OLD, "step1000": NEW}
+    weights = load_file(source / "model.safetensors")
+    save_file(weights | {EMBEDDINGS: -weights[EMBEDDINGS]}, tmp_path / NEW / "model.safetensors")
+    address = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(
+        constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
+    )
+    monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", address)
+    monkeypatch.setattr("transformers.utils.hub._hf_api", None)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def embeddings(hub, commit):
+    return load_file(hub.commits[commit] / "model.safetensors")[EMBEDDINGS]
+
+
+def test_a_revision_chooses_the_weights(hub):
+    for revision, commit in [(None, OLD), ("step1000", NEW), (NEW, NEW)]:
+        assert HubCheckpoint(NAME, revision).origin == commit
+        model = make({"kind": "pretrained", "checkpoint": NAME, "revision": revision})
+        assert torch.equal(model.network.module.get_parameter(EMBEDDINGS), embeddings(hub, commit))
+    with pytest.raises(InputError, match="at revision 'step7'"):
+        HubCheckpoint(NAME, "step7").load_model("AutoModel")
+    with pytest.raises(InputError, match="is a folder"):
+        HubCheckpoint(hub.commits[OLD], "main")
+
+
+def test_a_study_goes_on_with_its_recorded_commit(hub, tmp_path):
+    models = {
+        "lm": {"kind": "pretrained", "checkpoint": NAME, "max_output_tokens": 2},
+        "frozen": {"kind": "lstm", "hidden_size": 4, "features": {"checkpoint": NAME}},
+    }
+    study = write_study(tmp_path, models=models, train={"max_steps": 0, "forced_choice": False})
+    headstart.run(study, tmp_path / "out")
+    hub.branches["main"] = NEW
+    shutil.rmtree(tmp_path / "cache")
+    assert HubCheckpoint(NAME).origin == NEW
+
+    assert not headstart.run(study, tmp_path / "out", overrides={"seeds": [0, 1]}).failed
+    runs = tmp_path / "out/runs/q"
+    saved = load_file(runs / "lm/seed-1/model/weights.safetensors")
+    assert torch.equal(saved[f"module.{EMBEDDINGS}"], embeddings(hub, OLD))
+    assert NEW not in (runs / "frozen/seed-1/run.json").read_text()
+    assert len(headstart.predict(runs / "frozen/seed-0", "quest: the yak has eaten .")) == 1
+
+
+def test_pickled_weights_start_no_conversion(hub, monkeypatch):
+    folder = hub.commits[OLD]
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    started = []
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    monkeypatch.setattr("transformers.modeling_utils.auto_conversion", lambda *a, **k: started.append(a))
+    assert HubCheckpoint(NAME).load_model("AutoModelForCausalLM").config.model_type == "gpt2"
+    assert started == []
