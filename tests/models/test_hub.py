@@ -90,7 +90,9 @@ def test_a_study_goes_on_with_its_recorded_commit(hub, tmp_path):
         "lm": {"kind": "pretrained", "checkpoint": NAME, "max_output_tokens": 2},
         "frozen": {"kind": "lstm", "hidden_size": 4, "features": {"checkpoint": NAME}},
     }
-    study = write_study(tmp_path, models=models, train={"max_steps": 0, "forced_choice": False})
+    for split in ("train", "dev"):
+        (tmp_path / f"{split}.tsv").write_text(f"the yak {split}\tyak the\nhas eaten {split}\teaten has\n")
+    study = write_study(tmp_path, tasks={"q": {"folder": "."}}, models=models, train={"max_steps": 0})
     headstart.run(study, tmp_path / "out")
     hub.branches["main"] = NEW
     shutil.rmtree(tmp_path / "cache")
@@ -101,7 +103,7 @@ def test_a_study_goes_on_with_its_recorded_commit(hub, tmp_path):
     saved = load_file(runs / "lm/seed-1/model/weights.safetensors")
     assert torch.equal(saved[f"module.{EMBEDDINGS}"], embeddings(hub, OLD))
     assert NEW not in (runs / "frozen/seed-1/run.json").read_text()
-    assert len(headstart.predict(runs / "frozen/seed-0", "quest: the yak has eaten .")) == 1
+    assert len(headstart.predict(runs / "frozen/seed-0", "the yak")) == 1
 
 
 def test_pickled_weights_start_no_conversion(hub, monkeypatch):
