@@ -22,6 +22,7 @@ SCRATCH = {
     "lstm-ensemble": LSTM | {"copying": True, "ensemble": 2, "beam_size": 2, "constrained": True},
     "transformer": TRANSFORMER,
     "transformer-deep": TRANSFORMER | {"layers": 2, "positions": "learned", "beam_size": 2},
+    "decoder": TRANSFORMER | {"kind": "decoder", "layers": 2, "positions": "learned"},
     "tree": {"kind": "tree", "hidden_size": 32},
     "tree-right-branching": {"kind": "tree", "hidden_size": 32, "trees": "right-branching"},
 }

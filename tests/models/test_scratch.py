@@ -6,8 +6,8 @@ from torch import nn
 
 from headstart import InputError
 from headstart.models.dropout import dropout
+from headstart.models.layers import sinusoids
 from headstart.models.recurrent.cells import Cell
-from headstart.models.transformer.network import sinusoids
 from headstart.tasks.example import Example
 from tests.toys import LSTM, TOY, fit, make, reloaded, texts
 

@@ -58,6 +58,12 @@ class Sequences:
         ids = self.ids.numpy()[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
         return type(self)(torch.from_numpy(ids), torch.from_numpy(lengths))
 
+    def followed_by(self, other: Self) -> Self:
+        """Return each row with the same row of `other` after it."""
+        places = np.repeat(self.lengths.numpy().cumsum(), other.lengths.numpy())
+        ids = np.insert(self.ids.numpy(), places, other.ids.numpy())
+        return type(self)(torch.from_numpy(ids), self.lengths + other.lengths)
+
     def tolist(self) -> list[list[int]]:
         """Return the rows as lists."""
         ids = self.ids.tolist()
@@ -124,6 +130,11 @@ class Batch(Sequence[Example]):
         """Return these rows, in this order."""
         parts = (each.select(rows) for each in (self.source, self.inputs, self.labels))
         return type(self)([self.examples[at] for at in rows], *parts)
+
+    def with_labelled_prompts(self) -> Self:
+        """Return a decoder-only model's rows with a label at every token, and no prompt left."""
+        rows = zip(self.source.followed_by(self.inputs).tolist(), self.labels.tolist(), strict=True)
+        return self.of(self.examples, [Encoded([], ids[0], [*ids[1:], labels[-1]]) for ids, labels in rows])
 
     def losses(self, logits: Tensor) -> Tensor:
         """Return each row's negative log-likelihood, given each label's logits: (tokens, vocabulary) -> (rows,)."""

@@ -76,6 +76,11 @@ class ModelKind(Generic[S]):
         return False
 
     @property
+    def decoder_only(self) -> bool:
+        """Whether it reads the source and the target as one sequence, and so can be trained to predict both."""
+        return False
+
+    @property
     def needs_training_rows(self) -> bool:
         """Whether its task must have the splits `train` and `dev`."""
         return self.neural

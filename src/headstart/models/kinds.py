@@ -14,6 +14,7 @@ BUILTIN_KINDS = {
     "lstm": "headstart.models.recurrent.kind:LSTMKind",
     "gru": "headstart.models.recurrent.kind:GRUKind",
     "transformer": "headstart.models.transformer.kind:TransformerKind",
+    "decoder": "headstart.models.decoder.kind:DecoderKind",
     "tree": "headstart.models.tree.kind:TreeKind",
     "pretrained": "headstart.models.pretrained.kind:PretrainedKind",
     "function": "headstart.models.function.kind:FunctionKind",

@@ -1,8 +1,8 @@
 """The settings that every kind of model has. Reading settings needs no torch."""
 
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from headstart.infra.settings import Settings
 
@@ -22,3 +22,20 @@ class ModelSettings(Settings):
     beam_size: Size = 1
     max_output_tokens: Size | None = None
     kind: str
+
+
+class TransformerShape(ModelSettings):
+    """The settings that the Transformers from scratch share. docs/models.md describes each."""
+
+    layers: Size = 1
+    hidden_size: Size = 256
+    feedforward_size: Size | None = None
+    heads: Size = 4
+    dropout: Rate = 0.1
+    positions: Literal["sinusoidal", "learned"] = "sinusoidal"
+
+    @model_validator(mode="after")
+    def _heads_divide_the_width(self) -> Self:
+        if self.hidden_size % self.heads:
+            raise ValueError(f"hidden_size {self.hidden_size} must be a multiple of heads ({self.heads})")
+        return self

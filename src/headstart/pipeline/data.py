@@ -161,5 +161,10 @@ def _check_training(data: TaskData, run: RunSpec) -> None:
         raise InputError(
             f"select_by is {train.select_by!r}, which is no metric of dev. {suggest(train.select_by, known)}"
         )
+    if train.loss_on == "all" and train.max_steps != 0 and not run.model_spec.open().decoder_only:
+        raise InputError(
+            'loss_on = "all" is for decoder-only models, and this one never predicts its source. '
+            "Set it in the `train` table of those models alone."
+        )
     if train.tensorboard and not importlib.util.find_spec("tensorboard"):
         raise InputError("tensorboard = true needs the package: pip install tensorboard.")

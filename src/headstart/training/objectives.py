@@ -51,6 +51,8 @@ class Supervised:
     def __init__(self, model: NeuralModel, task: Task, splits: Splits, settings: TrainSettings) -> None:
         self._model, self._task, self._settings = model, task, settings
         self._train = model.encode(splits["train"])
+        if settings.loss_on == "all":
+            self._train = self._train.with_labelled_prompts()
         self.lengths: Sequence[int] = [len(example.target.split()) for example in self._train.examples]
         # The sample does not depend on the run's seed, so all runs' curves show the same rows.
         traced = splits.keys() if settings.curve_splits is None else settings.curve_splits

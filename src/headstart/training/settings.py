@@ -33,6 +33,7 @@ class TrainSettings(Settings):
     warmup_steps: int = Field(default=0, ge=0)
     clip_norm: float = Field(default=1.0, ge=0)
     loss: Literal["token", "sequence", "sum"] = "token"
+    loss_on: Literal["target", "all"] = "target"
 
     batch_size: Count = 32
     micro_batch_size: Count | None = None

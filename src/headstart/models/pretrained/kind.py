@@ -32,6 +32,11 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
             self.settings.checkpoint, self.settings.revision, self.recorded.get("checkpoint")
         )
 
+    @property
+    def decoder_only(self) -> bool:
+        """Whether the checkpoint has no encoder."""
+        return not self.checkpoint.config.is_encoder_decoder
+
     def training_settings(self, given: Table) -> Table:
         """Default to the usual fine-tuning rate. A prompted model takes no steps."""
         prompted = {} if self.settings.shots is None else {"max_steps": 0}

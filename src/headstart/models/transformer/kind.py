@@ -1,9 +1,9 @@
 """The kind `transformer`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from headstart.models.kind import ModelKind
-from headstart.models.transformer.settings import TransformerSettings
+from headstart.models.settings import TransformerShape
 
 if TYPE_CHECKING:
     import torch
@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from headstart.models.words.tokenizer import WordTokenizer
 
 _WORDS = 1000  # a guess, for the estimate of disk space
+
+
+class TransformerSettings(TransformerShape):
+    """The settings of a Transformer encoder-decoder from scratch."""
+
+    kind: Literal["transformer"]
 
 
 class TransformerKind(ModelKind[TransformerSettings]):

@@ -1,85 +1,24 @@
-"""The weights of a Transformer trained from scratch, with layer normalisation before each sublayer."""
+"""The weights of a Transformer encoder-decoder trained from scratch."""
 
-from functools import partial
+from torch import nn
 
-import torch
-from torch import Tensor, nn
-
-from headstart.models.packed.architecture import Architecture, Attention, Block, FeedForward, Stack
-from headstart.models.packed.linear import lookup
+from headstart.models.layers import Layers
+from headstart.models.packed.architecture import Architecture
 from headstart.models.packed.network import PackedNetwork
-from headstart.models.transformer.settings import TransformerSettings
-
-
-def sinusoids(positions: Tensor, width: int) -> Tensor:
-    """Return the position encodings of Vaswani et al. (2017, section 3.5): (tokens,) -> (tokens, width)."""
-    angles = positions[:, None] * 10_000 ** (-torch.arange(0, width, 2, device=positions.device) / width)
-    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :width]
-
-
-class _Attention(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(width)
-        self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
-
-    def describe(self, settings: TransformerSettings) -> Attention:
-        scale = (settings.hidden_size / settings.heads) ** -0.5
-        return Attention(
-            self.norm, self.query, self.key, self.value, self.output, settings.heads, scale, settings.dropout
-        )
-
-
-class _Block(nn.Module):
-    def __init__(self, width: int, inner: int, decoder: bool) -> None:
-        super().__init__()
-        self.attention = _Attention(width)
-        self.cross_attention = _Attention(width) if decoder else None
-        self.norm, self.up, self.down = nn.LayerNorm(width), nn.Linear(width, inner), nn.Linear(inner, width)
-
-    def describe(self, settings: TransformerSettings) -> Block:
-        return Block(
-            self.attention.describe(settings),
-            self.cross_attention.describe(settings) if self.cross_attention else None,
-            FeedForward(self.norm, self.up, self.down, torch.relu, settings.dropout),
-        )
-
-
-class _Stack(nn.Module):
-    def __init__(self, settings: TransformerSettings, words: int, positions: int, decoder: bool) -> None:
-        super().__init__()
-        width = settings.hidden_size
-        self.words = nn.Embedding(words, width)
-        self.positions = nn.Embedding(positions, width) if settings.positions == "learned" else None
-        inner = settings.feedforward_size or 4 * width
-        self.blocks = nn.ModuleList(_Block(width, inner, decoder) for _ in range(settings.layers))
-        self.norm = nn.LayerNorm(width)
-
-    def embed(self, ids: Tensor, positions: Tensor) -> Tensor:
-        places = (
-            lookup(self.positions, positions.clamp(max=self.positions.num_embeddings - 1))
-            if self.positions
-            else sinusoids(positions, self.words.embedding_dim)
-        )
-        return lookup(self.words, ids) + places
-
-    def describe(self, settings: TransformerSettings) -> Stack:
-        blocks = [block.describe(settings) for block in self.blocks if isinstance(block, _Block)]
-        return Stack(self.embed, blocks, settings.dropout, norm_first=True, final_norm=self.norm)
+from headstart.models.settings import TransformerShape
 
 
 class _Transformer(nn.Module):
-    def __init__(self, settings: TransformerSettings, sources: int, targets: int, positions: int) -> None:
+    def __init__(self, settings: TransformerShape, sources: int, targets: int, positions: int) -> None:
         super().__init__()
-        self.encoder = _Stack(settings, sources, positions, decoder=False)
-        self.decoder = _Stack(settings, targets, positions, decoder=True)
+        self.encoder = Layers(settings, sources, positions, cross_attention=False)
+        self.decoder = Layers(settings, targets, positions, cross_attention=True)
         self.head = nn.Linear(settings.hidden_size, targets)
 
-    def describe(self, settings: TransformerSettings) -> Architecture:
-        return Architecture(self.encoder.describe(settings), self.decoder.describe(settings), self.head)
+    def describe(self) -> Architecture:
+        return Architecture(self.encoder.describe(), self.decoder.describe(), self.head)
 
 
-def transformer(settings: TransformerSettings, sources: int, targets: int, positions: int) -> PackedNetwork:
-    """Build the network for vocabularies of these sizes. Later positions share the last learned embedding."""
-    module = _Transformer(settings, sources, targets, positions)
-    return PackedNetwork(module, partial(_Transformer.describe, settings=settings))
+def transformer(settings: TransformerShape, sources: int, targets: int, positions: int) -> PackedNetwork:
+    """Build the network for vocabularies of these sizes."""
+    return PackedNetwork(_Transformer(settings, sources, targets, positions), _Transformer.describe)

@@ -1,4 +1,4 @@
-"""Separate source and target vocabularies of whole words, with the marker at the end of the source."""
+"""Source and target vocabularies of whole words, with the marker at the end of the source."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -42,13 +42,21 @@ def source_words(example: Example, boundaries: bool) -> tuple[str, ...]:
 
 @dataclass
 class WordTokenizer:
-    """Splits at spaces. `merges` join target words into phrases, and `constraints` restrict the search."""
+    """Splits at spaces.
+
+    Attributes:
+        merges: Join target words into phrases.
+        constraints: Restrict the search.
+        decoder_only: Whether a row is one sequence, `<s> source marker target </s>`. In a row without a
+            marker, a second `<s>` takes its place.
+    """
 
     source: Vocabulary
     target: Vocabulary
     boundaries: bool = False
     merges: Sequence[Pair] = ()
     constraints: Constraints | None = None
+    decoder_only: bool = False
 
     end_ids = frozenset({END})
     forced = 0
@@ -76,13 +84,20 @@ class WordTokenizer:
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         """Return each example's ids."""
         return [
-            Encoded(
+            self.frame(
                 self.source.ids(source_words(example, self.boundaries)),
-                _START,
-                [*self.target.ids(merged(example.target.split(), self.merges)), END],
+                self.target.ids(merged(example.target.split(), self.merges)),
+                marked=bool(example.marker),
             )
             for example in examples
         ]
+
+    def frame(self, source: list[int], target: list[int], marked: bool = False) -> Encoded:
+        """Add the start and end tokens to a row. `marked` says whether the source ends with a marker."""
+        if self.decoder_only and source:
+            *prompt, start = [_START, *source] if marked else [_START, *source, _START]
+            return Encoded(prompt, start, [*target, END])
+        return Encoded(source, _START, [*target, END])
 
     def decode(self, ids: Sequence[int]) -> str:
         """Return the text of an output."""

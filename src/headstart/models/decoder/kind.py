@@ -1,0 +1,54 @@
+"""The kind `decoder`."""
+
+from typing import TYPE_CHECKING, Literal
+
+from headstart.models.kind import ModelKind, Splits
+from headstart.models.settings import TransformerShape
+
+if TYPE_CHECKING:
+    import torch
+
+    from headstart.models.network import Network
+    from headstart.models.words.tokenizer import WordTokenizer
+
+_WORDS = 1000  # a guess, for the estimate of disk space
+
+
+class DecoderSettings(TransformerShape):
+    """The settings of a decoder-only Transformer from scratch."""
+
+    kind: Literal["decoder"]
+
+
+class DecoderKind(ModelKind[DecoderSettings]):
+    """A causal language model over `source marker target`, as in Murty et al. (2023)."""
+
+    Settings = DecoderSettings
+    description = "A decoder-only Transformer from scratch"
+
+    @property
+    def decoder_only(self) -> bool:
+        """True: it reads the source and the target as one sequence."""
+        return True
+
+    def weight_bytes(self) -> int:
+        """Estimate the size of the weights from the settings."""
+        size = self.settings.hidden_size
+        layer = 4 * size**2 + 2 * size * (self.settings.feedforward_size or 4 * size)
+        return 4 * (self.settings.layers * layer + 2 * _WORDS * size)
+
+    def fit_tokenizer(self, splits: Splits) -> "WordTokenizer":
+        """Build one vocabulary for the sources and the targets."""
+        from headstart.models.words.tokenizer import Vocabulary, WordTokenizer
+
+        apart = WordTokenizer.fit(splits["train"])
+        joint = Vocabulary([*apart.source.known, *apart.target.known])
+        return WordTokenizer(joint, joint, decoder_only=True)
+
+    def new_network(
+        self, tokenizer: "WordTokenizer", positions: int, seed: int, device: "torch.device"
+    ) -> "Network":
+        """Return a network with random weights, and with positions for a source and its target together."""
+        from headstart.models.decoder.network import DecoderOnlyNetwork
+
+        return DecoderOnlyNetwork(self.settings, len(tokenizer.target), 2 * positions)
