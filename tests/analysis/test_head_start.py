@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -11,7 +13,11 @@ def sweep(folder, curves, *, test=100, steps=lambda size: 100, **record):
     for model, curve in curves.items():
         for size, score in curve.items():
             splits = plain_rows(train=size, dev=100, test=test)
-            data = {"settings": {"train_size": size, "test_size": test}}
+            # As in a parsing task, the tags of the same test rows depend on the training rows.
+            splits["test"] = [
+                replace(row, tags=("seen",) * (at < size)) for at, row in enumerate(splits["test"])
+            ]
+            data = {"settings": {"train_size": size}}
             task = f"q+train_size={size}"
             folder.add(
                 model, right_on(score), task=task, splits=splits, steps=steps(size), data=data, **record
@@ -76,3 +82,11 @@ def test_runs_share_a_curve_only_if_all_else_agrees(tmp_path, change):
     assert rows[2].startswith("bert (2) lstm (2) test 100 0.")
     headstart.rebuild_report(tmp_path)
     assert "A name with a number marks runs that differ" in (tmp_path / "report.html").read_text()
+
+
+def test_a_split_that_only_some_sizes_have_does_not_part_them(tmp_path):
+    """As when a size is added to a folder from before the split `challenge` existed."""
+    folder = sweep(Folder(tmp_path, baseline="lstm"), {"lstm": {100: 0.2}, "bert": {100: 0.4}})
+    splits, data = plain_rows(train=400, dev=100, test=100, challenge=5), {"settings": {}}
+    folder.add("lstm", right_on(0.6), task="q+train_size=400", splits=splits, data=data)
+    assert table(folder)[0].startswith("bert lstm test 100 0.400 200 ")

@@ -145,9 +145,10 @@ def test_a_task_without_rules_flags_the_models_that_did_not_learn_it(tmp_path, s
 
 def test_the_findings_count_the_seeds_that_agree(tmp_path):
     folder = Folder(tmp_path, splits=with_rivals(100)).add_seeds("m", [1, 0, 0])
+    text = str(folder.results())
     assert (
-        "m followed a linear rule (say-no) in 2 of 3 seeds and followed the hierarchical rule (target) in 1 of 3"
-        in str(folder.results())
+        "m followed the linear rule say-no in 2 of 3 seeds and followed the hierarchical rule target in 1 of"
+        in text
     )
 
 

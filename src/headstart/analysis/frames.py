@@ -28,7 +28,7 @@ class StudyFrames:
         scores: task, model, seed, split, metric, tag, value, n. The tag is empty for a whole split.
         curves: task, model, seed, step, split, metric, tag, value, n.
         errors: task, model, seed, split, category, count, n.
-        samples: task, model, seed, split, and the keys of `ScoredSplit.sample`.
+        samples: task, model, seed, split, and of its `ScoredSplit` the fingerprint and the keys of `sample`.
         items: Run -> split -> its item table, as `ScoredSplit.items` describes it.
         published: task, model, split, metric, published.
     """

@@ -1,5 +1,6 @@
 """What is kept of one run's predictions on one split: a table of item scores, and a few rows to show."""
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -48,6 +49,7 @@ class ScoredSplit:
         shown: Some predictions of every category, in an order that may be cut anywhere.
         sample: The shortest row on which most rules differ: its `source`, `outputs` by rule, `prediction` and
             `category`. The predictions have no part in choosing it.
+        fingerprint: A hash of the rows' texts. It leaves out the tags, since `seen` depends on the training rows.
     """
 
     items: pd.DataFrame
@@ -56,6 +58,7 @@ class ScoredSplit:
     rival_metrics: list[str]
     shown: list[Shown]
     sample: dict[str, object]
+    fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -110,9 +113,9 @@ def score_split(split: str, judged: Sequence[tuple[Predicted, Judgement]], scori
         "category": judged[at][1].category,
     }
     categories = dict(Counter(judgement.category for _, judgement in judged))
-    return ScoredSplit(
-        pd.DataFrame(columns), scores, categories, rival_metrics, _varied(split, judged), sample
-    )
+    texts = json.dumps([(each.source, each.target, each.marker) for each in examples])
+    shown, fingerprint = _varied(split, judged), hashlib.sha256(texts.encode()).hexdigest()
+    return ScoredSplit(pd.DataFrame(columns), scores, categories, rival_metrics, shown, sample, fingerprint)
 
 
 def rules_in(items: pd.DataFrame) -> list[str]:

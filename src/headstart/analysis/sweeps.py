@@ -27,21 +27,25 @@ def lines(study: StudyFrames) -> pd.DataFrame:
     """
     rows = []
     numbers: dict[tuple[str, str, str], dict[str, int]] = {}
-    for task, models in study.finished.items():
-        for model in models:
-            record = study.record(task, model)
-            factors = record.factors
-            for of_task, values in ((True, factors.task_values), (False, factors.model_values)):
-                for factor, level in values.items():
-                    sweep, family = (
-                        (_without(task, factor), model) if of_task else (task, _without(model, factor))
-                    )
-                    known = numbers.setdefault((sweep, factor, family), {})
-                    number = known.setdefault(_all_else(record, factor, of_task), len(known) + 1)
-                    line = family if number == 1 else f"{family} ({number})"
-                    if of_task and factor == SIZE and "train" in record.data.splits:
-                        level = record.data.splits["train"].rows
-                    rows.append((sweep, factor, _level(level), line, family, task, model))
+    records = {
+        (task, model): study.record(task, model) for task in study.finished for model in study.finished[task]
+    }
+    tested = _tested_rows(study, records)
+    for (task, model), record in records.items():
+        factors = record.factors
+        for of_task, values in ((True, factors.task_values), (False, factors.model_values)):
+            for factor, level in values.items():
+                sweep, family = (
+                    (_without(task, factor), model) if of_task else (task, _without(model, factor))
+                )
+                known = numbers.setdefault((sweep, factor, family), {})
+                number = known.setdefault(
+                    _all_else(record, factor, of_task, tested[task, model]), len(known) + 1
+                )
+                line = family if number == 1 else f"{family} ({number})"
+                if of_task and factor == SIZE and "train" in record.data.splits:
+                    level = record.data.splits["train"].rows
+                rows.append((sweep, factor, _level(level), line, family, task, model))
     frame = pd.DataFrame(rows, columns=["sweep", "factor", "level", "line", "family", *MODEL], dtype=object)
     levels = Counter(row[:2] for row in {(*row[:2], repr(row[2])) for row in rows})
     return frame[pd.Series([levels[row[:2]] > 1 for row in rows], dtype=bool)].reset_index(drop=True)
@@ -68,6 +72,25 @@ def sweep_scores(study: StudyFrames, lines: pd.DataFrame, columns: pd.DataFrame)
     return placed.astype(dict.fromkeys(MODEL, str)).merge(means.astype(dict.fromkeys(MODEL, str)), on=MODEL)
 
 
+def _tested_rows(
+    study: StudyFrames, records: Mapping[tuple[str, str], RunRecord]
+) -> dict[tuple[str, str], dict[str, str]]:
+    """By task and model, the fingerprints of the test splits that all the task's variants have."""
+    found: dict[tuple[str, str], dict[str, str]] = {key: {} for key in records}
+    for each in rows_of(study.samples):
+        found[each.task, each.model][each.split] = each.fingerprint
+    shared: dict[str, set[str]] = {}
+    for key, splits in found.items():
+        shared.setdefault(records[key].factors.task, set(splits)).intersection_update(splits)
+    return {
+        key: {
+            split: splits[split]
+            for split in shared[records[key].factors.task] - {"dev"} or splits.keys() & {"dev"}
+        }
+        for key, splits in found.items()
+    }
+
+
 def _level(value: object) -> object:
     """A number as it is, and anything else as text."""
     return value if type(value) in (int, float, str) else json.dumps(value, ensure_ascii=False)
@@ -91,22 +114,16 @@ def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield prefix + key, value
 
 
-def _all_else(record: RunRecord, factor: str, of_task: bool) -> str:
+def _all_else(record: RunRecord, factor: str, of_task: bool, tested: Mapping[str, str]) -> str:
     """Everything about a run that the factor cannot have changed."""
     if factor in _BRING_THEIR_OWN_DEFAULTS:
         return ""
-    tables = record.settings.model, recipe(record), record.data.settings
+    training = recipe(record)
     settings = [
-        {
-            key: value
-            for key, value in _flat(table)
-            if not _within(key, factor) and not _within(key.removeprefix("train."), factor)
-        }
-        for table in tables
+        {key: value for key, value in _flat(table) if value is not None and not _within(key, factor)}
+        for table in (record.settings.model, training, record.data.settings)
     ]
-    rows = {name: split.sha256 for name, split in record.data.splits.items() if name not in ("train", "dev")}
-    if not rows and "dev" in record.data.splits:
-        rows = {"dev": record.data.splits["dev"].sha256}
-    # A task's other settings, such as its seed, may be meant to change its rows; a model's, its weights.
-    same = [rows if factor == SIZE else None, record.origins if of_task else None]
-    return json.dumps([settings, same, record.data.name, record.data.version], sort_keys=True, default=str)
+    # A task's other settings, such as its seed, are meant to change its test rows; a model's, its weights.
+    rows = tested if factor in (SIZE, "disambiguating", *training) else None
+    origins = record.origins if of_task else None
+    return json.dumps([settings, rows, origins, record.data.name, record.data.version], sort_keys=True)

@@ -117,7 +117,7 @@ def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", mos
         scores={split: each.scores for split, each in splits.items()},
         items={
             split: {
-                metric: each.items[metric].to_numpy()[None]
+                metric: each.items[metric].to_numpy(copy=True)[None]
                 for metric in (*record.data.headline, *each.rival_metrics)
             }
             for split, each in splits.items()

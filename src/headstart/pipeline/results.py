@@ -164,7 +164,7 @@ class Results:
             for model, figures in models.items()
             for score, value in figures.items()
         )
-        samples = ((*key, *scored.sample.values()) for key, scored in splits)
+        samples = ((*key, scored.fingerprint, *scored.sample.values()) for key, scored in splits)
         study = StudyFrames(
             name=self.name,
             baseline=self.baseline,
@@ -172,7 +172,9 @@ class Results:
             scores=frame_of(scores, "task model seed split metric tag value n"),
             curves=_curves(self._finished()),
             errors=frame_of(errors, "task model seed split category count n"),
-            samples=frame_of(samples, "task model seed split source outputs distinct prediction category"),
+            samples=frame_of(
+                samples, "task model seed split fingerprint source outputs distinct prediction category"
+            ),
             items={
                 (run.task, run.model, run.seed): {
                     split: each.items for split, each in finished.splits.items()

@@ -19,7 +19,7 @@ from headstart.analysis.items import ScoredSplit, Shown
 from headstart.infra.storage import replacing
 from headstart.tasks.scoring import Predicted, Score, example_from, example_record
 
-_LAYOUT = 2  # Raise it when `score_split` changes.
+_LAYOUT = 3  # Raise it when `score_split` changes.
 _NAME = re.compile(r"[0-9a-f]{32}-[0-9a-f]{32}\.parquet")
 
 
@@ -87,13 +87,15 @@ def _encode(scored: ScoredSplit) -> bytes:
         for each in scored.shown
         for row in [each.predicted]
     )
-    summary = json.dumps([scored.scores, scored.categories, scored.rival_metrics, scored.sample])
+    summary = json.dumps(
+        [scored.scores, scored.categories, scored.rival_metrics, scored.sample, scored.fingerprint]
+    )
     return _parquet(scored.items, {"summary": summary, "shown": "\n".join(map(json.dumps, shown))})
 
 
 def _decode(file: pq.ParquetFile, most_shown: int) -> ScoredSplit:
     metadata = file.metadata.metadata
-    scores, categories, rival_metrics, sample = json.loads(metadata[b"summary"])
+    scores, categories, rival_metrics, *rest = json.loads(metadata[b"summary"])
     shown = [
         Shown(split, Predicted(example_from(example), *predicted), category)
         for split, category, example, *predicted in map(
@@ -101,5 +103,5 @@ def _decode(file: pq.ParquetFile, most_shown: int) -> ScoredSplit:
         )
     ]
     return ScoredSplit(
-        _frame(file), [Score(*each) for each in scores], categories, rival_metrics, shown, sample
+        _frame(file), [Score(*each) for each in scores], categories, rival_metrics, shown, *rest
     )

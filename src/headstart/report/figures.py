@@ -98,6 +98,10 @@ def sweep(scores: pd.DataFrame, factor: str, styles: Styles, notes: Sequence[str
     labels = [] if numeric else [wrapped(str(level), 110) for level in levels]
 
     legend = styles_for(scores["line"], styles)
+    level_lines = set(scores.loc[scores["level"].isna(), "line"])
+    legend = {
+        name: {**style, "marker": ""} if name in level_lines else style for name, style in legend.items()
+    }
     columns = groups_of(scores, "split", "metric")
     upright = sum(text_width(label) + 6 for label in labels) > (180 if len(columns) < 3 else 90)
     below = max(map(text_width, labels)) if upright else LINE
@@ -105,8 +109,8 @@ def sweep(scores: pd.DataFrame, factor: str, styles: Styles, notes: Sequence[str
     figure, panels = canvas([*map(" ".join, columns)], axis, legend, notes, below=below)
     for panel, frame in zip(panels, columns.values(), strict=True):
         for name, line in groups_of(frame, "line").items():
-            if line["level"].isna().all():
-                panel.axhline(line["mean"].iloc[0], **{**legend[name], "marker": "", "alpha": 0.8})
+            if name in level_lines:
+                panel.axhline(line["mean"].iloc[0], alpha=0.8, **legend[name])
             else:
                 line = line.assign(place=[places[level] for level in line["level"]]).sort_values("place")
                 _band(panel, line["place"].to_numpy(), line, legend[name], 1)

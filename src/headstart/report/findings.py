@@ -15,8 +15,8 @@ from headstart.report.wording import bounds, counted, examples, examples_interva
 _MOST = 6  # sentences of one kind about one task
 _WITHOUT_PRETRAINING = ("random twin", "no pre-training")
 _PREDICATES = {
-    "hierarchical": "followed the hierarchical rule ({rule})",
-    "linear": "followed a linear rule ({rule})",
+    "hierarchical": "followed the hierarchical rule {rule}",
+    "linear": "followed the linear rule {rule}",
     "mixed": "mixed several rules",
     "neither": "followed no rule reliably",
     "inconclusive": "was inconclusive",
@@ -67,9 +67,13 @@ def _scores(conclusions: Conclusions, tables: TaskTables) -> Iterator[str]:
     found = _main(conclusions, tables, tables.rows(conclusions.summary))
     if found and not tables.rows(conclusions.rule_shares):
         best = max(found, key=lambda each: each.mean)
-        highest = "the highest " * (len(found) > 1)
         level = [each.model for each in found if each.mean == best.mean]
-        yield f"{listed(level)} had {highest}{best.split} {best.metric}{',' * bool(highest)} {interval(best)}."
+        score = (
+            f"the highest {best.split} {best.metric},"
+            if len(level) < len(found)
+            else f"{best.split} {best.metric}"
+        )
+        yield f"{listed(level)} had {score} {interval(best)}."
 
 
 def _rules(conclusions: Conclusions, tables: TaskTables) -> list[str]:
@@ -84,7 +88,7 @@ def _rules(conclusions: Conclusions, tables: TaskTables) -> list[str]:
         ]
         text = listed(clauses)
         tested = [each for each in shares if each.model == model.model and each.n]
-        if tested and found[0].verdict in ("mixed", "neither", "inconclusive"):
+        if tested and all(each.verdict in ("mixed", "neither", "inconclusive") for each in found):
             weakest = min(tested, key=lambda each: each.correct)
             text += (
                 f". Where the two rules differ, the whole output was that of {weakest.rule} in "
@@ -101,7 +105,7 @@ def _rules(conclusions: Conclusions, tables: TaskTables) -> list[str]:
 def _seeds(count: int, model: Any) -> str:
     if not model.seeded:
         return ""
-    return " with its one seed" if model.finished == 1 else f" in {count} of {model.finished} seeds"
+    return " (1 seed)" if model.finished == 1 else f" in {count} of {model.finished} seeds"
 
 
 def _worth(conclusions: Conclusions, tables: TaskTables) -> list[str]:
@@ -121,8 +125,8 @@ def _worth(conclusions: Conclusions, tables: TaskTables) -> list[str]:
             text += ", for these runs only."
         else:
             p = p_value(each.p_corrected)
-            text += f", corrected p {p if '<' in p else f'= {p}'}."
-            text += " The sign is not established." * bool(each.p_corrected >= 0.05)
+            text += f", corrected p {p if '<' in p else f'= {p}'}"
+            text += ", which is not significant." if each.p_corrected >= 0.05 else "."
         sentences.append(text + f" But {each.unlearned}." * bool(each.unlearned))
     return _cut(sentences)
 

@@ -12,7 +12,10 @@ from pathlib import Path
 
 COLUMN, PAGE = 219, 455  # points
 _SIZE, _GAP = 9, 8
-_LONGEST = 110  # A wider word may be broken.
+_LONGEST = (
+    110,
+    45,
+)  # A wider word may be broken. The second applies where the table would not fit otherwise.
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # A row that began with one of these would extend the line end before it.
@@ -20,6 +23,7 @@ _ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
+_WITHIN_NAME = re.compile(r"(?<=\w)(?=\+)|(?<=\w[-_/=])")
 _SPACE_OUTSIDE_INTERVAL = re.compile(r"(?<![\d][,])(?<!<) | (?![-+\d])")
 
 
@@ -28,30 +32,41 @@ def tabular(
 ) -> str:
     """Return one box of LaTeX that needs only booktabs. Its first line says how wide it is."""
     columns = [list(cells) for cells in zip(header, *rows, strict=True)]
-    # For each column, three widths: with all cells wrapped, with only the header wrapped, and with none.
-    least = [
-        max(_width(piece) for cell in cells for word in _words(cell) for piece in word) for cells in columns
-    ]
+    for longest in _LONGEST:
+        # For each column, three widths: with all cells wrapped, with only the header wrapped, and with none.
+        least = [
+            max(_width(piece) for cell in cells for word in _words(cell, longest) for piece in word)
+            for cells in columns
+        ]
+        if _total(least) < PAGE:
+            break
     body = [max([low, *map(_width, cells[1:])]) for low, cells in zip(least, columns, strict=True)]
     full = [max(each, _width(cells[0])) for each, cells in zip(body, columns, strict=True)]
-    limit = COLUMN if _total(body) <= COLUMN else PAGE
+    limit = COLUMN if _total(body) < COLUMN else PAGE
 
-    repeated = list(range(text_columns if _total(least[:text_columns]) < PAGE - _LONGEST - _GAP else 1))
+    repeated = list(range(text_columns if _total(least[:text_columns]) < PAGE - _LONGEST[0] - _GAP else 1))
     parts = [repeated.copy()]
     for at in range(len(repeated), len(columns)):
-        if _total([least[each] for each in (*parts[-1], at)]) > limit:
+        if _total([least[each] for each in (*parts[-1], at)]) >= limit:
             parts.append(repeated.copy())
         parts[-1].append(at)
 
     lines, widest = [], 0.0
     for part in parts:
-        widths = _share(limit, *([each[at] for at in part] for each in (least, body, full)))
+        steps = [[each[at] for at in part] for each in (least, body, full)]
+        if _total(steps[1]) >= limit:  # All the intervals go under their means, and only the text widens.
+            steps[1:] = [[(body if at < text_columns else least)[at] for at in part]]
+        widths = _share(limit, *steps)
         wrapped = [width if width < full[at] else None for at, width in zip(part, widths, strict=True)]
-        lines += _grid([columns[at] for at in part], wrapped, [at < text_columns for at in part])
+        cells = [
+            [_escaped(cell, longest if width else PAGE) for cell in columns[at]]
+            for at, width in zip(part, wrapped, strict=True)
+        ]
+        lines += _grid(cells, wrapped, [at < text_columns for at in part])
         widest = max(widest, _total(widths))
     box = rf"\parbox[t]{{{min(limit, max(widest, COLUMN)) - 1:.0f}pt}}{{\raggedright\fontsize{{8}}{{9.5}}\selectfont"
     if notes:
-        lines += [box, " ".join(map(_escaped, notes)) + r"\par}"]
+        lines += [box, _escaped(" ".join(notes), _LONGEST[0]) + r"\par}"]
     return "\n".join(
         [
             f"% At most {limit} pt wide: for {'table' if limit == COLUMN else 'table*'}. Needs booktabs.",
@@ -73,7 +88,7 @@ def _grid(
         starts.append("" if not width else r"\raggedright " if left else r"\raggedleft ")
     end = r" \tabularnewline" if wrapped[-1] else r" \\"
     header, *rows = (
-        " & ".join(start + _escaped(cell) for start, cell in zip(starts, row, strict=True)) + end
+        " & ".join(start + cell for start, cell in zip(starts, row, strict=True)) + end
         for row in zip(*columns, strict=True)
     )
     begin = rf"\begin{{tabular}}[b]{{@{{}}{shape}@{{}}}}"
@@ -93,21 +108,21 @@ def _total(widths: Sequence[float]) -> float:
     return sum(widths) + _GAP * (len(widths) - 1)
 
 
-def _words(text: str) -> list[list[str]]:
+def _words(text: str, longest: float) -> list[list[str]]:
     """Each word as the pieces between which a line may break. `[0.1, 0.2]` and `< 0.001` are one word."""
     words = []
     for word in _SPACE_OUTSIDE_INTERVAL.split(text):
-        pieces = [word] if _width(word) <= _LONGEST else re.split(r"(?=\+)|(?<=[-_/=.])", word)
-        words.append([part for piece in pieces for part in ([piece] if _width(piece) <= _LONGEST else piece)])
+        pieces = [word] if _width(word) <= longest else _WITHIN_NAME.split(word)
+        words.append([part for each in pieces for part in ([each] if _width(each) <= _LONGEST[0] else each)])
     return words
 
 
-def _escaped(text: str) -> str:
+def _escaped(text: str, longest: float) -> str:
     def escape(piece: str) -> str:
         piece = re.sub(r"(?<![\w-])-(?=\d)", "\0", piece).translate(_ESCAPES)
         return piece.replace("\0", "$-$").replace(" ", "~").replace("--", "-{}-")
 
-    return " ".join(r"\allowbreak{}".join(map(escape, word)) for word in _words(text))
+    return " ".join(r"\allowbreak{}".join(map(escape, word)) for word in _words(text, longest))
 
 
 @cache

@@ -9,6 +9,7 @@ from headstart.report.findings import findings
 from headstart.report.head_start import head_start_tables
 from headstart.report.table import Table, one_line
 from headstart.report.tables import TaskTables
+from headstart.report.wording import listed
 
 
 def summary_text(conclusions: Conclusions) -> str:
@@ -46,7 +47,8 @@ def _tables(conclusions: Conclusions) -> Iterator[Table]:
         for each in found:
             divided = sum(other.model == each.model for other in found) > 1
             if each.verdict:
-                verdicts.setdefault(each.model, []).append(f"{each.seeds} " * divided + each.verdict)
+                rivals = each.not_excluded and f" ({listed(each.not_excluded.split(';'))} not excluded)"
+                verdicts.setdefault(each.model, []).append(f"{each.seeds} " * divided + each.verdict + rivals)
         line = "; ".join(f"{model}: {', '.join(names)}" for model, names in verdicts.items())
         yield replace(scores, notes=[*scores.notes, *[f"Verdict: {line}."] * bool(line)])
         yield from (table for table in (tables.forced_choice(), tables.published()) if table.rows)
