@@ -68,10 +68,11 @@ def test_two_functions_are_never_short_of_seeds(tmp_path):
 
 def test_a_model_meets_the_baseline_and_the_control_that_was_trained_alike(tmp_path):
     folder = Folder(tmp_path, baseline="lstm").add_seeds("lstm", [0.1])
-    folder.add_seeds("twin", [0.2], settings={"layers": 3})
-    folder.add_seeds("long-twin", [0.2], settings={"layers": 3}, train={"max_steps": 900})
-    control = folder.results().runs[1].record["settings"]["model"]
-    folder.add_seeds("t5", [0.7], settings={"layers": 2}, controls={"random twin": control})
+    frozen, untrained = (
+        {"features": {"checkpoint": "t5", "weights": each}} for each in ("pretrained", "random")
+    )
+    folder.add_seeds("t5", [0.7], settings=frozen).add_seeds("twin", [0.2], settings=untrained)
+    folder.add_seeds("long-twin", [0.2], settings=untrained, train={"max_steps": 900})
     assert pairs(folder) == {("t5", "twin"), ("t5", "lstm"), ("twin", "lstm"), ("long-twin", "lstm")}
     assert "Pre-training was worth +50.0 points of test exact_match to t5, against twin" in str(
         folder.results()

@@ -7,6 +7,10 @@ from matplotlib.text import Text
 
 from headstart.analysis.summaries import mean_curves
 from headstart.report import canvas, figures
+from headstart.report.contents import Contents
+from headstart.tasks.loading import open_task
+from headstart.tasks.scoring import means
+from tests.analysis.folders import Folder, drawn
 
 COLUMNS = [("gen", "exact_match"), ("gen", "main_aux"), ("gen", "move_first"), ("challenge", "exact_match")]
 
@@ -83,3 +87,25 @@ def test_chinese_names_get_a_font_or_one_line_of_advice(monkeypatch, capsys, ins
     assert (b"LastResort" in svg) != installed
     assert len(lines) == (not installed)
     assert installed or "no installed font has 型模" in lines[0]
+
+
+def test_the_curves_of_the_papers_zero_shot_and_error_figures_are_chosen(tmp_path):
+    """Figures 3 and 12 show both scores on both structures, and Figures 8 to 11 each step of a passive."""
+    task, splits = open_task("passive-en-de"), drawn("passive-en-de")
+    curve = [
+        (100, split, *score)
+        for split in ("dev", "test", "gen")
+        for score in means((row, task.judge(row, row.target)) for row in splits[split])
+    ]
+    found = (
+        Folder(tmp_path, "passive-en-de").add("m", lambda row: row.target, curve=curve).results()._conclusions
+    )
+    assert "figures/q.details.pdf" in Contents(found, {}).files
+    shown = set(zip(found.columns["split"], found.columns["metric"], strict=True))
+    assert shown >= {
+        (split, metric) for split in ("test", "gen") for metric in ("exact_match", "object_noun")
+    }
+    assert set(found.diagnostics["metric"]) >= {
+        *("object_moved", "subject_moved", "subject_head_moved", "verb_reinflected", "aux_inserted"),
+        *("first_np_not_reinflected", "second_np_not_reinflected"),
+    }

@@ -55,7 +55,21 @@ def test_the_page_works_in_a_browser_without_a_network(out):
             page.on(event, lambda fault: faults.append(fault))
         page.on("request", lambda request: requests.append(request.url))
         page.goto((out / "report.html").as_uri())
-        assert page.inner_text("#count") == "15 of 96 shown"
+        assert page.locator("h2").all_inner_texts()[:3] == [
+            "Findings",
+            "What the models were asked",
+            "Contents",
+        ]
+        links = [link.get_attribute("href") for link in page.locator("nav a").all()]
+        assert len(links) > 6 and all(page.locator(link).count() == 1 for link in links)
+        source = page.locator(".sample td").first.inner_text()
+        outputs = [
+            " ".join(row.locator("td").first.inner_text().split()) for row in page.locator(".sample tr").all()
+        ]
+        rules = ("move-main", "move-first", "move-last")
+        assert page.locator(".sample th").all_inner_texts() == ["Input", *rules, "m", "n"]
+        assert outputs[1:4] == [headstart.transform("question-en", [source], rule=rule)[0] for rule in rules]
+        assert page.inner_text("#count") == "15 of 128 shown"
         for name, value in (
             ("task", "q+train_size=20"),
             ("model", "n"),

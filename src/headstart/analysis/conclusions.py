@@ -67,7 +67,7 @@ class Conclusions:
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
         """The further metrics whose curves are drawn."""
-        return summaries.diagnostics(self.study, self.mean_curves, self.columns)
+        return summaries.diagnostics(self.study, self.checkpoints, self.learned_checkpoints, self.columns)
 
     @cached_property
     def checkpoint_means(self) -> pd.DataFrame:

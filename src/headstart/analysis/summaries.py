@@ -150,11 +150,13 @@ def too_few(seeded: bool, seeds: int) -> bool:
     return seeded and seeds < MIN_SEEDS
 
 
-def diagnostics(study: StudyFrames, curves: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
-    """Return task, split, metric: the further metrics of each task's main split, from `mean_curves`.
+def diagnostics(
+    study: StudyFrames, checkpoints: pd.DataFrame, learned: pd.DataFrame, shown: pd.DataFrame
+) -> pd.DataFrame:
+    """Return task, split, metric: the further metrics that were traced on each task's main split.
 
     These are the steps of a transformation, such as `object_moved`. Of a task with too many to draw, those
-    that reach the highest values are kept.
+    are kept that rose highest at the `learned` checkpoints. Both frames come from `over_checkpoints`.
     """
     rows = []
     for task, split, *_ in rows_of(shown[shown["main"]]):
@@ -166,11 +168,13 @@ def diagnostics(study: StudyFrames, curves: pd.DataFrame, shown: pd.DataFrame) -
             for ending in ("", "_exact")
         ]
         known = ["truncated", "loss", *rivals, *shown.loc[shown["task"] == task, "metric"]]
-        further = curves[
-            (curves["task"] == task) & (curves["split"] == split) & ~curves["metric"].isin(known)
-        ]
-        tops = further.groupby("metric")["mean"].max()
+        tops, when_learned = (
+            each[(each["task"] == task) & (each["split"] == split) & ~each["metric"].isin(known)]
+            .groupby("metric")["max"]
+            .max()
+            for each in (checkpoints, learned)
+        )
         if len(tops) > MOST_DIAGNOSTICS:
-            tops = tops[tops > 0].nlargest(MOST_DIAGNOSTICS // 2).sort_index()
+            tops = when_learned[when_learned > 0].nlargest(MOST_DIAGNOSTICS // 2).sort_index()
         rows += [(task, split, metric) for metric in tops.index]
     return frame_of(rows, "task split metric")
