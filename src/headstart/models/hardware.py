@@ -14,6 +14,7 @@ from headstart.models.network import Network
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # glibc's mallopt parameters
 _OMP_PAUSE_SOFT = 1
+_CACHED_KERNELS = 16  # enough for the shapes that the layers of one pass share
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -77,6 +78,23 @@ def _memory_kept() -> Iterator[None]:
 
 
 @contextmanager
+def _few_kernels_cached() -> Iterator[None]:
+    """oneDNN and torch each keep a compiled kernel for 1,024 shapes, and batches keep bringing new shapes.
+
+    Both read their limit from the environment on first use.
+    """
+    unset = [
+        name for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY") if name not in os.environ
+    ]
+    os.environ.update(dict.fromkeys(unset, str(_CACHED_KERNELS)))
+    try:
+        yield
+    finally:
+        for name in unset:
+            os.environ.pop(name, None)
+
+
+@contextmanager
 def _subnormals_flushed() -> Iterator[None]:
     """Once a model fits its data, gradients below 1e-38 abound, and a CPU is many times slower on them."""
 
@@ -103,6 +121,7 @@ def tuned(device: torch.device, threads: int | None = None) -> Iterator[None]:
     try:
         with (
             _memory_kept(),
+            _few_kernels_cached(),
             _subnormals_flushed(),
             torch.random.fork_rng(accelerators, device_type=device.type if accelerators else "cuda"),
         ):

@@ -96,7 +96,7 @@ class HubCheckpoint:
         import torch
 
         with torch.random.fork_rng(devices=[]):
-            model, report = self._load(auto_class, dtype=torch.float32, output_loading_info=True, **options)
+            model, report = self._load(auto_class, output_loading_info=True, **options, **PLAIN_MODULES)
         absent = set(report["missing_keys"]) & set(dict(model.named_parameters()))
         if missing := sorted(name for name in absent if not (unused and unused in name)):
             raise InputError(
@@ -153,6 +153,10 @@ class HubCheckpoint:
                 yield
         except Exception as error:
             raise InputError(f"Cannot load the checkpoint {self.name!r}: {first_line(error)}") from error
+
+
+PLAIN_MODULES = {"dtype": "float32", "use_kernels": False}
+"""Options for `from_pretrained`. By default it would download kernels from the hub and run them on a GPU."""
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import transformers
 from torch import nn
 
 from headstart.infra.errors import InputError
-from headstart.models.hub import HubCheckpoint, quietly
+from headstart.models.hub import PLAIN_MODULES, HubCheckpoint, quietly
 
 
 def _classes(config: Any) -> Any:
@@ -44,7 +44,7 @@ def saved_module(config: Any, tensors: Mapping[str, torch.Tensor]) -> Any:
     """Return a module that takes these tensors as its own, so that its weights are never in memory twice."""
     with quietly():
         return _classes(config)[type(config)].from_pretrained(
-            None, config=config, state_dict=dict(tensors), dtype=torch.float32
+            None, config=config, state_dict=dict(tensors), **PLAIN_MODULES
         )
 
 
