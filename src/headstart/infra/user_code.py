@@ -8,9 +8,9 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from headstart.infra.errors import InputError, suggest
@@ -83,18 +83,51 @@ def blaming(reference: object) -> Iterator[None]:
 def fingerprint(code: Any) -> str:
     """Return a hash that changes when the referenced code, or the function or class itself, does.
 
-    Comments, layout and the functions of the file that it never names do not count. Imported modules are
-    not followed.
+    It covers the functions and classes of the same file that the code names. Imported modules are not followed.
     """
     if isinstance(code, str):
         file, _, name = code.rpartition(":")
         text = _code_used_by(name, ast.parse(Path(file).read_bytes()))
     else:
-        try:
-            text = inspect.getsource(code)
-        except (OSError, TypeError):  # typed at a prompt, or an object with __call__
-            return "unknown"
+        start = code.func if isinstance(code, partial) else code
+        start = start if inspect.isroutine(start) or inspect.isclass(start) else type(start)
+        text = "\n".join(_sources(start, getattr(start, "__module__", None), []))
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _sources(value: Any, module: str | None, seen: list[object]) -> Iterator[str]:
+    """Yield the source of a function or of a class's methods, and of all that they name in the same module."""
+    value = getattr(value, "__func__", value)
+    if getattr(value, "__module__", None) != module or any(value is each for each in seen):
+        return
+    seen.append(value)
+    if inspect.isclass(value):
+        named = [*value.__bases__, *vars(value).values()]
+    elif inspect.isfunction(value):
+        try:
+            yield inspect.getsource(value)
+        except OSError:  # typed at a prompt
+            yield from map(_bytecode, _code_objects(value.__code__))
+        named = [
+            value.__globals__.get(name) for each in _code_objects(value.__code__) for name in each.co_names
+        ]
+        named += inspect.getclosurevars(value).nonlocals.values()
+    else:
+        return
+    for each in named:
+        yield from _sources(each, module, seen)
+
+
+def _bytecode(code: CodeType) -> str:
+    constants = [each for each in code.co_consts if isinstance(each, str | int | float)]
+    return f"{code.co_code.hex()} {code.co_names} {constants}"
+
+
+def _code_objects(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _code_objects(constant)
 
 
 def _code_used_by(name: str, module: ast.Module) -> str:

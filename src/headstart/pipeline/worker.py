@@ -7,10 +7,10 @@ from contextlib import suppress
 from headstart.evaluation.progress import Monitor
 from headstart.infra.errors import HeadstartError
 from headstart.infra.executors import Interrupted, stop_requests
-from headstart.infra.user_code import blaming
+from headstart.infra.user_code import blaming, fingerprint
 from headstart.models.kinds import Kind
 from headstart.pipeline.assignment import Assignment
-from headstart.pipeline.continuing import code_origins, missing_splits, settings_record
+from headstart.pipeline.continuing import missing_splits, settings_record
 from headstart.pipeline.evaluate import evaluate_splits, save_predictions, with_forced_choice
 from headstart.store import changes
 from headstart.store.records import HardwareRecord
@@ -56,7 +56,8 @@ def _attempt(assignment: Assignment, monitor: Monitor) -> None:
 def _refuse_changes_since_the_check(assignment: Assignment) -> None:
     """While the run waited, another process may have begun it, or the user may have edited its code."""
     run, spec = assignment.folder, assignment.spec
-    if changes.changed_origins(assignment.origins, code_origins(spec.model_spec)):
+    files = {key: fingerprint(code) for key, code in spec.model_spec.code.items() if isinstance(code, str)}
+    if changes.changed_origins(assignment.origins, files):
         raise HeadstartError(
             f"The code of {spec.model} was edited after the study began. Run the study again."
         )
