@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --quiet --constraint constraints.txt
 
-.PHONY: quick test check bench
+.PHONY: quick test check bench gpu docs
 
 quick: .venv/ready
 	$(BIN)/headstart run quick --out results/quick
@@ -18,6 +18,12 @@ check: .venv/ready-dev
 
 bench: .venv-bench/ready
 	@.venv-bench/bin/python -m benchmarks $(ARGS)
+
+gpu: .venv/ready-dev
+	@HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.gpu
+
+docs: .venv/ready-dev
+	$(BIN)/mkdocs build --strict --quiet
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

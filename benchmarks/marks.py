@@ -156,7 +156,8 @@ def features(rounds):
     batches = [train[at : at + 16] for at in range(0, len(train), 16)]
     settings = {spec.model: spec.model_spec.settings for spec in load_study("koch-2018-cpu").runs}
     finishes = race(
-        {name: (ours.train, settings[name], batches, 1e-3) for name in ("lstm", "bert-base")}, rounds
+        {name: (ours.train, settings[name], batches, len(batches), 1e-3) for name in ("lstm", "bert-base")},
+        rounds,
     )
     return [
         {

@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from headstart.models.hardware import choose_device, set_precision, tuned
+from headstart.models.packed import linear
 from headstart.pipeline.finished import FinishedRun
 from headstart.spec.model_tables import model_spec
 from headstart.training.optimizer import Optimizer
@@ -14,26 +15,35 @@ READS_SOURCE = re.compile(r"encoder\.|(EncDecAttention|encoder_attn|attention)\.
 LOOKED_UP = re.compile("embed|shared|relative|bridge")
 
 
-def train(settings, batches, rate, tick):
+def train(settings, batches, steps, rate, tick):
+    """A turn is `steps` batches, and none is used twice while others are left."""
     device = choose_device()
     with tuned(device):
         rows = [row for batch in batches for row in batch]
         model = model_spec(settings, "m", Path.cwd()).open().build({"train": rows, "dev": rows}, 0, device)
         set_precision(model.network, "auto")
         optimizer = Optimizer(model, TrainSettings(learning_rate=rate, schedule="constant"), 0, total=1)
-        steps, work = count(), multiply_adds(model, rows)
-        encoded = [model.encode(batch) for batch in batches]
-        while True:
-            for batch in encoded:
-                optimizer.step(batch, next(steps))
-            tick(work)
+        encoded, size = model.encode(rows), len(batches[0])
+        work = multiply_adds(model, rows) * steps / len(batches)
+        for step in count():
+            first = step % len(batches) * size
+            optimizer.step(encoded.select(range(first, first + size)), step)
+            if (step + 1) % steps == 0:
+                tick(work)
 
 
-def decode(folder, rows, precision, tick):
+def train_through(onednn, *arguments):
+    """Train with the float32 matrix products forced through oneDNN, or through torch's default."""
+    linear.prefers_onednn = lambda: onednn
+    train(*arguments)
+
+
+def decode(folder, rows, precision, width, tick):
     device = choose_device()
     with tuned(device):
         model = FinishedRun(folder).kind.load(folder / "model", device)
         set_precision(model.network, precision)
+        model.settings = model.settings.model_copy(update={"beam_size": width})
         work = multiply_adds(model, rows)
         while True:
             tick(([output.text for output in model.generate(rows)], work))

@@ -1,6 +1,6 @@
 """The races against `Seq2SeqTrainer`, `generate`, CTranslate2 and Joey NMT, on English questions."""
 
-import json
+import dataclasses
 import os
 import platform
 import random
@@ -12,22 +12,26 @@ from importlib.metadata import version
 from pathlib import Path
 
 import torch
+import transformers as hf
 
 import headstart
 from benchmarks import ours, theirs
 from benchmarks.race import fastest, race
 from headstart.models.hardware import choose_device, has_bf16
-from headstart.models.hub import HubCheckpoint
 from headstart.models.packed.linear import multiply
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
 from headstart.tasks.text import tokens
 
-FINE_TUNED = """
-tasks.questions = { use = "question-en", train_size = 4000, dev_size = 32, test_size = 1, gen_size = 1 }
-train = { max_steps = 60, learning_rate = 3e-4, schedule = "constant" }
-models.t5 = { kind = "pretrained", checkpoint = "google-t5/t5-small", max_output_tokens = 64 }
-"""
+T5_SMALL = {"kind": "pretrained", "checkpoint": "google-t5/t5-small"}
+BILSTM = {"kind": "lstm", "bidirectional": True, "decoder_size": 256, "attention": "bilinear"}
+FINE_TUNED = {
+    "tasks": {
+        "questions": {"use": "question-en", "train_size": 4000, "dev_size": 32, "test_size": 1, "gen_size": 1}
+    },
+    "train": {"max_steps": 60, "learning_rate": 3e-4, "schedule": "constant"},
+    "models": {"t5": T5_SMALL | {"max_output_tokens": 64}},
+}
 
 
 @cache
@@ -54,11 +58,12 @@ def use_bf16():
 
 
 def hardware():
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    info, device = Path("/proc/cpuinfo"), choose_device()
+    name = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
     return {
         "processor": name[1] if name else platform.machine(),
-        "cores": len(os.sched_getaffinity(0)),
-        "device": choose_device().type,
+        "cores": os.cpu_count(),
+        "device": torch.cuda.get_device_name() if device.type == "cuda" else device.type,
         "precision": "bf16" if use_bf16() else "fp32 (this hardware has no bf16)",
         "product limit, GFLOP/s": round(product_limit(use_bf16())),
         **{package: version(package) for package in ("torch", "transformers")},
@@ -79,50 +84,68 @@ def table(finishes, count, flops, bf16):
     ]
 
 
-def fine_tune(checkpoint, rounds):
-    # Grouping a real training set by length leaves almost no padding. So that one batch does the same for
-    # the peer, it holds 32 rows from the middle of each quarter of the lengths.
-    tokenizer = HubCheckpoint(checkpoint).tokenizer
+def fresh_batches(checkpoint, count, size, groups):
+    """Return different batches, each made of `groups` runs of rows of about one length.
+
+    Grouping a real training set by length leaves a peer almost no padding, and these batches do the same.
+    """
+    tokenizer, chance = hf.AutoTokenizer.from_pretrained(checkpoint), random.Random(0)
     ordered = sorted(rows()["train"], key=lambda row: len(tokenizer(theirs.prefixed(row))["input_ids"]))
-    batch = [row for eighth in (1, 3, 5, 7) for row in ordered[eighth * len(ordered) // 8 :][:32]]
-    random.Random(0).shuffle(batch)
-    tuned = checkpoint, batch, True, use_bf16()
+    span, run = len(ordered) // groups, size // groups
+    starts = [[group * span + chance.randrange(span - run) for group in range(groups)] for _ in range(count)]
+    return [chance.sample([row for at in each for row in ordered[at : at + run]], size) for each in starts]
+
+
+def fine_tune(checkpoint, rounds, steps=5):
+    batches = fresh_batches(checkpoint, steps * (rounds + 1), 128, groups=4)
+    tuned = checkpoint, batches, steps, True, use_bf16()
     micro = fastest(theirs.trainer, tuned, (16, 32, 64))
     programs = {
-        "headstart": (
-            ours.train,
-            {"kind": "pretrained", "checkpoint": checkpoint},
-            [batch],
-            5e-5,
-        ),
+        "headstart": (ours.train, {"kind": "pretrained", "checkpoint": checkpoint}, batches, steps, 5e-5),
         f"Seq2SeqTrainer, tuned (micro-batch {micro})": (theirs.trainer, *tuned, micro),
-        "Seq2SeqTrainer, as in the paper": (theirs.trainer, checkpoint, batch, False, False, 32),
+        "Seq2SeqTrainer, as in the paper": (theirs.trainer, checkpoint, batches, steps, False, False, 32),
     }
     finishes = race(programs, rounds)
-    return table(finishes, len(batch), 6 * finishes["headstart"].output, use_bf16())
+    return table(finishes, 128 * steps, 6 * finishes["headstart"].output, use_bf16())
 
 
-def decode(rounds):
-    gen, out = rows()["gen"], Path("results/benchmark-t5")  # trained once, and kept
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        (scratch / "study.toml").write_text(FINE_TUNED)
-        headstart.run(scratch / "study.toml", out)
-        model, exported = out / "runs/questions/t5/seed-0", headstart.export(out, scratch / "export")
-        theirs.convert(exported, scratch / "int8")
-        stock = exported, gen, use_bf16()
-        int8 = exported, scratch / "int8", gen, json.loads((model / "model.json").read_text())["limit"]
-        batch, int8_batch = (
-            fastest(theirs.generate, stock, (64, 128, 256)),
-            fastest(theirs.translate, int8, (64, 128, 256)),
-        )
-        programs = {
-            "headstart": (ours.decode, model, gen, "auto"),
-            f"generate, tuned (batch {batch})": (theirs.generate, *stock, batch),
-            f"CTranslate2 int8 (batch {int8_batch})": (theirs.translate, *int8, int8_batch),
+def memory(rounds, settings=T5_SMALL):
+    """Peak memory after 20 and after 200 fresh batches of 16 rows, on both paths for matrix products."""
+    batches = [rows()["train"][at : at + 16] for at in range(0, 3200, 16)]
+    paths = {"oneDNN": True, "torch's default": False}
+    programs = {name: (ours.train_through, on, settings, batches, 10, 5e-5) for name, on in paths.items()}
+    return [
+        {
+            "products": name,
+            "peak MiB at step 20": round(finish.first_peak_mib),
+            "at 200": round(finish.peak_mib),
         }
+        for name, finish in race(programs, rounds=19).items()
+    ]
+
+
+def decode(rounds, width=1, out=Path("results/benchmark-t5")):
+    """The model is trained once, and kept in `out`. No program but the one that says so gets the targets."""
+    headstart.run(FINE_TUNED, out)
+    run, gen = out / "runs/questions/t5/seed-0", rows()["gen"]
+    blank, sizes = [dataclasses.replace(row, target="") for row in gen], [n // width for n in (64, 128, 256)]
+    with tempfile.TemporaryDirectory() as scratch:
+        exported, converted = headstart.export(run, Path(scratch) / "export"), Path(scratch) / "converted"
+        stock = exported, gen, use_bf16(), width
+        batch = fastest(theirs.generate, stock, sizes)
+        programs = {
+            "headstart": (ours.decode, run, blank, "auto", width),
+            f"generate, tuned (batch {batch})": (theirs.generate, *stock, batch),
+        }
+        if width == 1:
+            programs["headstart, with targets as drafts"] = (ours.decode, run, gen, "auto", width)
+            theirs.convert(exported, converted)
+            for precision in ("float32", "int8"):
+                given = exported, converted, gen, FINE_TUNED["models"]["t5"]["max_output_tokens"], precision
+                batch = fastest(theirs.translate, given, sizes)
+                programs[f"CTranslate2 {precision} (batch {batch})"] = (theirs.translate, *given, batch)
         if use_bf16():
-            programs["headstart in fp32"] = (ours.decode, model, gen, "fp32")
+            programs["headstart in fp32"] = (ours.decode, run, blank, "fp32", width)
         finishes = race(programs, rounds)
     exact, work = finishes.get("headstart in fp32", finishes["headstart"]).output
     lines = table(finishes, len(gen), 2 * work, use_bf16())
@@ -135,10 +158,9 @@ def decode(rounds):
 
 def lstm(rounds):
     batches = [rows()["train"][at : at + 32] for at in range(0, 1600, 32)]
-    settings = {"kind": "lstm", "bidirectional": True, "decoder_size": 256, "attention": "bilinear"}
     finishes = race(
         {
-            "headstart": (ours.train, settings, batches, 1e-3),
+            "headstart": (ours.train, BILSTM, batches, len(batches), 1e-3),
             "Joey NMT, with its default input feeding": (theirs.joey, batches, 256, True),
             "Joey NMT, without, as in ours": (theirs.joey, batches, 256, False),
         },
@@ -148,8 +170,10 @@ def lstm(rounds):
 
 
 BENCHMARKS = {
-    "t5-small": partial(fine_tune, "google-t5/t5-small"),
+    "t5-small": partial(fine_tune, T5_SMALL["checkpoint"]),
     "bart-base": partial(fine_tune, "facebook/bart-base"),
     "decoding": decode,
+    "beam": partial(decode, width=5),
     "lstm": lstm,
+    "memory": memory,
 }

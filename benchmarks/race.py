@@ -7,6 +7,7 @@ there until its next turn. The first unit is a warm-up.
 import multiprocessing
 import os
 import re
+import resource
 import statistics
 import sys
 import time
@@ -17,11 +18,14 @@ from pathlib import Path
 @dataclass
 class Finish:
     seconds: float  # the median turn
+    first_peak_mib: float  # after the first timed turn
     peak_mib: float
     output: object  # what the program passed to its last tick
 
 
 def peak_mib():
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     # Unlike getrusage's, this figure does not inherit the parent's.
     return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
@@ -32,8 +36,8 @@ def _serve(pipe, program, arguments):
 
     def tick(output=None):
         nonlocal began
-        if (torch := sys.modules.get("torch")) and torch.cuda.is_available():
-            torch.cuda.synchronize()
+        if (torch := sys.modules.get("torch")) and torch.accelerator.is_available():
+            torch.accelerator.synchronize()
         pipe.send((time.perf_counter() - began, peak_mib(), output))
         pipe.recv()
         began = time.perf_counter()
@@ -61,7 +65,7 @@ def race(programs, rounds):
             process.kill()
             process.join()
     return {
-        name: Finish(statistics.median(turn[0] for turn in taken), *taken[-1][1:])
+        name: Finish(statistics.median(turn[0] for turn in taken), taken[0][1], *taken[-1][1:])
         for name, taken in turns.items()
     }
 

@@ -1,9 +1,12 @@
 """The peers' side of each race. Training rows are tokenised before the clock starts."""
 
 import tempfile
+from itertools import cycle
 from types import SimpleNamespace
 
 import torch
+
+from headstart.models.hardware import choose_device
 
 
 def prefixed(row):
@@ -11,25 +14,28 @@ def prefixed(row):
 
 
 def device():
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return choose_device().type
 
 
-def trainer(checkpoint, rows, tuned, bf16, micro_batch, tick):
-    """An epoch is one batch."""
+def trainer(checkpoint, batches, steps, tuned, bf16, micro_batch, tick):
+    """A turn is `steps` batches. The tuned trainer gets each sorted by length, and the paper's does not."""
     import transformers as hf
 
     class Tick(hf.TrainerCallback):
-        def on_step_end(self, *args, **kwargs):
-            tick()
+        def on_step_end(self, arguments, state, *args, **kwargs):
+            if state.global_step % steps == 0:
+                tick()
 
     tokenizer = hf.AutoTokenizer.from_pretrained(checkpoint)
     model = hf.AutoModelForSeq2SeqLM.from_pretrained(checkpoint, dtype=torch.float32)
+    rows = [[dict(tokenizer(prefixed(row), text_target=row.target)) for row in batch] for batch in batches]
+    rows = [sorted(batch, key=lambda row: len(row["input_ids"])) if tuned else batch for batch in rows]
     arguments = hf.Seq2SeqTrainingArguments(
         tempfile.gettempdir(),
         per_device_train_batch_size=micro_batch,
-        gradient_accumulation_steps=len(rows) // micro_batch,
+        gradient_accumulation_steps=len(batches[0]) // micro_batch,
         num_train_epochs=1000,
-        train_sampling_strategy="group_by_length" if tuned else "random",
+        train_sampling_strategy="sequential",
         optim="adamw_torch_fused" if tuned else "adamw_torch",
         bf16=bf16,
         use_cpu=device() == "cpu",
@@ -42,17 +48,18 @@ def trainer(checkpoint, rows, tuned, bf16, micro_batch, tick):
         model,
         arguments,
         data_collator=hf.DataCollatorForSeq2Seq(tokenizer, model),
-        train_dataset=[dict(tokenizer(prefixed(row), text_target=row.target)) for row in rows],
+        train_dataset=[row for batch in rows for row in batch],
         callbacks=[Tick()],
     ).train()
 
 
-def generate(folder, rows, bf16, batch, tick):
+def generate(folder, rows, bf16, width, batch, tick):
     import transformers as hf
 
     tokenizer = hf.AutoTokenizer.from_pretrained(folder)
     dtype = torch.bfloat16 if bf16 else torch.float32
     model = hf.AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=dtype).to(device())
+    search = {"num_beams": width, "length_penalty": 0.0, "early_stopping": "never"} if width > 1 else {}
     while True:
         texts = [prefixed(row) for row in rows]
         lengths = [len(ids) for ids in tokenizer(texts)["input_ids"]]
@@ -63,7 +70,7 @@ def generate(folder, rows, bf16, batch, tick):
                 device()
             )
             with torch.inference_mode():
-                ids = model.generate(**inputs)
+                ids = model.generate(**inputs, **search)
             outputs.update(zip(part, tokenizer.batch_decode(ids, skip_special_tokens=True), strict=True))
         tick(([outputs[index] for index in range(len(rows))], None))
 
@@ -71,16 +78,16 @@ def generate(folder, rows, bf16, batch, tick):
 def convert(folder, out):
     import ctranslate2
 
-    ctranslate2.converters.TransformersConverter(str(folder)).convert(str(out), quantization="int8")
+    ctranslate2.converters.TransformersConverter(str(folder)).convert(str(out))
 
 
-def translate(folder, converted, rows, limit, batch, tick):
+def translate(folder, converted, rows, limit, precision, batch, tick):
     import ctranslate2
     import transformers as hf
 
     tokenizer = hf.AutoTokenizer.from_pretrained(folder)
     translator = ctranslate2.Translator(
-        str(converted), device(), compute_type="int8", intra_threads=torch.get_num_threads()
+        str(converted), device(), compute_type=precision, intra_threads=torch.get_num_threads()
     )
     while True:
         sources = list(
@@ -95,6 +102,46 @@ def translate(folder, converted, rows, limit, batch, tick):
                 None,
             )
         )
+
+
+def plain_lstm(batches, steps, size, tick):
+    """A bidirectional LSTM with bilinear attention, as a torch tutorial would write it."""
+    from torch import nn
+    from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
+
+    words = {"<pad>": 0}
+
+    def ids(texts):
+        rows = [torch.tensor([words.setdefault(word, len(words)) for word in text.split()]) for text in texts]
+        return pad_sequence(rows, batch_first=True)
+
+    prepared = [(ids(map(prefixed, rows)), ids(f"<s> {row.target} </s>" for row in rows)) for rows in batches]
+    layers = nn.ModuleList(
+        [
+            embed := nn.Embedding(len(words), size),
+            encoder := nn.LSTM(size, size, batch_first=True, bidirectional=True),
+            bridge := nn.Linear(2 * size, size),
+            decoder := nn.LSTM(size, size, batch_first=True),
+            key := nn.Linear(2 * size, size, bias=False),
+            head := nn.Sequential(nn.Linear(3 * size, size), nn.Tanh(), nn.Linear(size, len(words))),
+        ]
+    ).to(device())
+    optimizer = torch.optim.Adam(layers.parameters(), lr=1e-3, fused=True)
+    for step, (source, target) in enumerate(cycle(prepared), 1):
+        lengths, source, target = (source > 0).sum(1), source.to(device()), target.to(device())
+        states, (last, _) = encoder(pack_padded_sequence(embed(source), lengths, True, enforce_sorted=False))
+        states, first = pad_packed_sequence(states, True)[0], bridge(torch.cat([*last], 1)).tanh()[None]
+        outputs, _ = decoder(
+            nn.functional.dropout(embed(target[:, :-1]), 0.1), (first, torch.zeros_like(first))
+        )
+        scores = (outputs @ key(states).mT).masked_fill(source[:, None] == 0, -torch.inf)
+        logits = head(torch.cat([outputs, scores.softmax(-1) @ states], -1))
+        nn.functional.cross_entropy(logits.mT, target[:, 1:], ignore_index=0).backward()
+        nn.utils.clip_grad_norm_(layers.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        if step % steps == 0:
+            tick()
 
 
 def joey(batches, size, input_feeding, tick):
