@@ -1,5 +1,6 @@
 import pytest
 
+import headstart
 from headstart import InputError
 from headstart.spec.file import parse_override
 from headstart.spec.study import load_study
@@ -118,3 +119,34 @@ def test_sweeps_grow_the_grid(tmp_path):
 )
 def test_set_reads_toml_or_text(text, value):
     assert parse_override(text) == ("a.b", value)
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        (
+            {"published": {"q": {"m": {"test exact-match": 0.5}}}},
+            "no metric of test. Did you mean 'exact_match'",
+        ),
+        ({"published": {"q": {"m": {"tests exact_match": 0.5}}}}, "split 'tests'. Did you mean 'test'"),
+        ({"train": {"curve_splits": ["gem"]}}, "Did you mean 'gen'"),
+        ({"train": {"select_by": "last", "patience": 2}}, "no dev score for patience"),
+        (
+            {
+                "models": {
+                    "m": LSTM | {key: list(range(1, 101)) for key in ("layers", "hidden_size", "ensemble")}
+                }
+            },
+            "sweeps 1,000,000 combinations, and the limit is 10,000",
+        ),
+        (
+            {"seeds": list(range(1000)), "tasks": {"q": TASK | {"seed": list(range(1000))}}},
+            "more runs than the limit of 50,000",
+        ),
+        ({"models": {"m": LSTM | {"glove": ["a" * 300]}}}, "over the limit of 255 bytes"),
+    ],
+)
+def test_a_dry_run_refuses_what_a_run_refuses(tmp_path, tables, message):
+    for call in (headstart.plan, headstart.run):
+        with pytest.raises(InputError, match=message):
+            call(write_study(tmp_path, **tables), tmp_path / "out")

@@ -57,7 +57,9 @@ class Supervised:
         # The sample does not depend on the run's seed, so all runs' curves show the same rows.
         traced = splits.keys() if settings.curve_splits is None else settings.curve_splits
         self._evaluated = {"dev": model.encode(splits["dev"])} | {
-            name: model.encode(sample(examples, settings.curve_rows or len(examples), name, seed=0))
+            name: model.encode(
+                sample(examples, settings.curve_rows or len(examples), name, 0, by_tag=task.sample_by_tag)
+            )
             for name, examples in splits.items()
             if name in traced and name not in ("train", "dev")
         }

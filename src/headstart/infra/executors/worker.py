@@ -42,6 +42,7 @@ class PickledWork:
             ) from error
 
     def __call__(self) -> None:
+        """Unpickle the work and its item, and do it."""
         sys.path[:] = self._import_path
         work, item = pickle.loads(self._pickled)
         work(item)
