@@ -1,0 +1,28 @@
+"""The manual's tables of results against the files in docs/results."""
+
+import headstart
+from tools import results
+
+
+def test_the_manual_agrees_with_its_recorded_runs():
+    pages = {path: data for path, data in results.built().items() if path.suffix == ".md"}
+    shown = {match[3] for data in pages.values() for match in results.BLOCK.finditer(data.decode())}
+    assert shown == {path.stem for path in (results.ROOT / "docs/results").glob("*.csv")} != set()
+    for path, data in pages.items():
+        assert path.read_text(encoding="utf-8") == data.decode(), "Run: python -m tools.results build"
+
+
+def test_runs_are_added_once_and_shown_with_their_deviation(tmp_path):
+    (tmp_path / "docs/results").mkdir(parents=True)
+    (tmp_path / "README.md").write_text("<!-- results s: test exact_match -->\nstale\n<!-- end -->\n")
+    (tmp_path / "test.tsv").write_text("a\ta\nb\tc\nd\te\nf\tg\n")
+    study = {
+        "tasks": {"t": {"test": tmp_path / "test.tsv"}},
+        "models": {"m": {"kind": "function", "function": list}},
+    }
+    headstart.run(study, tmp_path / "out")
+    for commit in ("0000001", "0000002"):
+        results.add("s", [tmp_path / "out"], commit, "an abacus", "four rows", tmp_path)
+    page = results.built(tmp_path)[tmp_path / "README.md"].decode()
+    assert "| t | m | 1 | 0.250 |\n\nDeviations: four rows. Commit 0000002, on an abacus;" in page
+    assert "stale" not in page

@@ -1,0 +1,174 @@
+"""Keep the manual's results in docs/results/STUDY.csv, and rebuild its tables and figures from those files.
+
+    python -m tools.results add STUDY FOLDER... --commit 1a2b3c4 --hardware "AMD EPYC" --deviation "no GloVe"
+    python -m tools.results build
+
+A page asks for a table with a pair of comments, and `build` fills in what stands between them:
+
+    <!-- results STUDY: test exact_match, gen main_aux -->
+    <!-- end -->
+
+The first score gets a column of its seeds. `<!-- figure STUDY: test exact_match -->` asks for a figure.
+"""
+
+import argparse
+import re
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from headstart.pipeline.collect import collect
+from headstart.report.canvas import render
+from headstart.report.table import Table
+from headstart.spec.file import shipped_studies
+
+ROOT = Path(__file__).parents[1]
+RUN = ["task", "model", "seed"]
+BLOCK = re.compile(r"(<!-- (results|figure) (\S+): (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def read(study, root=ROOT):
+    return pd.read_csv(root / f"docs/results/{study}.csv", dtype={"commit": str}, keep_default_na=False)
+
+
+def add(study, folders, commit, hardware, deviation, root=ROOT):
+    """Add the finished runs of these output folders. They replace earlier rows of the same runs."""
+    path, frames = root / f"docs/results/{study}.csv", []
+    for folder in folders:
+        results = collect(folder)
+        verdicts = {
+            (row.task, row.model, str(row.seed)): row.verdict
+            for row in results.frame("verdicts").itertuples()
+        }
+        frames += [
+            pd.DataFrame(
+                [
+                    (run.task, run.model, run.seed, split, each.metric, each.value, each.n)
+                    for each in scores
+                    if not each.tag
+                ],
+                columns=[*RUN, "split", "metric", "value", "n"],
+            ).assign(
+                steps=run.record["steps"],
+                verdict=verdicts.get((run.task, run.model, str(run.seed)), ""),
+                caveat=run.record["caveat"],
+                commit=commit,
+                hardware="{}; threads: {threads}; {precision}".format(hardware, **run.record["hardware"]),
+                deviation=deviation,
+            )
+            for run in results.runs
+            for split, scores in run.scores.items()
+        ]
+    rows = pd.concat(frames)
+    if path.exists():
+        old = read(study, root)
+        rows = pd.concat([old[~old.set_index(RUN).index.isin(rows.set_index(RUN).index)], rows])
+    rows.to_csv(path, index=False, lineterminator="\n")
+
+
+def _published(study):
+    file = shipped_studies().get(study)
+    return tomllib.loads(file.read_text(encoding="utf-8")).get("published", {}) if file else {}
+
+
+def _models(rows):
+    """Yield each task and model with its rows, in the order of their first appearance."""
+    for task, of_task in rows.groupby("task", sort=False):
+        for model, of_model in of_task.groupby("model", sort=False):
+            yield task, model, of_model.sort_values("seed", kind="stable")
+
+
+def _values(rows, score):
+    return rows.loc[rows["split"] + " " + rows["metric"] == score, "value"]
+
+
+def table(study, rows, scores):
+    published, lines, notes = _published(study), [], {}
+    for task, model, runs in _models(rows):
+        first, figure = _values(runs, scores[0]), published.get(task, {}).get(model, {}).get(scores[0])
+        verdicts = runs.drop_duplicates("seed")["verdict"].value_counts().drop("", errors="ignore")
+        lines.append(
+            {
+                "task": task,
+                "model": model,
+                "verdicts": ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()),
+                "seeds": str(len(first)),
+                scores[0]: f"{first.mean():.3f}",
+                "median": f"{first.median():.3f}" if len(first) >= 5 else "",
+                "each seed": ", ".join(f"{value:.3f}" for value in first) if len(first) > 1 else "",
+                "published": "" if figure is None else f"{figure:.3f}",
+            }
+            | {
+                score: f"{each.mean():.3f}" if len(each := _values(runs, score)) else ""
+                for score in scores[1:]
+            }
+        )
+        notes |= {f"{model} {caveat}.": None for caveat in runs["caveat"] if caveat}
+    for deviation, runs in rows[rows["deviation"] != ""].groupby("deviation", sort=False):
+        which = "" if len(runs) == len(rows) else f" of {', '.join(runs['model'].unique())}"
+        notes[f"Deviations{which}: {deviation}."] = None
+    notes[f"Commit {', '.join(rows['commit'].unique())}, on {' and '.join(rows['hardware'].unique())}."] = (
+        None
+    )
+    header = [name for name in lines[0] if any(line[name] for line in lines)]
+    cells = [[line[name] for name in header] for line in lines]
+    return Table("", header, cells, [" ".join(notes)], text_columns=header.index("seeds")).markdown()
+
+
+def figure(study, rows, score):
+    models, published = list(_models(rows)), _published(study)
+    drawing = Figure(figsize=(6, 1 + 0.25 * len(models)), layout="constrained")
+    axes, marks = drawing.add_subplot(), {}
+    for at, (task, model, runs) in enumerate(models):
+        values = _values(runs, score)
+        (marks["a seed"],) = axes.plot(values, [at] * len(values), "o", color="#0072B2", alpha=0.6)
+        if (value := published.get(task, {}).get(model, {}).get(score)) is not None:
+            (marks["published"],) = axes.plot(value, at, "x", color="black")
+    axes.set(xlabel=score, ylim=(len(models) - 0.5, -0.5))
+    axes.set_yticks(range(len(models)), [f"{task}, {model}" for task, model, _ in models])
+    axes.spines[["top", "right"]].set_visible(False)
+    drawing.legend(marks.values(), marks, loc="outside lower center", ncols=2, frameon=False)
+    return render(drawing, "svg")
+
+
+def built(root=ROOT):
+    """Return the pages that show results, and their figures, as they should be: path -> bytes."""
+    files = {}
+    for page in [root / "README.md", *sorted((root / "docs").glob("*.md"))]:
+
+        def fill(match, page=page):
+            opening, form, study, scores, closing = match.groups()
+            if form == "results":
+                return opening + table(study, read(study, root), scores.split(", ")) + closing
+            files[path := root / f"docs/images/{study}.svg"] = figure(study, read(study, root), scores)
+            return f"{opening}![{scores} of each seed in {study}]({path.relative_to(page.parent)})\n{closing}"
+
+        text, count = BLOCK.subn(fill, page.read_text(encoding="utf-8"))
+        if count:
+            files[page] = text.encode()
+    return files
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("build")
+    adding = commands.add_parser("add")
+    adding.add_argument("study")
+    adding.add_argument("folders", nargs="+")
+    adding.add_argument("--commit", required=True, help="of the code that trained the runs")
+    adding.add_argument("--hardware", required=True, help="the processor or GPU")
+    adding.add_argument("--deviation", default="", help="from the shipped study, or from the publication")
+    arguments = vars(parser.parse_args())
+    if arguments.pop("command") == "add":
+        add(**arguments)
+    for path, data in built().items():
+        path.write_bytes(data)
+
+
+if __name__ == "__main__":
+    main()
