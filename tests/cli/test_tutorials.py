@@ -1,12 +1,15 @@
 """The commands and study files of the manual, as printed there, but with a few steps of training."""
 
 import re
+import runpy
 import shlex
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
 
+import headstart
 from headstart.spec.study import load_study
 
 ROOT = Path(__file__).parents[2]
@@ -44,3 +47,63 @@ def test_the_parsing_tutorial(tmp_path, monkeypatch, cli):
 def test_the_study_files_of_the_manual(tmp_path, block, runs):
     (tmp_path / "study.toml").write_text(blocks("docs/studies.md", "toml")[block])
     assert len(load_study(tmp_path / "study.toml").runs) == runs
+
+
+def test_the_script_from_a_grammar_to_a_frame(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples/do-questions")
+    curves = runpy.run_path(str(ROOT / "examples/do-questions/frames.py"))["learning_curves"](
+        tmp_path, steps=2
+    )
+    trained = curves.dropna(subset="layers")
+    assert sorted(zip(trained["layers"], trained["seed"], trained["step"], strict=True)) == list(
+        product((1, 2), (0, 1), (1, 2))
+    )
+    assert curves.query("model == 'true-rule'")["value"].tolist() == [1]
+
+
+def test_adding_a_model(tmp_path, monkeypatch, cli):
+    page = "docs/adding-a-model.md"
+    for name, code in zip(("rules.py", "nets.py", "test_nets.py"), blocks(page, "python"), strict=True):
+        (tmp_path / name).write_text(code)
+    (tmp_path / "study.toml").write_text("\n".join(blocks(page, "toml")))
+    monkeypatch.chdir(tmp_path)
+    for command in "".join(blocks(page, "sh")).splitlines():
+        program, *arguments = shlex.split(command)
+        if arguments[0] == "run":
+            arguments += ["--set", "train.max_steps=3"]
+        if program == "pytest":
+            assert pytest.main([*arguments, "-q", "-p", "no:cacheprovider"]) == 0
+        else:
+            assert cli(*arguments)[0] == 0
+    results = headstart.rebuild_report("results/mine")
+    assert results.mean("questions", "front", "gen", "move_first") == 1
+    assert {run.model for run in results.runs} == {"front", "mine+hidden_size=32", "mine+hidden_size=64"}
+
+
+def test_the_first_study(tmp_path, monkeypatch, cli):
+    page, printed = "docs/first-study.md", []
+    (tmp_path / "study.toml").write_text(*blocks(page, "toml"))
+    monkeypatch.chdir(tmp_path)
+    for command in "".join(blocks(page, "sh")).splitlines():
+        typed, _, command = command.rpartition(" | ")
+        arguments = shlex.split(command)[1:]
+        if "study.toml" in arguments:
+            arguments += [
+                "--set",
+                "train.max_steps=2",
+                "--set",
+                "seeds=[0]",
+                "--set",
+                "tasks.questions.train_size=500",
+            ]
+        status, output, _ = cli(*arguments, stdin="".join(shlex.split(typed)[1:]))
+        assert status == 0
+        printed.append(output)
+    assert ["".join(printed[:2])] == blocks(page, "text")
+    assert [run.state for run in headstart.status("results/first")] == ["finished"] * 2
+    assert len(printed[-1].splitlines()) == 1
+
+
+def test_the_api_page_has_every_public_name():
+    shown = re.findall(r"^::: .*\.(\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert sorted(shown) == sorted(headstart.__all__)
