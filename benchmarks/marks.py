@@ -144,8 +144,10 @@ def report(rounds):
         for key in keys:
             shutil.copytree(out / "runs/q/m/seed-0", folder.run(*key).path, copy_function=os.link)
         folder.register(StudyRecord(name="benchmark", baseline="model-0", runs=keys))
-        line = command("report, 200 runs", "report", folder.path)
-        return [line | {"report.html, MB": (folder.path / "report.html").stat().st_size / 1e6}]
+        lines = [command(f"report{when}, 200 runs", "report", folder.path) for when in ("", " again")]
+        return [
+            line | {"report.html, MB": (folder.path / "report.html").stat().st_size / 1e6} for line in lines
+        ]
 
 
 def features(rounds):

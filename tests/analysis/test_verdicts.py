@@ -87,6 +87,19 @@ def test_a_rule_must_hold_once_the_task_is_learned(tmp_path, gen, dev, expected)
     assert verdict(folder)[0] == expected
 
 
+@pytest.mark.parametrize(("dev", "warned"), [([0.5, 1], True), ([1, 1], False)])
+def test_one_learned_checkpoint_cannot_show_steadiness(tmp_path, dev, warned):
+    results = (
+        Folder(tmp_path, splits=with_rivals(100)).add("m", correct, curve=curve_of([1, 1], dev)).results()
+    )
+    (row,) = results.frame("verdicts").to_dict("records")
+    assert (row["verdict"], "steady" in row["caveat"], "steady" in str(results)) == (
+        "hierarchical",
+        warned,
+        warned,
+    )
+
+
 def test_a_linear_rule_must_hold_too(tmp_path):
     curve = curve_of([0, 0, 0, 1], metric="move_first_exact")
     assert verdict(Folder(tmp_path, "question-en").add("m", move_first, curve=curve))[0] == "unstable"

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -83,6 +84,17 @@ def test_seeds_may_differ_in_their_splits(tmp_path):
     results = headstart.Results("study", "b", [*early.results().runs, *late.results().runs])
     assert "a has extra scores for only 1 seed." in str(results)
     assert results.frame("comparisons")["split"].tolist() == ["test"]
+
+
+def test_each_tag_has_an_interval_over_its_own_rows(tmp_path):
+    splits = plain_rows()
+    splits["test"] = [replace(row, tags=("all", f"part-{at // 25}")) for at, row in enumerate(splits["test"])]
+    headstart.rebuild_report(Folder(tmp_path, splits=splits).add("m", right_on(0.3)).path)
+    assert (tmp_path / "tables/q.tags-test.md").read_text().splitlines()[2:5] == [
+        "| all | 100 | 0.300 [0.21, 0.40] |",  # 0.212 to 0.400
+        "| part-0 | 25 | 1.000 [0.86, 1.00] |",  # from 0.025 ** (1 / 25)
+        "| part-1 | 25 | 0.200 [0.06, 0.41] |",  # 0.068 to 0.407
+    ]
 
 
 def test_forced_choice_is_shown_only_beside_its_controls(tmp_path):

@@ -123,13 +123,19 @@ def rules_in(items: pd.DataFrame) -> list[str]:
     return [column.removeprefix(OUTPUT) for column in items.columns if column.startswith(OUTPUT)]
 
 
-def tag_masks(items: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Return, for each tag, which items have it."""
-    codes, holders = items[TAGS].cat.codes.to_numpy(), dict[str, list[int]]()
-    for code, tags in enumerate(items[TAGS].cat.categories):
-        for tag in json.loads(tags):
-            holders.setdefault(tag, []).append(code)
-    return {tag: np.isin(codes, holders[tag]) for tag in sorted(holders)}
+def tag_sizes(items: pd.DataFrame) -> Counter[str]:
+    """Return how many items have each tag."""
+    sizes: Counter[str] = Counter()
+    for tags, count in items[TAGS].value_counts().items():
+        sizes.update(dict.fromkeys(json.loads(str(tags)), count))
+    return sizes
+
+
+def tagged(items: pd.DataFrame, tag: str) -> np.ndarray:
+    """Return which items have the tag."""
+    holders = np.array([tag in json.loads(tags) for tags in items[TAGS].cat.categories])
+    rows: np.ndarray = holders[items[TAGS].cat.codes.to_numpy()]
+    return rows
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from headstart.analysis.frames import (
     rows_of,
     unseen_on,
 )
-from headstart.analysis.items import FORCED_CHOICE, rules_in, tag_masks
+from headstart.analysis.items import FORCED_CHOICE, rules_in, tag_sizes, tagged
 from headstart.analysis.learning import is_zero_shot
 from headstart.analysis.statistics import MIN_SEEDS, estimate
 from headstart.tasks.task import metric_name
@@ -92,16 +92,15 @@ def by_tag(study: StudyFrames, shown: pd.DataFrame) -> pd.DataFrame:
     """
     rows = []
     for task, split, metric, *_ in rows_of(shown.drop_duplicates(["task", "split"])):
-        masks = None
+        items = next(each for model in study.finished[task] for each in study.item_tables(task, model, split))
+        sizes = tag_sizes(items)
+        masks = {tag: tagged(items, tag) for tag, _ in sorted(sizes.most_common(MOST_TAGS))}
         for model in study.finished[task]:
-            if not (scores := study.matrix(task, model, split, metric)).size:
-                continue
-            masks = tag_masks(study.item_tables(task, model, split)[0]) if masks is None else masks
-            sizes = {tag: int(mask.sum()) for tag, mask in masks.items()}
-            for tag in sorted(sorted(sizes, key=sizes.__getitem__, reverse=True)[:MOST_TAGS]):
-                if (part := complete(scores[:, masks[tag]])).size:
+            scores = study.matrix(task, model, split, metric)
+            for tag, mask in masks.items():
+                if scores.size and (part := complete(scores[:, mask])).size:
                     found = estimate(part, unseen_on(split))
-                    rows.append((task, model, split, metric, tag, *found, *part.shape, len(masks)))
+                    rows.append((task, model, split, metric, tag, *found, *part.shape, len(sizes)))
     return frame_of(rows, "task model split metric tag mean low high seeds n tags")
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from headstart.analysis.frames import IN_DISTRIBUTION, RUN, StudyFrames, frame_of, groups_of, rows_of
-from headstart.analysis.items import FOLLOWS, OUTPUT, rules_in, tag_masks
+from headstart.analysis.items import FOLLOWS, OUTPUT, rules_in, tagged
 from headstart.analysis.learning import FITTED, is_zero_shot, transformed
 from headstart.analysis.statistics import Estimate, binomial
 from headstart.tasks.task import metric_name
@@ -22,6 +22,14 @@ MINORITY = 0.1
 """The share at which a second rule makes a run mixed."""
 UNLEARNED = "did not learn the task"
 NOT_TRANSFERRED = "did not transfer"
+UNCHECKED = "too few checkpoints were traced after the task was learned to show that the rule is steady"
+
+
+class _Verdict(NamedTuple):
+    verdict: str
+    rule: str = ""
+    not_excluded: str = ""
+    caveat: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,9 +64,7 @@ def _evidence(splits: Mapping[str, pd.DataFrame]) -> _Evidence | None:
         or [split for split in usable if split != "dev"]
     )
     rules = dict.fromkeys(rule for split in names for rule in rules_in(splits[split]))
-    kept = {
-        split: ~tag_masks(splits[split]).get("deeper", np.zeros(len(splits[split]), bool)) for split in names
-    }
+    kept = {split: ~tagged(splits[split], "deeper") for split in names}
 
     def joined(column: str, absent: Any) -> np.ndarray:
         parts = (
@@ -84,34 +90,37 @@ def verdicts(study: StudyFrames, learning: pd.DataFrame, learned_curves: pd.Data
     for task, models in study.finished.items():
         for run in (run for runs in models.values() for run in runs):
             key = task, run.model, run.seed
-            found = (UNLEARNED, "", "") if key in failed else _verdict(run, study.items[key], curves.get(key))
-            rows.append((*key, *found, run.record.caveat and f"{run.model} {run.record.caveat}"))
+            found = _Verdict(UNLEARNED) if key in failed else _verdict(run, study.items[key], curves.get(key))
+            caveats = found.caveat, run.record.caveat and f"{run.model} {run.record.caveat}"
+            rows.append((*key, *found._replace(caveat="; ".join(filter(None, caveats)))))
     return frame_of(rows, "task model seed verdict rule not_excluded caveat")
 
 
-def _verdict(
-    run: Any, splits: Mapping[str, pd.DataFrame], curve: pd.DataFrame | None
-) -> tuple[str, str, str]:
+def _verdict(run: Any, splits: Mapping[str, pd.DataFrame], curve: pd.DataFrame | None) -> _Verdict:
     if not (evidence := _evidence(splits)):
-        return "", "", ""
+        return _Verdict("")
     correct = next(iter(evidence.groups))
     shares = {rule: evidence.against(rule) for rule in evidence.groups}
     candidates = {rule: each for rule, each in shares.items() if rule == correct or correct in each}
     for rule, each in candidates.items():
         if all(share.low >= CREDITED for share, _ in each.values()):
-            if curve is not None and _unsteady(curve, evidence.splits[0], rule, correct, run.selected_step):
-                return "unstable", "", ""
-            untested = [other for other in evidence.groups if other != rule and other not in each]
-            return "hierarchical" if rule == correct else "linear", rule, ";".join(untested)
+            short = _fell_short(curve, evidence.splits[0], rule, correct, run.selected_step)
+            if short and (short[-1] or sum(short) > UNSTEADY * len(short)):
+                return _Verdict("unstable")
+            untested = ";".join(other for other in evidence.groups if other != rule and other not in each)
+            caveat = UNCHECKED if run.steps and len(short) < 2 else ""
+            return _Verdict("hierarchical" if rule == correct else "linear", rule, untested, caveat)
     if is_zero_shot(splits) and not _transferred(splits, evidence, run.record.data.headline[0]):
-        return NOT_TRANSFERRED, "", ""
+        return _Verdict(NOT_TRANSFERRED)
     if any(all(share.high >= CREDITED for share, _ in each.values()) for each in candidates.values()):
-        return "inconclusive", "", ""
-    return "mixed" if _mixed(evidence) else "neither", "", ""
+        return _Verdict("inconclusive")
+    return _Verdict("mixed" if _mixed(evidence) else "neither")
 
 
-def _unsteady(curve: pd.DataFrame, split: str, rule: str, correct: str, selected: int) -> bool:
-    """Whether the checkpoints that had learned the task clearly fell short too often, or at the end."""
+def _fell_short(curve: pd.DataFrame | None, split: str, rule: str, correct: str, selected: int) -> list[bool]:
+    """For each checkpoint that had learned the task, whether it clearly did not follow the rule."""
+    if curve is None:
+        return []
     curve = curve[curve["split"] == split]
     names = ["exact_match"] if rule == correct else [f"{metric_name(rule)}_exact", metric_name(rule)]
     metric = next((name for name in names if (curve["metric"] == name).any()), None)
@@ -121,8 +130,7 @@ def _unsteady(curve: pd.DataFrame, split: str, rule: str, correct: str, selected
     }
     # An older curve may count fewer forms of a rival's output than the predictions were scored with.
     bar = min(CREDITED, points[selected].mean) if rule != correct and selected in points else CREDITED
-    short = [step != selected and point.high < bar for step, point in points.items()]
-    return bool(short) and (short[-1] or sum(short) > UNSTEADY * len(short))
+    return [step != selected and point.high < bar for step, point in points.items()]
 
 
 def _transferred(splits: Mapping[str, pd.DataFrame], evidence: _Evidence, metric: str) -> bool:

@@ -7,7 +7,7 @@ from headstart.analysis.comparisons import BASELINE
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import groups_of, rows_of
 from headstart.analysis.statistics import MIN_SEEDS
-from headstart.analysis.verdicts import NOT_TRANSFERRED, UNLEARNED
+from headstart.analysis.verdicts import NOT_TRANSFERRED, UNCHECKED, UNLEARNED
 from headstart.report.head_start import STEPS_VARY
 from headstart.report.tables import TaskTables
 from headstart.report.wording import bounds, counted, examples, examples_interval, interval, listed, p_value
@@ -161,6 +161,8 @@ def _limits(conclusions: Conclusions) -> Iterator[str]:
     for (rule, rivals), tasks in untested.items():
         rivals = listed(rivals.split(";"), "or")
         yield f"The rows of {listed(tasks)} cannot tell {rule} from {rivals}, which is not excluded."
+    if unchecked := [each.model for each in rows_of(conclusions.verdicts) if UNCHECKED in each.caveat]:
+        yield f"For {listed(unchecked)}, {UNCHECKED}."
     if failed := [each.model for each in rows_of(conclusions.learning) if not each.learned]:
         yield f"A run that did not learn the task says nothing about how it generalises: see {listed(failed)}."
     if unequal := [f"{each.model} against {each.against}" for each in compared if each.unequal]:

@@ -11,7 +11,7 @@ from headstart.analysis.frames import rows_of
 from headstart.analysis.items import FORCED_CHOICE
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.summaries import MOST_TAGS
-from headstart.analysis.verdicts import CREDITED
+from headstart.analysis.verdicts import CREDITED, UNCHECKED
 from headstart.report.table import Table
 from headstart.report.wording import MISSING, bounds, counted, decimal, interval, listed, p_value
 
@@ -78,6 +78,8 @@ class TaskTables:
             "it from each other rule, by the lower end of the 95% interval and steadily over the checkpoints. "
             "Hierarchical means none of the rivals that the rows exclude, and no more."
         )
+        if unchecked := [each.model for each in self.rows(self._all.verdicts) if UNCHECKED in each.caveat]:
+            notes.append(f"For {listed(unchecked)}, {UNCHECKED}.")
         return self._table("Verdicts", ["model", "verdict", "rule", "not excluded", "seeds"], rows, notes, 4)
 
     def rules(self) -> Table:
