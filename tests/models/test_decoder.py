@@ -35,7 +35,7 @@ def reference_losses(module, ids):
 def training_loss(model, rows, loss_on):
     objective = Supervised(model, Task(), {"train": rows, "dev": rows}, TrainSettings(loss_on=loss_on))
     model.network.eval()
-    return float(model.backward(objective.batch(range(len(rows))), "sum"))
+    return float(model.backward(next(objective.batches(0, 0)), "sum"))
 
 
 def test_the_loss_is_that_of_a_causal_language_model():

@@ -26,6 +26,8 @@ STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
         ("mueller-2022-random", 12),
         ("mueller-2022-zero-shot", 4),
         ("koch-2018", 54),
+        ("what-in-pre-training", 30),
+        ("grokking", 6),
     ],
 )
 def test_a_dry_run_needs_no_network_and_writes_nothing(tmp_path, cli, monkeypatch, name, runs):

@@ -9,6 +9,7 @@ import pandas as pd
 from headstart.analysis.frames import MODEL, StudyFrames, complete, frame_of, rows_of, unseen_on
 from headstart.analysis.statistics import MIN_SEEDS, compare_models, compare_outputs, compare_runs, holm
 from headstart.analysis.summaries import too_few
+from headstart.pretraining.settings import effective_settings
 from headstart.store.records import RunRecord
 from headstart.training.settings import FREE
 
@@ -49,13 +50,16 @@ def _baselines(model: str, baseline: str | None, records: Mapping[str, RunRecord
 def _controls(model: str, records: Mapping[str, RunRecord]) -> Iterator[tuple[str, str]]:
     """For each role, the models with the control's settings: those trained alike, if there are any."""
     for role, wanted in records[model].controls.items():
+        others = {
+            name: each.settings.model | {"seeds": None} for name, each in records.items() if name != model
+        }
+        wanted = wanted | {"seeds": None}
         found = [
-            name
-            for name, each in records.items()
-            if name != model and each.settings.model | {"seeds": None} == wanted | {"seeds": None}
+            name for name, each in others.items() if effective_settings(each) == effective_settings(wanted)
         ]
         alike = [name for name in found if recipe(records[name]) == recipe(records[model])]
-        yield from ((name, role) for name in alike or found)
+        same = [name for name in alike if others[name] == wanted]  # of several twins that differ only in name
+        yield from ((name, role) for name in same or alike or found)
 
 
 def recipe(record: RunRecord) -> dict[str, Any]:

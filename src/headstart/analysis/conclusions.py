@@ -65,6 +65,11 @@ class Conclusions:
         return summaries.mean_curves(self.study.whole_curves)
 
     @cached_property
+    def pretraining_curves(self) -> pd.DataFrame:
+        """The same for the losses of each model's pre-training."""
+        return summaries.mean_curves(self.study.pretraining)
+
+    @cached_property
     def diagnostics(self) -> pd.DataFrame:
         """The further metrics whose curves are drawn."""
         return summaries.diagnostics(self.study, self.checkpoints, self.learned_checkpoints, self.columns)

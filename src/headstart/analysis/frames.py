@@ -27,6 +27,7 @@ class StudyFrames:
             selected_step, layer_weights, rival_metrics and signature.
         scores: task, model, seed, split, metric, tag, value, n. The tag is empty for a whole split.
         curves: task, model, seed, step, split, metric, tag, value, n.
+        pretraining: The same columns, for the pre-training that each run started from.
         errors: task, model, seed, split, category, count, n.
         samples: task, model, seed, split, and of its `ScoredSplit` the fingerprint and the keys of `sample`.
         items: Run -> split -> its item table, as `ScoredSplit.items` describes it.
@@ -38,6 +39,7 @@ class StudyFrames:
     runs: pd.DataFrame
     scores: pd.DataFrame
     curves: pd.DataFrame
+    pretraining: pd.DataFrame
     errors: pd.DataFrame
     samples: pd.DataFrame
     items: Mapping[RunKey, Mapping[str, pd.DataFrame]]

@@ -46,6 +46,11 @@ def _show_plan(planned: Sequence["PlannedRun"], jobs: int) -> None:
     kept = sum(size for size, _ in sizes)
     extra = sum(sorted((peak - size for size, peak in sizes), reverse=True)[:jobs])
     notes = [f"{len(left)} of {len(planned)} runs to train."]
+    if shared := len({each.pretraining for each in left} - {""}):
+        notes.append(
+            f"They start from {shared} pre-training(s), each done once. The disk space below leaves out the "
+            "corpora, each of which takes about twice the size of its text."
+        )
     if sizes:
         notes.append(
             f"They need about {decimal(kept)} of disk when finished, and up to {decimal(kept + extra)} while training."

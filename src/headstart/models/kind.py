@@ -4,7 +4,8 @@ Built-in kinds and users' own are subclasses of the same class. A study is plann
 built-in kind imports it only in the methods that need it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
     from headstart.models.network import Network
     from headstart.models.neural import NeuralModel
+    from headstart.models.text import TextFormat
+    from headstart.models.words.subwords import BPETokenizer
     from headstart.models.words.tokenizer import WordTokenizer
 
 S = TypeVar("S", bound=ModelSettings)
@@ -54,6 +57,8 @@ class ModelKind(Generic[S]):
     """The settings that may name a file or folder, relative to the study file."""
     code_setting: ClassVar[str | None] = None
     """The setting that names a user's code, if one does."""
+    free_settings: ClassVar[frozenset[str]] = frozenset({"dropout"})
+    """Its own settings that may differ from those of the run that `init` names."""
     recorded: Mapping[str, str] = MappingProxyType({})
     """The origins that `pinned_to` was given."""
 
@@ -93,6 +98,35 @@ class ModelKind(Generic[S]):
         """Return by role the settings of the models that it is compared with, where a study has them."""
         return {}
 
+    def all_controls(self) -> dict[str, S]:
+        """Return `controls`, and the models that show what `pretrain` or `init` was worth."""
+        found, pretrain = dict(self.controls()), self.settings.pretrain
+        if pretrain and pretrain["max_steps"] != 0:
+            no_steps, no_table = self.pretraining_roles()
+            found[no_steps] = self.settings.model_copy(update={"pretrain": pretrain | {"max_steps": 0}})
+            found[no_table] = self.settings.model_copy(update={"pretrain": None})
+        if self.settings.init:
+            found["without init"] = self.settings.model_copy(update={"init": None})
+        return found
+
+    def pretraining_roles(self) -> tuple[str, str]:
+        """Return the roles of this model with no steps of `pretrain`, and with no `pretrain` at all."""
+        return "no pre-training", "from scratch, with a vocabulary of the task's words"
+
+    def check_pretraining(self, pretrain: Table) -> None:
+        """Raise `InputError` if the model cannot be pre-trained with these settings."""
+        if not self.neural or self.reads_target:
+            raise InputError(
+                f"A model of kind {self.settings.kind!r} cannot learn from plain text. Remove pretrain."
+            )
+        if self.decoder_only != (pretrain["objective"] == "causal"):
+            shape, fix = (
+                ("a decoder-only model", '"causal"')
+                if self.decoder_only
+                else ("an encoder-decoder", '"span" or "denoise"')
+            )
+            raise InputError(f'objective = "{pretrain["objective"]}" is not for {shape}. Use {fix}.')
+
     def check(self, splits: Splits) -> Iterator[Note]:
         """Check the model against its data without loading weights. Raise `InputError` for a missing file."""
         yield from ()
@@ -121,6 +155,28 @@ class ModelKind(Generic[S]):
             network = self.new_network(tokenizer, positions, seed, device)
             self.initialise(network, tokenizer, splits)
         return NeuralModel(self.settings, tokenizer, network.to(device), limit, seed, positions)
+
+    def build_for_text(
+        self, vocabulary: Callable[[], "BPETokenizer"], positions: int, seed: int, device: "torch.device"
+    ) -> tuple["NeuralModel", "TextFormat"]:
+        """Return the model before pre-training, and how it reads text. `vocabulary` learns one from the corpus."""
+        from headstart.models.hardware import seeded
+        from headstart.models.neural import NeuralModel
+
+        tokenizer = vocabulary()
+        tokenizer.decoder_only = self.decoder_only
+        with seeded(seed):
+            network = self.new_network(tokenizer, positions, seed, device)
+        model = NeuralModel(self.settings, tokenizer, network.to(device), positions, seed, positions)
+        return model, tokenizer.text_format()
+
+    def start_from(self, folder: Path, splits: Splits, device: "torch.device") -> "NeuralModel":
+        """Return the model saved in `folder`, with a limit on its outputs that suits these rows."""
+        from headstart.models.neural import with_slack
+
+        model = self.load(folder, device)
+        _, longest = model.tokenizer.longest([row for rows in splits.values() for row in rows])
+        return dataclasses.replace(model, limit=self.settings.max_output_tokens or with_slack(longest))
 
     def fit_tokenizer(self, splits: Splits) -> "WordTokenizer":
         """Build the vocabularies."""
@@ -155,9 +211,11 @@ class ModelKind(Generic[S]):
         """Return the model that `save` wrote."""
         from headstart.models.hardware import seeded
         from headstart.models.saving import SavedModel
+        from headstart.models.words.subwords import FILE, BPETokenizer
         from headstart.models.words.tokenizer import WordTokenizer
 
-        saved, tokenizer = SavedModel(folder), WordTokenizer.load(folder)
+        saved = SavedModel(folder)
+        tokenizer = (BPETokenizer if (folder / FILE).exists() else WordTokenizer).load(folder)
         with seeded(saved.seed):
             network = self.new_network(tokenizer, saved.positions or 0, saved.seed, device)
         return saved.restore(self.settings, tokenizer, network, device)

@@ -1,6 +1,6 @@
 """The settings that every kind of model has. Reading settings needs no torch."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -17,11 +17,15 @@ class ModelSettings(Settings):
         beam_size: The width of the beam search. 1 is greedy search.
         max_output_tokens: The most tokens in an output. By default, a quarter more than the longest target.
         kind: The kind's name in the study.
+        pretrain: The study's `pretrain` table, already validated, with its defaults and its corpus.
+        init: The finished run that it starts from, as the study names it.
     """
 
     beam_size: Size = 1
     max_output_tokens: Size | None = None
     kind: str
+    pretrain: dict[str, Any] | None = None
+    init: str | None = None
 
 
 class TransformerShape(ModelSettings):

@@ -10,12 +10,19 @@ from headstart.models.kinds import Kind
 from headstart.pipeline.continuing import settings_record
 from headstart.spec.runs import RunSpec
 from headstart.store.folder import StudyFolder
+from headstart.store.pretraining_folder import PretrainingFolder
 from headstart.store.records import DataRecord, HardwareRecord, RunRecord
 from headstart.store.rows import stored_rows
 from headstart.store.run_folder import RunFolder
 from headstart.tasks.loading import open_task
 from headstart.tasks.task import Splits
 from headstart.version import __version__
+
+
+def versions() -> dict[str, str]:
+    """Return the versions of the software that decides a result."""
+    own = {"headstart": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in ("torch", "transformers")}
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Assignment:
         out: The study's output folder.
         wait: Whether to wait for the run if another process holds it, rather than pass it by.
         bar: Whether progress may be shown as a bar.
+        pretraining: The name of the pre-training that the run starts from, if any.
     """
 
     spec: RunSpec
@@ -34,11 +42,24 @@ class Assignment:
     origins: dict[str, str]
     wait: bool = False
     bar: bool = True
+    pretraining: str = ""
 
     @property
     def folder(self) -> RunFolder:
         """The run's folder."""
         return StudyFolder(self.out).run(*self.spec.key)
+
+    @property
+    def pretraining_folder(self) -> PretrainingFolder:
+        """The folder of the run's pre-training."""
+        return PretrainingFolder(self.out / "pretrained" / self.pretraining)
+
+    @property
+    def start(self) -> Path | None:
+        """The folder of the saved model that the run starts from, if any."""
+        if init := self.spec.model_spec.init:
+            return RunFolder(init).model
+        return self.pretraining_folder.model if self.pretraining else None
 
     def rows(self, kind: Kind, names: list[str]) -> Splits:
         """Read these splits from the output folder, with trees if the kind needs them."""
@@ -58,7 +79,6 @@ class Assignment:
     def record(self, kind: Kind, hardware: HardwareRecord, features: object = None) -> RunRecord:
         """Return the run's record."""
         spec, splits = self.spec, {name: self.data.splits[name] for name in self.first_splits()}
-        versions = {"headstart": __version__, "python": platform.python_version()}
         return RunRecord(
             task=spec.task,
             model=spec.model,
@@ -71,6 +91,7 @@ class Assignment:
             controls=spec.model_spec.controls,
             caveat=kind.caveat,
             seeded=kind.neural,
-            versions=versions | {name: version(name) for name in ("torch", "transformers")},
+            pretraining=self.pretraining or None,
+            versions=versions(),
             hardware=hardware,
         )

@@ -7,7 +7,9 @@ from pathlib import Path
 from headstart.evaluation.predictions import with_trees
 from headstart.infra.errors import InputError
 from headstart.infra.user_code import blaming
+from headstart.pipeline.corpora import Corpora
 from headstart.pipeline.data import TaskData, check_settings, load_task
+from headstart.pipeline.init_runs import check_init, check_init_vocabulary
 from headstart.spec.file import shipped_studies
 from headstart.spec.runs import RunSpec, Study
 from headstart.spec.study import StudySource, load_study
@@ -32,8 +34,9 @@ def audit(
             kind = spec.open().pinned_to(recorded.get(model, {}))
             for rows in data.splits.values() if kind.needs_trees else ():
                 with_trees(data.task, rows[:20])
+            check_init(spec)
             with blaming(spec.kind):
-                notes = list(kind.check(data.splits))
+                notes = [*kind.check(data.splits), *check_init_vocabulary(spec, kind, data.splits)]
         except InputError as error:
             raise InputError(f"models.{model}: {error}") from None
         yield from (
@@ -42,10 +45,13 @@ def audit(
 
 
 def _audit_study(study: Study) -> Iterator[Finding]:
+    corpora = Corpora(study)
     for name, specs in study.by_task().items():
         data = load_task(name, specs[0].source)
         check_settings(data, specs, study.published.get(name, {}))
+        corpora.add_task(data)
         yield from audit(data, specs, {})
+    yield from corpora.audit()
 
 
 def check(

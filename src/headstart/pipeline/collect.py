@@ -127,5 +127,7 @@ def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", mos
         categories={split: Counter(each.categories) for split, each in splits.items()},
         record=record.model_dump(mode="json") | result.model_dump(mode="json"),
         signature=signature(task, record.data.version) if task else record.data.signature,
-        _finished=Finished(record, splits, curve, saved.read),
+        _finished=Finished(
+            record, splits, curve, saved.read, run.pretraining_curve() if record.pretraining else ()
+        ),
     )

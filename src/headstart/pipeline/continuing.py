@@ -93,6 +93,20 @@ def compare_origins(folder: StudyFolder, task: str, origins: Mapping[str, Mappin
         changes.refuse(run, changes.changed_origins(run.record().origins, origins.get(model, {})))
 
 
+def compare_corpora(folder: StudyFolder, origins: Mapping[tuple[str, str], Mapping[str, str]]) -> None:
+    """Refuse a corpus whose sentences have changed under the same settings. `origins` are by task and model."""
+    change = (
+        "the sentences of its corpus differ: its files or its grammar have changed, or the evaluated rows of "
+        "the tasks that use it, which are kept out of generated text"
+    )
+    for task in {task for (task, _), each in origins.items() if "corpus" in each}:
+        for (_, model, _), run in folder.with_work(task).items():
+            if (now := origins.get((task, model), {}).get("corpus")) and now != run.record().origins.get(
+                "corpus"
+            ):
+                changes.refuse(run, [change])
+
+
 def missing_splits(run: RunFolder, data: DataRecord) -> list[str]:
     """Return the splits to evaluate that a run has no predictions for."""
     done = run.evaluations()

@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from headstart.infra.errors import InputError
 from headstart.pipeline import continuing
+from headstart.pipeline.corpora import check_pretraining
 from headstart.pipeline.data import TaskData, check_settings, is_builtin, load_task, rows_for_folder
+from headstart.pipeline.init_runs import check_init
+from headstart.pipeline.pretrain import pretraining_name
 from headstart.spec.runs import RunSpec, Study
 from headstart.spec.study import StudySource, load_study
 from headstart.store.folder import RunKey, StudyFolder
@@ -23,11 +27,17 @@ _FEW_ROWS = DataSettings(train_size=40, dev_size=20, test_size=20, gen_size=20)
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """A run, and roughly the bytes that it keeps when finished and takes at most. None if unknown."""
+    """A run, and roughly the bytes that it keeps when finished and takes at most. None if unknown.
+
+    Attributes:
+        pretraining: Equal for the runs that share a pre-training, and empty for a run without one. The disk
+            space of a pre-training counts towards the first of its unfinished runs.
+    """
 
     status: RunStatus
     kept_bytes: int | None
     peak_bytes: int | None
+    pretraining: str = ""
 
 
 def plan(
@@ -38,11 +48,24 @@ def plan(
     longer = continuing.compare_settings(folder, loaded)
     for specs in loaded.by_task().values():
         _check_task(folder, loaded, specs, longer)
-    planned = []
+    left = [spec for spec in loaded.runs if spec.key in longer or not folder.run(*spec.key).result()]
+    check_pretraining(left, dry_run=True)
+    for name, model in {spec.model: spec.model_spec for spec in left}.items():
+        try:
+            check_init(model)
+        except InputError as error:
+            raise InputError(f"models.{name}: {error}") from None
+    planned, counted = [], {""}
     for spec in loaded.runs:
         status = folder.run(*spec.key).status(*spec.key)
         status = dataclasses.replace(status, state="interrupted") if spec.key in longer else status
-        planned.append(PlannedRun(status, *_disk_bytes(spec)))
+        pretrain = spec.model_spec.pretrain
+        shared = (
+            pretraining_name(spec, {"corpus": pretrain.corpus.settings.model_dump_json()}) if pretrain else ""
+        )
+        first = status.state != "finished" and shared not in counted
+        counted |= {shared} if first else set()
+        planned.append(PlannedRun(status, *_disk_bytes(spec, with_pretraining=first), shared))
     return planned
 
 
@@ -70,7 +93,7 @@ def _few_rows(task: str) -> TaskData:
     return load_task(task, TaskSource(task, settings=_FEW_ROWS))
 
 
-def _disk_bytes(spec: RunSpec) -> tuple[int | None, int | None]:
+def _disk_bytes(spec: RunSpec, with_pretraining: bool) -> tuple[int | None, int | None]:
     kind, train = spec.model_spec.open(), spec.train
     weights, predictions = kind.weight_bytes() if kind.neural else 0, _prediction_bytes(spec.source)
     if weights is None:
@@ -78,7 +101,8 @@ def _disk_bytes(spec: RunSpec) -> tuple[int | None, int | None]:
     # The last checkpoint has the optimizer's state too. While it is replaced, there are two.
     checkpoint = weights * ((1 if train.optimizer == "sgd" else 3) + 1)
     kept = weights * train.keep_weights + checkpoint * train.keep_checkpoint + predictions
-    return kept, max(kept, 2 * checkpoint + predictions)
+    shared = weights * with_pretraining
+    return kept + shared, max(kept, 2 * checkpoint + predictions) + shared
 
 
 def _prediction_bytes(source: TaskSource) -> int:

@@ -21,7 +21,7 @@ from headstart.store.records import RunRecord
 from headstart.tasks.scoring import Predicted, Score
 from headstart.tasks.task import Judgement
 
-_FRAMES = ("results", "curves", "predictions", "comparisons", "verdicts")
+_FRAMES = ("results", "curves", "predictions", "comparisons", "verdicts", "pretraining")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Finished:
     splits: Mapping[str, ScoredSplit]
     curve: pd.DataFrame
     read: Callable[[str], Sequence[tuple[Predicted, Judgement]]]
+    pretraining: Sequence[Sequence[object]] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,13 +114,15 @@ class Results:
 
         Args:
             name: `results`, `curves`, `comparisons` or `verdicts`, which have the columns of the CSV file
-                of that name; or `predictions`, which has a row for each run and item, and a column for each
-                metric.
+                of that name; `predictions`, which has a row for each run and item, and a column for each
+                metric; or `pretraining`, which has the losses of each run's pre-training, as `curves` would.
         """
         if name not in _FRAMES:
             raise InputError(f"There is no frame {name!r}. {suggest(name, _FRAMES)}")
         if name == "predictions":
             frame = pd.DataFrame(self._predictions(), columns=None if self._finished() else _PREDICTION)
+        elif name == "pretraining":
+            frame = self._conclusions.study.pretraining.drop(columns="tag")
         else:
             frame = SHEETS[f"{name}.csv"](self._conclusions)
         return with_factors(frame, self._conclusions.study.runs)
@@ -165,12 +168,18 @@ class Results:
             for score, value in figures.items()
         )
         samples = ((*key, scored.fingerprint, *scored.sample.values()) for key, scored in splits)
+        pretraining = (
+            (run.task, run.model, run.seed, *point)
+            for run, finished in self._finished()
+            for point in finished.pretraining
+        )
         study = StudyFrames(
             name=self.name,
             baseline=self.baseline,
             runs=frame_of(map(_run_row, self.runs), _RUN),
             scores=frame_of(scores, "task model seed split metric tag value n"),
             curves=_curves(self._finished()),
+            pretraining=frame_of(pretraining, "task model seed step split metric tag value n"),
             errors=frame_of(errors, "task model seed split category count n"),
             samples=frame_of(
                 samples, "task model seed split fingerprint source outputs distinct prediction category"

@@ -13,7 +13,10 @@ from headstart.pipeline import continuing
 from headstart.pipeline.assignment import Assignment
 from headstart.pipeline.audit import audit
 from headstart.pipeline.collect import rebuild_report
+from headstart.pipeline.corpora import Corpora, check_pretraining
 from headstart.pipeline.data import check_settings, load_task, rows_for_folder
+from headstart.pipeline.init_runs import init_origins
+from headstart.pipeline.pretrain import pretrain_all, with_pretraining
 from headstart.pipeline.results import Results
 from headstart.pipeline.worker import is_done, work
 from headstart.spec.runs import RunSpec, Study
@@ -51,9 +54,11 @@ def run(
     remove_partial_files(folder.path)
     if not slurm:
         _check_devices([spec for spec in loaded.runs if not folder.run(*spec.key).result()])
-    assignments = [
-        each for specs in loaded.by_task().values() for each in _assign(folder, loaded, specs, longer)
-    ]
+    corpora, tasks = Corpora(loaded), loaded.by_task().values()
+    assignments = [each for specs in tasks for each in _assign(folder, loaded, specs, longer, corpora)]
+    check_pretraining([each.spec for each in assignments])
+    assignments = [with_pretraining(each, corpora) for each in assignments]
+    continuing.compare_corpora(folder, {each.spec.key[:2]: each.origins for each in assignments})
 
     keys = [spec.key for spec in loaded.runs]
     folder.register(
@@ -81,7 +86,7 @@ def _check_devices(specs: Sequence[RunSpec]) -> None:
 
 
 def _assign(
-    folder: StudyFolder, study: Study, specs: Sequence[RunSpec], longer: set[RunKey]
+    folder: StudyFolder, study: Study, specs: Sequence[RunSpec], longer: set[RunKey], corpora: Corpora
 ) -> list[Assignment]:
     """Load, check and store one task's rows, and return an assignment for each of its runs with work left."""
     name = specs[0].task
@@ -89,6 +94,7 @@ def _assign(
     check_settings(data, specs, study.published.get(name, {}))
     data, record = rows_for_folder(data, folder, store=True)
     continuing.compare_data(folder, data, record)
+    corpora.add_task(data)
     unfinished = [spec for spec in specs if spec.key in longer or not folder.run(*spec.key).result()]
     left = unfinished + continuing.with_new_splits(folder, [s for s in specs if s.key not in longer], record)
     recorded = continuing.recorded_origins(folder, study, name) if left else {}
@@ -99,7 +105,9 @@ def _assign(
             say(f"warning: {finding.check}: {finding.message}")
     models = {spec.model: spec.model_spec for spec in left}
     origins = {
-        model: each.open().pinned_to(recorded.get(model, {})).origins() | continuing.code_origins(each)
+        model: each.open().pinned_to(recorded.get(model, {})).origins()
+        | continuing.code_origins(each)
+        | init_origins(each)
         for model, each in models.items()
     }
     continuing.compare_origins(folder, name, origins)
@@ -119,19 +127,28 @@ def _reopen(folder: StudyFolder, spec: RunSpec) -> None:
 def _carry_out(
     assignments: Sequence[Assignment], jobs: int, slurm: SlurmSettings | None, folder: StudyFolder
 ) -> list[tuple[RunSpec, str]]:
-    """Do the assignments, and return the runs that failed with their reasons."""
-    failures = []
+    """Pre-train, do the assignments, and return the runs that failed with their reasons."""
+    failures: list[tuple[RunSpec, str]] = []
+
+    def fail(each: Assignment, reason: str) -> None:
+        failures.append((each.spec, reason))
+        say(f"{each.spec.label} failed: {reason}")
+        with suppress(OSError), each.folder.claim() as claimed:
+            if claimed:
+                each.folder.note(failure=reason)
+
+    broken = pretrain_all(assignments, jobs, slurm, folder.path / "logs")
+    for each in assignments:
+        if each.pretraining in broken:
+            fail(each, f"Its pre-training, {each.pretraining}, failed: {broken[each.pretraining]}")
+    assignments = [each for each in assignments if each.pretraining not in broken]
     # The second round is for the runs that another process held in the first.
     for wait in (False, True):
         todo = [dataclasses.replace(each, wait=wait, bar=jobs == 1) for each in assignments]
         reasons = execute(work, todo, jobs=jobs, slurm=slurm, log_folder=folder.path / "logs")
         for each, reason in zip(todo, reasons, strict=True):
             if reason:
-                failures.append((each.spec, reason))
-                say(f"{each.spec.label} failed: {reason}")
-                with suppress(OSError), each.folder.claim() as claimed:
-                    if claimed:
-                        each.folder.note(failure=reason)
+                fail(each, reason)
         assignments = [
             each for each, reason in zip(todo, reasons, strict=True) if not reason and not is_done(each)
         ]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headstart.evaluation.progress import Monitor
@@ -18,6 +19,7 @@ from headstart.tasks.scoring import Predicted
 from headstart.training.curve import CurveFile
 from headstart.training.loop import Trainer
 from headstart.training.objectives import Supervised
+from headstart.training.settings import TrainSettings
 
 if TYPE_CHECKING:
     import torch
@@ -35,9 +37,10 @@ class Trained:
 
 
 def untrained_model(assignment: Assignment, kind: Kind, device: "torch.device") -> NeuralModel:
-    """Return the run's model as it is before training. A run that has begun keeps its precision."""
+    """Return the run's model as it is before it learns the task. A run that has begun keeps its precision."""
     spec, run = assignment.spec, assignment.folder
-    model = kind.build(assignment.rows(kind, assignment.building_splits()), spec.seed, device)
+    splits, start = assignment.rows(kind, assignment.building_splits()), assignment.start
+    model = kind.start_from(start, splits, device) if start else kind.build(splits, spec.seed, device)
     set_precision(model.network, run.record().hardware.precision if run.has_work() else spec.train.precision)
     return model
 
@@ -51,7 +54,20 @@ def begin(assignment: Assignment, kind: Kind, device: "torch.device") -> NeuralM
     run.begin(
         assignment.record(kind, HardwareRecord.model_validate(describe_hardware(model.network)), features)
     )
+    if assignment.pretraining:  # the copy keeps the report whole if `pretrained/` is deleted
+        CurveFile(run.pretraining_curve_path).write(
+            CurveFile(assignment.pretraining_folder.curve_path).read()
+        )
     return model
+
+
+def curve_file(path: Path, settings: TrainSettings) -> CurveFile:
+    """Return the file of curves, with a TensorBoard log beside it if the settings ask for one."""
+    if not settings.tensorboard:
+        return CurveFile(path)
+    from headstart.training.tensorboard import TensorBoardCurve
+
+    return TensorBoardCurve(path, path.with_name("tensorboard"))
 
 
 def train(assignment: Assignment, kind: Kind, model: NeuralModel, monitor: Monitor) -> Trained:
@@ -59,11 +75,7 @@ def train(assignment: Assignment, kind: Kind, model: NeuralModel, monitor: Monit
     spec, run = assignment.spec, assignment.folder
     splits = assignment.rows(kind, assignment.first_splits())
     objective = Supervised(model, open_task(spec.source.use), splits, spec.train)
-    curve = CurveFile(run.curve_path)
-    if spec.train.tensorboard:
-        from headstart.training.tensorboard import TensorBoardCurve
-
-        curve = TensorBoardCurve(run.curve_path, run.path / "tensorboard")
+    curve = curve_file(run.curve_path, spec.train)
     trainer = Trainer(model, objective, spec.train, spec.seed, run.checkpoints, curve, monitor)
     noted = -float("inf")
 

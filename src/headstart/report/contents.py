@@ -95,6 +95,14 @@ class Contents:
             self._figure(
                 "layers", f"{task}.layers", task, caption, partial(figures.layer_weights, mixes, *look)
             )
+        if (found.study.pretraining["task"] == task).any():
+            losses = found.pretraining_curves[found.pretraining_curves["task"] == task]
+            caption = (
+                "The loss per predicted token during pre-training. Only models with the same text, vocabulary "
+                f"and objective can be ranked by it. {_BAND}"
+            )
+            draw = partial(figures.learning_curves, losses, [("held-out", "loss"), ("train", "loss")], *look)
+            self._figure("training", f"{task}.pretraining", task, caption, draw)
         if not curves["step"].any():  # nothing was trained
             return
         traced = set(zip(curves["split"], curves["metric"], strict=True))

@@ -38,7 +38,8 @@ def learning_curves(
         for model, style in legend.items():
             if (line := lines.get((*column, model))) is not None:
                 _band(panel, line["step"].to_numpy(), line, style, -(-len(line) // _MOST_MARKERS))
-        _unit_axis(panel)
+        if column[1] != "loss":
+            _unit_axis(panel)
         if logarithmic:
             _log_axis(panel, last / first)
         else:

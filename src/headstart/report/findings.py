@@ -186,7 +186,7 @@ def _about_pretraining(conclusions: Conclusions) -> Iterator[str]:
     if alone:
         yield (
             f"What pre-training itself gave {listed(alone)} is not measured. That takes a control: the same model "
-            "with random weights in place of the pre-trained ones."
+            "with random weights in place of the pre-trained ones, or with max_steps = 0 in its pretrain table."
         )
     if controlled and conclusions.head_starts.empty:
         yield "What pre-training was worth in examples is not measured. Sweep train_size to see it."

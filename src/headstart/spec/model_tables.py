@@ -10,6 +10,8 @@ from headstart.infra import user_code
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
 from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
+from headstart.pretraining.settings import PretrainSpec
+from headstart.spec.corpus_tables import Corpora, pretrainings
 from headstart.spec.runs import ModelSpec
 from headstart.spec.sweeps import variants
 from headstart.training.settings import TrainSettings
@@ -18,7 +20,10 @@ _STUDY_KEYS = ("like", "train", "seeds", "tasks")
 
 
 def inherit(models: dict[str, Table]) -> dict[str, Table]:
-    """Apply `like = "NAME"`, which starts from an earlier model's settings. `train` is merged key by key."""
+    """Apply `like = "NAME"`, which starts from an earlier model's settings.
+
+    `train` and `pretrain` are merged key by key. A model's own `init` or `pretrain` replaces the other.
+    """
     done: dict[str, Table] = {}
     for name, table in models.items():
         like = table.pop("like", None)
@@ -27,19 +32,34 @@ def inherit(models: dict[str, Table]) -> dict[str, Table]:
             raise InputError(f"models.{name}.like is {like!r}, which is no model above it. {fix}")
         parent = done.get(str(like), {}) if like is not None else {}
         train = parent.get("train", {}) | as_table(table.get("train", {}), f"models.{name}.train")
+        if table.keys() & {"init", "pretrain"}:
+            if isinstance(parent.get("pretrain"), dict) and isinstance(table.get("pretrain"), dict):
+                table["pretrain"] = parent["pretrain"] | table["pretrain"]
+            parent = {key: value for key, value in parent.items() if key not in ("init", "pretrain")}
         done[name] = parent | table | {"train": train}
     return done
 
 
-def model_variants_of(table: Table, place: str, base: Path) -> Iterator[tuple[Table, ModelSpec, Table]]:
+def model_variants_of(
+    table: Table, place: str, base: Path, corpora: Corpora
+) -> Iterator[tuple[Table, ModelSpec, Table]]:
     """Yield each variant's swept values, its model, and its training settings."""
     named = table.get("kind", "")
     kinds = [_find_kind(each, place, base)[1] for each in (named if isinstance(named, list) else [named])]
     if not any(kind.neural for kind in kinds):
         table = table | {"train": {}}  # so that a sweep of [train] does not repeat a function
     for values, variant in variants(table, place, {key for kind in kinds for key in _list_settings(kind)}):
-        train = variant.pop("train")
-        yield values, model_spec(variant, place, base), train
+        train, pretrain = variant.pop("train"), variant.pop("pretrain", False)
+        spec = model_spec(variant, place, base)
+        if pretrain is False or pretrain is None:
+            yield values, spec, train
+        elif spec.init:
+            raise InputError(
+                f"{place} has both init and pretrain, and can start from only one. Remove the other."
+            )
+        else:
+            for of_corpus, each in pretrainings(pretrain, spec.open(), corpora, f"{place}.pretrain"):
+                yield values | of_corpus, model_spec(variant, place, base, each), train
 
 
 def _find_kind(kind: object, place: str, base: Path) -> tuple[object, type[Kind]]:
@@ -66,20 +86,22 @@ def _list_settings(kind: type[Kind]) -> Iterator[str]:
             yield name
 
 
-def model_spec(table: Table, place: str, base: Path) -> ModelSpec:
+def model_spec(table: Table, place: str, base: Path, pretrain: PretrainSpec | None = None) -> ModelSpec:
     """Validate one model's table, which has no sweep left in it. Its paths are relative to `base`."""
     kind, found = _find_kind(table["kind"], place, base)
     hints = dict.fromkeys(TrainSettings.model_fields, f"It belongs in [train] or [{place}.train].")
     refuse_unknown(table, [*found.Settings.model_fields, *_STUDY_KEYS], place, hints)
     # A class's name is marked, so that it can never be read back as a built-in's.
     table = table | {"kind": table["kind"] if isinstance(kind, str) else f"class {user_code.name_of(kind)}"}
+    table |= {"pretrain": pretrain.written()} if pretrain else {}
     written = found(validate(found.Settings, table, place))
     settings = _with_paths(table, base, found.path_settings)
     code = {} if kind in BUILTIN_KINDS else {"kind": kind}
     if key := found.code_setting:
         code[key] = settings[key] = _checked_code(table[key], f"{place}.{key}", base)
-    controls = {role: each.model_dump(mode="json") for role, each in written.controls().items()}
-    return ModelSpec(kind, settings, written.settings.model_dump(mode="json"), controls, code)
+    controls = {role: each.model_dump(mode="json") for role, each in written.all_controls().items()}
+    init = (base / Path(table["init"]).expanduser()).resolve() if table.get("init") is not None else None
+    return ModelSpec(kind, settings, written.settings.model_dump(mode="json"), controls, code, pretrain, init)
 
 
 def _checked_code(code: object, place: str, base: Path) -> object:

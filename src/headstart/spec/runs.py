@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from headstart.infra.executors import SlurmSettings
 from headstart.infra.validation import Table
 from headstart.models.kinds import Kind, kind_class
+from headstart.pretraining.settings import PretrainSpec
 from headstart.spec.factors import Factors
 from headstart.tasks.loading import TaskSource
 from headstart.training.settings import TrainSettings
@@ -21,6 +23,8 @@ class ModelSpec:
         written: With all defaults, and with paths as the study has them, so that a study may move.
         controls: By role, the `written` settings of the models that it is compared with.
         code: By setting, the user's code that it runs: a reference, a function or a class.
+        pretrain: The pre-training that it starts from, if any.
+        init: The folder of the finished run that it starts from, if any.
     """
 
     kind: object
@@ -28,6 +32,8 @@ class ModelSpec:
     written: Table
     controls: dict[str, Table]
     code: dict[str, object]
+    pretrain: PretrainSpec | None = None
+    init: Path | None = None
 
     def open(self) -> Kind:
         """Return the kind with these settings. For a user's kind, this runs its file."""

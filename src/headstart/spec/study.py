@@ -8,6 +8,7 @@ from typing import Any
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.executors import SlurmSettings
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
+from headstart.spec.corpus_tables import Corpora, read_corpora
 from headstart.spec.factors import Factors
 from headstart.spec.file import apply_overrides, as_document, find_study, read_study
 from headstart.spec.model_tables import inherit, model_variants_of
@@ -38,7 +39,7 @@ def load_study(study: StudySource, overrides: Mapping[str, object] | None = None
 
 
 def _study(name: str, document: Table, base: Path) -> Study:
-    keys = "seeds", "baseline", "tasks", "models", "train", "slurm", "published"
+    keys = "seeds", "baseline", "tasks", "corpora", "models", "train", "slurm", "published"
     refuse_unknown(
         document, keys, "The study", dict.fromkeys(TrainSettings.model_fields, "It belongs in [train].")
     )
@@ -46,10 +47,11 @@ def _study(name: str, document: Table, base: Path) -> Study:
     defaults = training_table(document.get("train", {}), "train")
     seeds = _seeds(document.get("seeds", [0]), "seeds")
     variants = {task: list(task_variants_of(task, table, base)) for task, table in tasks.items()}
+    corpora = read_corpora(document.get("corpora", {}), base)
 
     runs: list[RunSpec] = []
     for model, table in models.items():
-        for run in _runs_of(model, {"seeds": seeds} | table, defaults, tasks, variants, base):
+        for run in _runs_of(model, {"seeds": seeds} | table, defaults, tasks, variants, corpora, base):
             runs.append(run)
             if len(runs) > _MOST_RUNS:
                 raise InputError(f"The study has more runs than the limit of {_MOST_RUNS:,}. Divide it.")
@@ -65,7 +67,13 @@ def _study(name: str, document: Table, base: Path) -> Study:
 
 
 def _runs_of(
-    model: str, table: Table, defaults: Table, tasks: dict[str, Table], variants: _TaskVariants, base: Path
+    model: str,
+    table: Table,
+    defaults: Table,
+    tasks: dict[str, Table],
+    variants: _TaskVariants,
+    corpora: Corpora,
+    base: Path,
 ) -> Iterator[RunSpec]:
     place = f"models.{model}"
     seeds, own_tasks = _seeds(table.pop("seeds"), f"{place}.seeds"), table.pop("tasks", list(tasks))
@@ -76,7 +84,7 @@ def _runs_of(
         if str(task) not in tasks:
             raise InputError(f"{place}.tasks names {task!r}, which is no task. {suggest(str(task), tasks)}")
         _refuse_hidden_sweeps(defaults, tasks[task].get("training", {}), own, task, model)
-    for values, spec, train in model_variants_of(table | {"train": defaults | own}, place, base):
+    for values, spec, train in model_variants_of(table | {"train": defaults | own}, place, base, corpora):
         kind, name = spec.open(), model + suffix(values)
         for task in own_tasks:
             for task_values, source, training in variants[task]:

@@ -84,6 +84,7 @@ class RunRecord(Record):
         controls: By role, such as `random twin`, the model settings of each model to compare this one with.
         caveat: What every table that shows the model must say of it, such as "is given the target's tree".
         seeded: False for a system that has no seed, and so runs once.
+        pretraining: The folder in `pretrained/` that it started from, if any.
     """
 
     format: int = FORMAT
@@ -98,6 +99,7 @@ class RunRecord(Record):
     controls: dict[str, dict[str, Any]] = {}
     caveat: str = ""
     seeded: bool = True
+    pretraining: str | None = None
     versions: dict[str, str]
     hardware: HardwareRecord
 
@@ -108,8 +110,24 @@ class RunRecord(Record):
         saved = {"factors": Factors.from_names(saved["task"], saved["model"])} | saved
         if kind := builtin_kind(dict(saved["settings"])["model"]):
             saved["settings"] = dict(saved["settings"]) | {"model": kind.settings.model_dump(mode="json")}
-            saved["controls"] = {role: each.model_dump(mode="json") for role, each in kind.controls().items()}
+            saved["controls"] = {
+                role: each.model_dump(mode="json") for role, each in kind.all_controls().items()
+            }
         return saved
+
+
+class PretrainingRecord(Record):
+    """What a pre-training is: `pretraining.json`. `model` has the settings of a model that starts from it.
+
+    Its `origins` include `corpus`, the folder in `corpora/` that has the text.
+    """
+
+    format: int = FORMAT
+    seed: int
+    model: dict[str, Any]
+    origins: dict[str, str]
+    versions: dict[str, str]
+    hardware: HardwareRecord
 
 
 class ResultRecord(Record):

@@ -42,6 +42,7 @@ class RunFolder:
             path / "model",
             path / "curve.csv",
         )
+        self.pretraining_curve_path = path / "pretraining-curve.csv"
         self._record, self._result, self._progress = (
             path / f"{n}.json" for n in ("run", "result", "progress")
         )
@@ -113,6 +114,10 @@ class RunFolder:
         """Return the learning curves. Those of a finished run must be whole."""
         result, file = self.result(), CurveFile(self.curve_path)
         return file.read(result.steps, result.curve_bytes) if result else file.read()
+
+    def pretraining_curve(self) -> list[CurvePoint]:
+        """Return the run's copy of its pre-training's curves."""
+        return CurveFile(self.pretraining_curve_path).read()
 
     def write_predictions(self, split: str, judged: Iterable[tuple[Predicted, Judgement]]) -> str:
         """Write a split's predictions with their scores, and return the file's SHA-256."""

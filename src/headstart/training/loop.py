@@ -12,13 +12,13 @@ from headstart.evaluation.progress import Monitor
 from headstart.infra.errors import HeadstartError
 from headstart.infra.executors import Interrupted
 from headstart.infra.progress import progress, say
+from headstart.models.batch import Batch
 from headstart.models.neural import NeuralModel
 from headstart.tasks.scoring import Predicted
 from headstart.training.checkpoint import Checkpoints, State
 from headstart.training.curve import CurveFile, CurvePoint
 from headstart.training.objectives import Objective
 from headstart.training.optimizer import Optimizer
-from headstart.training.schedule import batches
 from headstart.training.settings import TrainSettings
 
 _STEPS_BETWEEN_READS = 16  # reading a loss means waiting for the device
@@ -45,7 +45,7 @@ class Trainer:
     ) -> None:
         self._model, self._objective, self._settings, self._seed = model, objective, settings, seed
         self._curve, self._monitor = curve, monitor
-        self.total = settings.total_steps(len(objective.lengths))
+        self.total = settings.total_steps(objective.size)
         self._optimizer = Optimizer(model, settings, seed, self.total)
         self._checkpoints = Checkpoints(folder, curve, model.network, self._optimizer)
         self._unread: list[Tensor] = []  # each recent step's loss and gradient norm
@@ -55,17 +55,14 @@ class Trainer:
 
     def train(self, on_step: Callable[[int], None] = lambda step: None) -> None:
         """Train to the end, and leave the selected weights in the model. Saves before raising `Interrupted`."""
-        state, monitor, lengths = self.state, self._monitor, self._objective.lengths
+        state, monitor, rows = self.state, self._monitor, self._objective.size
         resumed_at_the_end = state.finished
-        stream = batches(lengths, self._settings, self._seed, state.step)
+        stream = self._objective.batches(self._seed, state.step)
         with progress(monitor.label, self.total, state.step, bar=monitor.bar) as advance:
             try:
                 while not state.finished:
                     monitor.stop.check()
-                    due = (
-                        self._settings.evaluates_at(state.step, len(lengths))
-                        and state.evaluated != state.step
-                    )
+                    due = self._settings.evaluates_at(state.step, rows) and state.evaluated != state.step
                     if due or state.step == self.total:
                         self._evaluate()
                     else:
@@ -79,8 +76,8 @@ class Trainer:
         if resumed_at_the_end or state.selected != state.step:
             self._checkpoints.load_selected(state)
 
-    def _step(self, rows: list[int]) -> None:
-        self._unread.append(self._optimizer.step(self._objective.batch(rows), self.state.step))
+    def _step(self, batch: Batch) -> None:
+        self._unread.append(self._optimizer.step(batch, self.state.step))
         self.state.step += 1
         if len(self._unread) == _STEPS_BETWEEN_READS:
             self._read_losses()
@@ -98,7 +95,7 @@ class Trainer:
         """Fail if the last update broke the model, which no step's loss has shown yet."""
         self._read_losses()
         finite = torch.stack([each.isfinite().all() for each in self._model.network.parameters()]).all()
-        if not finite or not math.isfinite(self._model.score(self._objective.batch([0]))[0]):
+        if not finite or not math.isfinite(self._model.score(self._objective.sample)[0]):
             raise _diverged(f"The weights or the loss are not finite after step {self.state.step}")
 
     def _save(self) -> None:

@@ -1,6 +1,6 @@
 """What the loop trains on, and how it judges a checkpoint."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -12,6 +12,7 @@ from headstart.models.neural import NeuralModel
 from headstart.tasks.loading import sample
 from headstart.tasks.scoring import Predicted, judge, means
 from headstart.tasks.task import Splits, Task
+from headstart.training import schedule
 from headstart.training.curve import CurvePoint
 from headstart.training.settings import TrainSettings
 
@@ -35,11 +36,13 @@ class Validation:
 class Objective(Protocol):
     """The training rows of a model, and its evaluation on held-out ones."""
 
-    lengths: Sequence[int]
-    """The length of each training row, by which `batching = "length"` sorts them."""
+    size: int
+    """The number of training rows, which make one epoch."""
+    sample: Batch
+    """One row, on which the loop checks that the loss is finite."""
 
-    def batch(self, rows: Sequence[int]) -> Batch:
-        """Return these training rows."""
+    def batches(self, seed: int, done: int) -> Iterator[Batch]:
+        """Yield the batch of each step after the first `done`. Each depends on the seed and its step alone."""
 
     def validate(self, step: int, monitor: Monitor) -> Validation:
         """Evaluate the model as it is after `step` updates."""
@@ -53,7 +56,7 @@ class Supervised:
         self._train = model.encode(splits["train"])
         if settings.loss_on == "all":
             self._train = self._train.with_labelled_prompts()
-        self.lengths: Sequence[int] = [len(example.target.split()) for example in self._train.examples]
+        self.size, self.sample = len(self._train), self._train.select([0])
         # The sample does not depend on the run's seed, so all runs' curves show the same rows.
         traced = splits.keys() if settings.curve_splits is None else settings.curve_splits
         self._evaluated = {"dev": model.encode(splits["dev"])} | {
@@ -65,9 +68,10 @@ class Supervised:
         }
         self._models = {name: model.with_room_for(splits[name]) for name in self._evaluated}
 
-    def batch(self, rows: Sequence[int]) -> Batch:
-        """Return these rows of train."""
-        return self._train.select(rows)
+    def batches(self, seed: int, done: int) -> Iterator[Batch]:
+        """Yield rows of train."""
+        lengths = [len(example.target.split()) for example in self._train.examples]
+        return map(self._train.select, schedule.batches(lengths, self._settings, seed, done))
 
     def validate(self, step: int, monitor: Monitor) -> Validation:
         """Score the splits that have curves."""

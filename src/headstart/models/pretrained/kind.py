@@ -1,19 +1,22 @@
 """The kind `pretrained`. transformers takes seconds to import, so only the methods that need it do so."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from headstart.infra.errors import InputError
 from headstart.infra.validation import Table
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import ModelKind, Note, Splits
 from headstart.models.pretrained.settings import PretrainedSettings
+from headstart.tasks.example import Example
 
 if TYPE_CHECKING:
     import torch
 
     from headstart.models.neural import NeuralModel
+    from headstart.models.text import TextFormat
 
 _FINE_TUNING_RATE = 5e-5
 
@@ -24,6 +27,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
     Settings = PretrainedSettings
     description = "A Hugging Face encoder-decoder or decoder-only model, or its random twin"
     path_settings = frozenset({"checkpoint"})
+    free_settings = frozenset({"fast", "language"})
 
     @cached_property
     def checkpoint(self) -> HubCheckpoint:
@@ -47,6 +51,24 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         if self.settings.weights == "random":
             return {}
         return {"random twin": self.settings.model_copy(update={"weights": "random"})}
+
+    def pretraining_roles(self) -> tuple[str, str]:
+        """Name the controls of `pretrain`. Both have the checkpoint's vocabulary."""
+        stage = "pre-training" if self.settings.weights == "random" else "continued pre-training"
+        return f"0 steps of {stage}", f"no {stage}"
+
+    def check_pretraining(self, pretrain: Table) -> None:
+        """Also refuse an objective whose special tokens the checkpoint lacks."""
+        from headstart.models.pretrained.building import new_tokenizer
+        from headstart.models.pretrained.text import check_objective, text_format
+
+        if self.settings.shots is not None:
+            raise InputError("A model with shots is never trained. Remove shots, or pretrain.")
+        if pretrain["vocabulary_size"]:
+            raise InputError("A checkpoint keeps its own vocabulary. Remove vocabulary_size.")
+        tokenizer = new_tokenizer(self.settings, self.checkpoint, [], 0)
+        super().check_pretraining(pretrain)
+        check_objective(pretrain["objective"], text_format(tokenizer, self.checkpoint.origin))
 
     def check(self, splits: Splits) -> Iterator[Note]:
         """Check that the tokenizer can write every word, and that the rows fit the model's positions."""
@@ -74,6 +96,15 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
             network = building.new_network(self.settings, self.checkpoint)
         limit = self.settings.max_output_tokens or with_slack(longest)
         return NeuralModel(self.settings, tokenizer, network.to(device), limit, seed)
+
+    def build_for_text(
+        self, vocabulary: Callable[[], object], positions: int, seed: int, device: "torch.device"
+    ) -> tuple["NeuralModel", "TextFormat"]:
+        """Load the checkpoint for continued pre-training. It keeps its own vocabulary."""
+        from headstart.models.pretrained.text import text_format
+
+        model = self.build({"train": [Example("a", "a")]}, seed, device)
+        return model, text_format(model.tokenizer, self.checkpoint.origin)
 
     def save(self, model: "NeuralModel", folder: Path) -> None:
         """Write the model with its configuration, so that loading it needs no hub."""

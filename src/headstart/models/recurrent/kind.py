@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headstart.infra.downloads import file_sha256
+from headstart.infra.errors import InputError
+from headstart.infra.validation import Table
 from headstart.models.features.settings import ELMO
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import ModelKind, Note, Splits
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from headstart.models.words.tokenizer import WordTokenizer
 
 _WORDS, _FEATURE_WIDTH = 1000, 1024  # guesses, for the estimate of disk space
+_WHOLE_WORDS = ("glove", "features", "copying", "constrained", "target_merges", "source_boundaries")
 
 
 class LSTMKind(ModelKind[RecurrentSettings]):
@@ -25,6 +28,9 @@ class LSTMKind(ModelKind[RecurrentSettings]):
     Settings = RecurrentSettings
     description = "An LSTM encoder-decoder from scratch, with or without frozen features"
     path_settings = frozenset({"checkpoint", "glove", "elmo_options", "elmo_weights"})
+    free_settings = frozenset(
+        {"source_dropout", "encoder_dropout", "target_dropout", "decoder_dropout", "teacher_forcing"}
+    )
 
     def controls(self) -> dict[str, RecurrentSettings]:
         """Return the twin whose frozen encoder has random weights."""
@@ -33,6 +39,14 @@ class LSTMKind(ModelKind[RecurrentSettings]):
             return {}
         untrained = features.model_copy(update={"weights": "random"})
         return {"random twin": self.settings.model_copy(update={"features": untrained})}
+
+    def check_pretraining(self, pretrain: Table) -> None:
+        """Also refuse the settings that work on a task's whole words."""
+        super().check_pretraining(pretrain)
+        if used := [key for key in _WHOLE_WORDS if getattr(self.settings, key)]:
+            raise InputError(
+                f"{used[0]} needs whole words, and a pre-trained model reads subwords. Remove one."
+            )
 
     def check(self, splits: Splits) -> Iterator[Note]:
         """Check that the frozen encoder exists, and count the source words that GloVe has."""

@@ -121,6 +121,10 @@ class WordTokenizer:
         """Return the source words outside the vocabulary."""
         return sorted({word for row in examples for word in row.source.split()} - set(self.source.known))
 
+    def unwritable_words(self, examples: Sequence[Example]) -> list[str]:
+        """Return the target words outside the vocabulary."""
+        return sorted({word for row in examples for word in row.target.split()} - set(self.target.known))
+
     def save(self, folder: Path) -> None:
         """Write `vocabulary.json`."""
         vocabularies = {"source": self.source.known, "target": self.target.known}

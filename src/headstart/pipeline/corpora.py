@@ -1,0 +1,130 @@
+"""Checking a study's pre-trainings, and preparing their corpora.
+
+All this happens before anything trains, in the process that runs the study.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from headstart.infra.errors import InputError
+from headstart.infra.progress import say
+from headstart.pipeline.data import TaskData
+from headstart.pretraining.files import CorpusFolder, corpus_key
+from headstart.pretraining.sentences import CorpusText, corpus_text, sentence_key
+from headstart.pretraining.settings import Corpus, PretrainSpec
+from headstart.spec.file import shipped_studies
+from headstart.spec.runs import RunSpec, Study
+from headstart.tasks.checks import Finding
+
+
+class Corpora:
+    """A study's corpora, and the evaluated sentences of the tasks that use each."""
+
+    def __init__(self, study: Study) -> None:
+        self._runs = [run for run in study.runs if run.model_spec.pretrain]
+        self._evaluated: dict[tuple[str, str], set[str]] = {}
+        self._written: dict[tuple[str, str], CorpusFolder] = {}
+
+    def add_task(self, data: TaskData) -> None:
+        """Note a task's evaluated sentences. Call this for every task before `prepare` and `audit`."""
+        for split, rows in data.splits.items() if any(run.task == data.name for run in self._runs) else ():
+            if split != "train":
+                texts = {text for row in rows for text in (row.source, row.target)}
+                self._evaluated[data.name, split] = set(map(sentence_key, texts)) - {""}
+
+    def prepare(self, corpus: Corpus, out: Path) -> CorpusFolder:
+        """Write a corpus to the output folder unless it is there, and warn of evaluated sentences in it."""
+        if _variant(corpus) not in self._written:
+            with _in(f"corpora.{corpus.name}"):
+                text = self._text(corpus)
+                folder = CorpusFolder(out / "corpora" / corpus_key(corpus, text))
+                folder.write(text)
+            if corpus.files and (finding := self._overlap(corpus, folder.lines("train"))).status != "pass":
+                say(f"warning: {finding.check}: {finding.message}")
+            self._written[_variant(corpus)] = folder
+        return self._written[_variant(corpus)]
+
+    def audit(self) -> Iterator[Finding]:
+        """Read each corpus, and count the evaluated sentences in it. Nothing is written."""
+        check_pretraining(self._runs)
+        for corpus in {_variant(each.corpus): each.corpus for each in _pretrainings(self._runs)}.values():
+            with _in(f"corpora.{corpus.name}"):
+                text = self._text(corpus)
+                text.dose()
+                finding = self._overlap(corpus, text.training(warn=True))
+            yield finding
+
+    def _splits_for(self, corpus: Corpus) -> dict[tuple[str, str], set[str]]:
+        users = zip(self._runs, _pretrainings(self._runs), strict=True)
+        tasks = {run.task for run, each in users if each.corpus.name == corpus.name}
+        return {key: sentences for key, sentences in self._evaluated.items() if key[0] in tasks}
+
+    def _text(self, corpus: Corpus) -> CorpusText:
+        return corpus_text(corpus, set().union(*self._splits_for(corpus).values()))
+
+    def _overlap(self, corpus: Corpus, sentences: Iterable[str]) -> Finding:
+        splits, check = self._splits_for(corpus), f"corpora.{corpus.name}: evaluated-sentences"
+        found = set[str]().union(*splits.values()).intersection(map(sentence_key, sentences))
+        counts = [
+            f"{count:,} of the {len(keys):,} in {split} of {task}"
+            for (task, split), keys in splits.items()
+            if (count := len(found & keys))
+        ]
+        if not counts:
+            return Finding(check, "pass", "No source or target of an evaluated split is in the corpus.")
+        message = f"The corpus has sources or targets that are evaluated: {'; '.join(counts)}."
+        return Finding(check, "warn", f"{message} Remove them, or a score may reflect memory.")
+
+
+def _variant(corpus: Corpus) -> tuple[str, str]:
+    return corpus.name, corpus.settings.model_dump_json()
+
+
+def _pretrainings(runs: Iterable[RunSpec]) -> list[PretrainSpec]:
+    return [run.model_spec.pretrain for run in runs if run.model_spec.pretrain]
+
+
+@contextmanager
+def _in(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def check_pretraining(runs: Sequence[RunSpec], *, dry_run: bool = False) -> None:
+    """Refuse an objective that a model cannot have, and a corpus that is missing or too small for a batch.
+
+    A shipped study comes without its text, and a dry run of one only warns of that.
+    """
+    for name, model in {run.model: run.model_spec for run in runs}.items():
+        if model.pretrain:
+            with _in(f"models.{name}.pretrain"):
+                model.open().check_pretraining(model.written["pretrain"])
+            with _in(f"corpora.{model.pretrain.corpus.name}"):
+                _check_size(model.pretrain, name, dry_run)
+
+
+def _check_size(pretrain: PretrainSpec, model: str, dry_run: bool) -> None:
+    corpus, settings = pretrain.corpus, pretrain.settings
+    if missing := [path for path in corpus.files if not path.is_file()]:
+        if missing[0].parent not in {path.resolve().parent for path in shipped_studies().values()}:
+            raise InputError(f"There is no file {missing[0]}. Paths are relative to the study file.")
+        fix = "Copy the study with `headstart init`, and put the file beside the copy, whose comments describe it."
+        if not dry_run:
+            raise InputError(f"{missing[0].name} does not come with headstart. {fix}")
+        say(f"warning: {model} needs {missing[0].name}. {fix}")
+        return
+    text, per_row = corpus_text(corpus), settings.sentences_per_row
+    if next(text.held_out(), None) is None:
+        raise InputError("It is empty: its files have no sentence. Name files with text in them.")
+    count = sum(1 for _ in islice(text.training(), settings.batch_size * per_row))
+    if settings.max_steps != 0 and math.ceil(count / per_row) < settings.batch_size:
+        raise InputError(
+            f"It is too small for a batch of {model}, which is {settings.batch_size:,} rows of {per_row:,} "
+            f"sentence(s): it has {count:,} sentences besides the held-out ones. Add text, or lower "
+            "pretrain.batch_size."
+        )

@@ -1,0 +1,40 @@
+"""The folder of one pre-training, which all the runs that start from it share."""
+
+import shutil
+from pathlib import Path
+
+from headstart.infra.storage import remove_partial_files
+from headstart.store.files import read_record, write_record
+from headstart.store.records import PretrainingRecord, ResultRecord
+
+
+class PretrainingFolder:
+    """Reads and writes the files of one pre-training."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.lock = path, path / ".lock"
+        self.checkpoints, self.model, self.curve_path = (
+            path / "checkpoint",
+            path / "model",
+            path / "curve.csv",
+        )
+        self._record, self._result = path / "pretraining.json", path / "result.json"
+
+    def is_finished(self) -> bool:
+        """Return whether its model is ready."""
+        return self._result.exists()
+
+    def resumable(self) -> PretrainingRecord | None:
+        """Return the record of an earlier attempt that left a checkpoint, or None."""
+        saved = any(self.checkpoints.glob("*.safetensors"))
+        return read_record(self._record, PretrainingRecord) if saved else None
+
+    def begin(self, record: PretrainingRecord) -> None:
+        """Write the record of a pre-training that starts or resumes."""
+        remove_partial_files(self.path)
+        write_record(self._record, record)
+
+    def finish(self, result: ResultRecord) -> None:
+        """Mark it as finished, and delete its checkpoints."""
+        write_record(self._result, result)
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
