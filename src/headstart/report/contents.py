@@ -21,9 +21,9 @@ from headstart.report.table import Table
 from headstart.report.tables import TaskTables
 
 SECTIONS = {
+    "sweeps": "Sweeps and the head start",
     "verdicts": "Verdicts",
     "results": "Results",
-    "sweeps": "Sweeps and the head start",
     "training": "During training",
     "errors": "Errors and structures",
     "layers": "Frozen layers",
