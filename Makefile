@@ -31,7 +31,7 @@ docs: .venv/ready-dev
 	@touch $@
 
 .venv/ready-dev: .venv/ready
-	$(BIN)/python $(PIP) --editable '.[corpus,elmo,slurm,tensorboard,dev]'
+	$(BIN)/python $(PIP) --editable '.[corpus,elmo,lora,slurm,tensorboard,dev]'
 	@touch $@
 
 # The peers get an environment of their own. Joey NMT's model needs few of the packages that it asks for.

@@ -8,7 +8,7 @@ from headstart.infra.errors import HeadstartError, InputError
 from headstart.models.pretrained.escaping import Escaper
 from headstart.tasks.example import Example
 from tests.checkpoints import ENCODER_DECODERS
-from tests.toys import TOY, kind_of, make, texts
+from tests.toys import kind_of, make, texts
 
 AWKWARD = [
     "( < ( departure_time $0 ) ti0 )",
@@ -95,31 +95,6 @@ def test_a_checkpoint_with_missing_weights_is_refused(tiny, tmp_path):
     hf.AutoConfig.from_pretrained(source).save_pretrained(tmp_path)
     with pytest.raises(HeadstartError, match="would be random"):
         make({"kind": "pretrained", "checkpoint": str(tmp_path)})
-
-
-@pytest.mark.parametrize(
-    ("family", "expected"),
-    [
-        ("gpt2", "flip: the yak => yak the\ncopy: has => has\n"),
-        (
-            "gpt2-chat",
-            "[user]flip: the yak<|endoftext|>[assistant]yak the<|endoftext|>"
-            "[user]copy: has<|endoftext|>[assistant]has<|endoftext|>",
-        ),
-    ],
-)
-def test_few_shot_prompts(tiny, family, expected):
-    model = make(tiny(family, shots=1), [Example("the yak", "yak the", "flip")])
-    (row,) = model.tokenizer.encode([Example("has", "has", "copy")])
-    assert model.tokenizer.inner.decode([*row.source, row.start, *row.labels]) == expected
-    assert row.labels[-1] in model.tokenizer.end_ids
-
-
-def test_demonstrations_are_seeded(tiny):
-    first, again, other = (
-        make(tiny("gpt2", shots=3), seed=seed).tokenizer.encode(TOY[:1]) for seed in (0, 0, 1)
-    )
-    assert first == again != other
 
 
 def test_distilgpt2_copies_from_demonstrations():

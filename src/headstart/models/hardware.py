@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import torch
 
 from headstart.infra.errors import InputError
+from headstart.infra.progress import say
 from headstart.models.network import Network
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # glibc's mallopt parameters
@@ -34,9 +35,21 @@ def has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
+def choose_precision(network: Network, name: str) -> str:
+    """Return `fp32` or `bf16` for a new run. If bf16 spoils the network, `auto` avoids it and `bf16` is refused."""
+    if name == "fp32" or not network.supports_bf16 or (name == "auto" and not has_bf16(network.device)):
+        return "fp32"
+    if not (fault := network.bf16_fault and network.bf16_fault(network)):
+        return "bf16"
+    if name == "bf16":
+        raise InputError(f'This model cannot run in bf16: {fault}. Set precision = "fp32" or "auto".')
+    say(f"This model runs in fp32, since {fault}.")
+    return "fp32"
+
+
 def set_precision(network: Network, name: str) -> None:
     """Set the precision to `auto`, `fp32` or `bf16`. fp16 overflows in T5, and is never used."""
-    lower = has_bf16(network.device) if name == "auto" else name == "bf16"
+    lower = (choose_precision(network, name) if name == "auto" else name) == "bf16"
     network.precision = torch.bfloat16 if lower and network.supports_bf16 else torch.float32
 
 

@@ -85,6 +85,21 @@ class HubCheckpoint:
             )
         return tokenizer
 
+    def end_ids(self) -> set[int]:
+        """Return the end tokens that the model's configuration and its generation settings name."""
+        import transformers
+
+        configs = [self.config, self.config.get_text_config()]
+        with suppress(OSError), quietly():  # some checkpoints have no generation settings
+            configs.append(transformers.GenerationConfig.from_pretrained(self.name, revision=self.commit))
+        named = (getattr(config, "eos_token_id", None) for config in configs)
+        return {
+            token
+            for each in named
+            if each is not None
+            for token in (each if isinstance(each, list) else [each])
+        }
+
     def load_model(self, auto_class: str, *, unused: str | None = None, **options: Any) -> Any:
         """Return the model with its weights in float32, and refuse a checkpoint that lacks some of them.
 

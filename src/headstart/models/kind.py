@@ -90,6 +90,18 @@ class ModelKind(Generic[S]):
         """Whether its task must have the splits `train` and `dev`."""
         return self.neural
 
+    @property
+    def starts_at_random(self) -> bool:
+        """Whether the seed decides its weights before any training."""
+        return self.neural
+
+    def require_sentence_scores(self) -> None:
+        """Raise `InputError` unless its models give a sentence a probability, as minimal pairs need."""
+        raise InputError(
+            "Minimal pairs need the probability of a whole sentence, and this model only answers a source. "
+            'Use a causal language model: kind = "pretrained", with a checkpoint such as "EleutherAI/pythia-70m".'
+        )
+
     def training_settings(self, given: Table) -> Table:
         """Return the study's `[train]` settings with this kind's defaults and requirements."""
         return given
@@ -200,6 +212,10 @@ class ModelKind(Generic[S]):
 
     def initialise(self, network: "Network", tokenizer: "WordTokenizer", splits: Splits) -> None:
         """Give a new network any first weights that come from outside. Loading does not call this."""
+
+    def prompts(self, model: "NeuralModel") -> dict[str, str]:
+        """Return by marker the exact prompt of a model that has one, for the run's record."""
+        return {}
 
     def save(self, model: "NeuralModel", folder: Path) -> None:
         """Write the model to a folder."""

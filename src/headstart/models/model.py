@@ -36,6 +36,10 @@ class Model(ABC):
         """Return the log-probability of each example's target, if `can_score`."""
         raise NotImplementedError
 
+    def score_sentences(self, sentences: Sequence[str], done: OnProgress = no_progress) -> list[float]:
+        """Return each sentence's summed log-probability, if the model's kind gives sentence scores."""
+        raise NotImplementedError
+
     @property
     def can_score(self) -> bool:
         """Whether it gives the log-probability of any target."""

@@ -1,13 +1,35 @@
 """What every neural architecture provides. Training, search and scoring are written once, on top of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from headstart.models.batch import Batch
+
+
+@contextmanager
+def full_float32() -> Iterator[None]:
+    """Keep float32 products from being rounded to TF32, as cuDNN's recurrent layers are by default."""
+    backends: Any = torch.backends
+    kernels = [
+        backends.cuda.matmul,
+        backends.cudnn.conv,
+        backends.cudnn.rnn,
+        backends.mkldnn.matmul,
+        backends.mkldnn.conv,
+    ]
+    before = [kernel.fp32_precision for kernel in kernels]
+    try:
+        for kernel in kernels:
+            kernel.fp32_precision = "ieee"
+        yield
+    finally:
+        for kernel, precision in zip(kernels, before, strict=True):
+            kernel.fp32_precision = precision
 
 
 class Decoder(ABC):
@@ -43,6 +65,10 @@ class Network(nn.Module, ABC):
     """Whether `losses` can score a target other than the example's own."""
     max_positions: int | None = None
     """The most tokens on either side, if there is a limit."""
+    unsaved: frozenset[str] = frozenset()
+    """The names of the weights that training leaves alone and that the model's kind can find again."""
+    bf16_fault: Callable[["Network"], str] | None = None
+    """Tries the network in bf16, and says what went wrong if anything did."""
 
     @property
     def device(self) -> torch.device:
@@ -74,7 +100,7 @@ class Network(nn.Module, ABC):
     @contextmanager
     def computing(self) -> Iterator[None]:
         """Enclose work during which the weights stay the same, so that they are cast only once."""
-        with self._autocast(enabled=True):
+        with full_float32(), self._autocast(enabled=True):
             yield
 
     def _autocast(self, enabled: bool) -> AbstractContextManager[object]:
@@ -84,7 +110,7 @@ class Network(nn.Module, ABC):
 
     def tensors(self) -> dict[str, Tensor]:
         """Return the weights to save, by name. A tied matrix appears once."""
-        distinct = {name for name, _ in (*self.named_parameters(), *self.named_buffers())}
+        distinct = {name for name, _ in (*self.named_parameters(), *self.named_buffers())} - self.unsaved
         return {name: tensor for name, tensor in self.state_dict().items() if name in distinct}
 
     def feature_identity(self) -> object:

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from headstart.models.model import Generation, Model, OnProgress, no_progress
 from headstart.models.network import Network
 from headstart.models.search import beam, greedy
 from headstart.models.settings import ModelSettings
-from headstart.models.tokenizer import Tokenizer
+from headstart.models.tokenizer import SentenceTokenizer, Tokenizer
 from headstart.tasks.example import Example
 
 Reduction = Literal["token", "sequence", "sum"]
@@ -94,6 +94,18 @@ class NeuralModel(Model):
                 scores.update(zip(rows, (-self.network.losses(batch.select(rows))).tolist(), strict=True))
                 done(len(rows))
         return [scores[at] for at in range(len(batch))]
+
+    def score_sentences(self, sentences: Sequence[str], done: OnProgress = no_progress) -> list[float]:
+        """Return each sentence's summed log-probability, after the start token and without an end token."""
+        encoded = cast(SentenceTokenizer, self.tokenizer).encode_sentences(sentences)
+        most = self.network.max_labels(0)
+        for sentence, row in zip(sentences, encoded, strict=True):
+            if not row.labels or (most is not None and len(row.labels) > most):
+                raise InputError(
+                    f"The sentence that begins {sentence[:60]!r} has {len(row.labels)} tokens, which this model "
+                    "cannot score. Correct or remove it."
+                )
+        return self.score(Batch.of([Example("", each) for each in sentences], encoded), done)
 
     @torch.no_grad()
     def generate(

@@ -36,3 +36,10 @@ class Tokenizer(Protocol):
 
     def save(self, folder: Path) -> None:
         """Write the tokenizer's files."""
+
+
+class SentenceTokenizer(Tokenizer, Protocol):
+    """The tokenizer of a language model, which can score a sentence on its own."""
+
+    def encode_sentences(self, sentences: Sequence[str]) -> list[Encoded]:
+        """Return each sentence's ids as labels, after the start token and without an end token."""

@@ -90,7 +90,7 @@ class Assignment:
             features=features,
             controls=spec.model_spec.controls,
             caveat=kind.caveat,
-            seeded=kind.neural,
+            seeded=spec.seeded,
             pretraining=self.pretraining or None,
             versions=versions(),
             hardware=hardware,

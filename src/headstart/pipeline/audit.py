@@ -32,6 +32,8 @@ def audit(
     for model, spec in {spec.model: spec.model_spec for spec in specs}.items():
         try:
             kind = spec.open().pinned_to(recorded.get(model, {}))
+            if data.task.minimal_pairs:
+                kind.require_sentence_scores()
             for rows in data.splits.values() if kind.needs_trees else ():
                 with_trees(data.task, rows[:20])
             check_init(spec)

@@ -120,7 +120,7 @@ def with_new_splits(folder: StudyFolder, specs: Sequence[RunSpec], data: DataRec
         run = folder.run(*spec.key)
         if not run.result() or not (missing := missing_splits(run, data)):
             continue
-        if run.model.is_dir() or not run.record().seeded:
+        if run.model.is_dir() or not run.record().seeded or spec.source.minimal_pairs:
             found.append(spec)
         elif named := [split for split in missing if split in spec.source.files]:
             raise InputError(

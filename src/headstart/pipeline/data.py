@@ -121,7 +121,7 @@ def check_settings(
 ) -> None:
     """Raise `InputError` if the study names a split or a metric that the task lacks."""
     for run in {run.model: run for run in runs}.values():
-        if run.model_spec.open().needs_training_rows:
+        if run.model_spec.open().needs_training_rows and not data.source.minimal_pairs:
             _require_training_rows(data)
         try:
             _check_training(data, run)

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
 from headstart.evaluation.forced_choice import LogProbs, choices, score_choices, without_source
+from headstart.evaluation.pairs import prefer
 from headstart.evaluation.predictions import predict
 from headstart.evaluation.progress import Monitor
 from headstart.models.kinds import Kind
@@ -23,13 +24,16 @@ def evaluate_splits(
     assignment: Assignment, kind: Kind, model: Model, monitor: Monitor, known: Predictions
 ) -> Predictions:
     """Return the predictions for the splits that the run lacks. `known` ones are not made again."""
-    found = {}
+    size = assignment.spec.train.eval_batch_size
+    found, pairs = {}, open_task(assignment.spec.source.use).minimal_pairs
     for split, rows in assignment.rows(kind, missing_splits(assignment.folder, assignment.data)).items():
         found[split] = known.get(split, [])
         if len(found[split]) < len(rows):
             with monitor.progress(split, len(rows)) as done:
-                found[split] = predict(
-                    model.with_room_for(rows), rows, assignment.spec.train.eval_batch_size, done
+                found[split] = (
+                    prefer(model, rows, done)
+                    if pairs
+                    else predict(model.with_room_for(rows), rows, size, done)
                 )
     return found
 

@@ -12,6 +12,7 @@ from headstart.infra.validation import Table, validate
 from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
 from headstart.models.model import Model
 from headstart.store.run_folder import RunFolder
+from headstart.tasks.builtin import PAIR_TASKS
 
 
 class FinishedRun:
@@ -24,6 +25,11 @@ class FinishedRun:
         self.folder = _find(Path(path))
         self.record = self.folder.record()
         self._code = user_code.resolve(str(code), Path.cwd()) if user_code.is_reference(code) else code
+        if self.record.data.judge in PAIR_TASKS:
+            raise InputError(
+                f"The run in {self.folder.path} only scored minimal pairs, and has no model of its own. "
+                "To score more pairs, add a task to its study."
+            )
         if self.record.seeded and not self.folder.model.is_dir():
             raise InputError(
                 f"The run in {self.folder.path} has no weights. Train it with keep_weights = true."

@@ -140,7 +140,13 @@ class _Pretraining:
     monitor: Monitor
 
     def carry_out(self) -> None:
-        from headstart.models.hardware import choose_device, describe_hardware, set_precision, tuned
+        from headstart.models.hardware import (
+            choose_device,
+            choose_precision,
+            describe_hardware,
+            set_precision,
+            tuned,
+        )
         from headstart.models.neural import with_slack
         from headstart.pipeline.train import curve_file
         from headstart.pretraining.objective import SelfSupervised
@@ -157,7 +163,10 @@ class _Pretraining:
                 device,
             )
             earlier = folder.resumable()
-            set_precision(model.network, earlier.hardware.precision if earlier else settings.precision)
+            precision = (
+                earlier.hardware.precision if earlier else choose_precision(model.network, settings.precision)
+            )
+            set_precision(model.network, precision)
             folder.begin(
                 PretrainingRecord(
                     seed=spec.seed,

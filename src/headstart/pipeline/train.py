@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from headstart.evaluation.progress import Monitor
 from headstart.infra.executors import Interrupted
-from headstart.models.hardware import describe_hardware, set_precision
+from headstart.models.hardware import choose_precision, describe_hardware, set_precision
 from headstart.models.kinds import Kind
 from headstart.models.neural import NeuralModel
 from headstart.pipeline.assignment import Assignment
@@ -41,7 +41,8 @@ def untrained_model(assignment: Assignment, kind: Kind, device: "torch.device") 
     spec, run = assignment.spec, assignment.folder
     splits, start = assignment.rows(kind, assignment.building_splits()), assignment.start
     model = kind.start_from(start, splits, device) if start else kind.build(splits, spec.seed, device)
-    set_precision(model.network, run.record().hardware.precision if run.has_work() else spec.train.precision)
+    recorded = run.record().hardware.precision if run.has_work() else None
+    set_precision(model.network, recorded or choose_precision(model.network, spec.train.precision))
     return model
 
 
@@ -51,9 +52,11 @@ def begin(assignment: Assignment, kind: Kind, device: "torch.device") -> NeuralM
     features = model.network.feature_identity()
     if run.has_work() and run.record().features != features:
         refuse(run, ["the frozen encoder has changed since this run was trained"])
-    run.begin(
-        assignment.record(kind, HardwareRecord.model_validate(describe_hardware(model.network)), features)
+    record = assignment.record(
+        kind, HardwareRecord.model_validate(describe_hardware(model.network)), features
     )
+    prompts = {} if assignment.spec.source.minimal_pairs else kind.prompts(model)
+    run.begin(record.model_copy(update={"prompts": prompts}))
     if assignment.pretraining:  # the copy keeps the report whole if `pretrained/` is deleted
         CurveFile(run.pretraining_curve_path).write(
             CurveFile(assignment.pretraining_folder.curve_path).read()

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from headstart.evaluation.pairs import prefer
 from headstart.evaluation.predictions import with_trees
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import progress, say
@@ -50,6 +51,10 @@ class Predictor:
 
     def outputs(self, examples: Sequence[Example], task: Task | None = None) -> list[str]:
         """Return the output for each example as it stands. `task` supplies trees to a model that needs them."""
+        if task and task.minimal_pairs:
+            self._run.kind.require_sentence_scores()
+            with progress("score", len(examples)) as done:
+                return [each.text for each in prefer(self._run.model, examples, done)]
         examples = [self._complete(each) for each in examples]
         if self._run.kind.needs_trees:
             examples = with_trees(task or Task(), examples)

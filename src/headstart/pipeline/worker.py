@@ -75,7 +75,9 @@ def _run_neural(assignment: Assignment, kind: Kind, monitor: Monitor) -> None:
     run, settings = assignment.folder, assignment.spec.train
     device, result, known = choose_device(settings.device), run.result(), None
     with tuned(device, settings.threads):
-        if result:
+        if result and assignment.spec.source.minimal_pairs:
+            model = untrained_model(assignment, kind, device)
+        elif result:
             model = kind.load(run.model, device)
             set_precision(model.network, run.record().hardware.precision)
         else:

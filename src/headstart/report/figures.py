@@ -1,5 +1,6 @@
 """The report's figures. Each function takes the rows of one task or one sweep."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -91,11 +92,14 @@ def layer_weights(
 
 def sweep(scores: pd.DataFrame, factor: str, styles: Styles, notes: Sequence[str]) -> Figure:
     """Draw scores against a swept setting. A model that does not sweep it is a level line."""
+    if steps := _pretraining_steps(factor, set(scores["level"].dropna())):
+        scores, factor = scores.assign(level=scores["level"].map(steps)), "steps of pre-training"
     levels = list(dict.fromkeys(scores["level"].dropna()))
     numeric = not any(isinstance(level, str) for level in levels)
     levels = sorted(levels) if numeric else levels
     places = {level: level if numeric else at for at, level in enumerate(levels)}
-    logarithmic = numeric and levels[0] > 0 and (factor == SIZE or levels[-1] >= 8 * levels[0])
+    least = levels[1] if steps and levels[0] == 0 else levels[0]  # step 0 stands left of the logarithmic part
+    logarithmic = numeric and least > 0 and (factor == SIZE or levels[-1] >= 8 * least)
     labels = [] if numeric else [wrapped(str(level), 110) for level in levels]
 
     legend = styles_for(scores["line"], styles)
@@ -121,15 +125,26 @@ def sweep(scores: pd.DataFrame, factor: str, styles: Styles, notes: Sequence[str
             panel.set_xlim(-0.4, len(levels) - 0.6)
         else:
             panel.set_xscale("log" if logarithmic else "linear")
+            if logarithmic and levels[0] == 0:
+                panel.set_xscale("symlog", linthresh=least, linscale=0.5)
+                panel.set_xlim(-0.3 * least, 1.4 * levels[-1])
             ticks = _spaced(levels, logarithmic, 6 if len(columns) < 3 else 3)
             panel.set_xticks(ticks, [_SHORT(tick) if abs(tick) >= 1000 else f"{tick:g}" for tick in ticks])
             panel.xaxis.set_minor_locator(NullLocator())
     return figure
 
 
+def _pretraining_steps(factor: str, levels: set[object]) -> dict[object, int]:
+    """The number in each revision's name, such as Pythia's `step1000`. Empty unless each has one of its own."""
+    found = {level: int(match[1]) for level in levels if (match := re.search(r"step[-_]?(\d+)", str(level)))}
+    return (
+        found if factor.rpartition(".")[2] == "revision" and len(set(found.values())) == len(levels) else {}
+    )
+
+
 def _spaced(levels: Sequence[float], logarithmic: bool, most: int) -> list[float]:
     """The levels whose labels have room."""
-    places = np.log(levels) if logarithmic else np.array(levels)
+    places = np.log([level or levels[1] / 4 for level in levels]) if logarithmic else np.array(levels)
     kept = [0]
     for at, place in enumerate(places):
         if place - places[kept[-1]] >= (places[-1] - places[0]) / (most + 0.01):

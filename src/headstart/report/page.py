@@ -47,6 +47,7 @@ def _records(conclusions: Conclusions) -> dict[str, dict[str, object]]:
     return {
         task: {
             "signatures": sorted({run.signature for runs in models.values() for run in runs}),
+            "prompts": {model: runs[0].record.prompts for model, runs in models.items()},
             "models": {
                 model: json.dumps(
                     runs[0].record.model_dump(mode="json", include=_RECORDED), indent=2, ensure_ascii=False

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import UnionType
-from typing import Union, get_args, get_origin
+from typing import Literal, Union, get_args, get_origin
 
 from headstart.infra import user_code
 from headstart.infra.errors import InputError, suggest
+from headstart.infra.settings import Settings
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
 from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
 from headstart.pretraining.settings import PretrainSpec
@@ -48,7 +49,8 @@ def model_variants_of(
     kinds = [_find_kind(each, place, base)[1] for each in (named if isinstance(named, list) else [named])]
     if not any(kind.neural for kind in kinds):
         table = table | {"train": {}}  # so that a sweep of [train] does not repeat a function
-    for values, variant in variants(table, place, {key for kind in kinds for key in _list_settings(kind)}):
+    list_valued = {key for kind in kinds for key in _list_settings(kind.Settings, table)}
+    for values, variant in variants(table, place, list_valued):
         train, pretrain = variant.pop("train"), variant.pop("pretrain", False)
         spec = model_spec(variant, place, base)
         if pretrain is False or pretrain is None:
@@ -78,12 +80,19 @@ def _find_kind(kind: object, place: str, base: Path) -> tuple[object, type[Kind]
         raise InputError(f"{place}.kind: {error}") from None
 
 
-def _list_settings(kind: type[Kind]) -> Iterator[str]:
-    for name, field in kind.Settings.model_fields.items():
+def _list_settings(settings: type[Settings], table: Table) -> Iterator[str]:
+    """Yield the names of the settings, nested ones too, for which a list is a value and not a sweep."""
+    for name, field in settings.model_fields.items():
         union = get_origin(field.annotation) in (Union, UnionType)
-        options = get_args(field.annotation) if union else [field.annotation]
-        if any(list in (option, get_origin(option)) for option in options):
-            yield name
+        for option in get_args(field.annotation) if union else [field.annotation]:
+            if isinstance(option, type) and issubclass(option, Settings):
+                yield from _list_settings(option, {})
+            elif list in (option, get_origin(option)):
+                # `freeze = [2, 4]` is a sweep: it takes a number or a list of names, and no list of numbers.
+                value = table.get(name)
+                of_names = any(get_origin(item) is Literal for item in get_args(option))
+                if not (of_names and isinstance(value, list) and int in map(type, value)):
+                    yield name
 
 
 def model_spec(table: Table, place: str, base: Path, pretrain: PretrainSpec | None = None) -> ModelSpec:

@@ -43,7 +43,10 @@ class ModelSpec:
 
 @dataclass(frozen=True)
 class RunSpec:
-    """One run. `task` and `model` are names, with any swept values added."""
+    """One run. `task` and `model` are names, with any swept values added.
+
+    `seeded` is False if no seed could change its result, so that it runs once.
+    """
 
     task: str
     model: str
@@ -52,6 +55,7 @@ class RunSpec:
     source: TaskSource
     model_spec: ModelSpec
     train: TrainSettings
+    seeded: bool = True
 
     @property
     def key(self) -> tuple[str, str, int]:

@@ -89,10 +89,20 @@ def _runs_of(
         for task in own_tasks:
             for task_values, source, training in variants[task]:
                 chosen = train | {key: value for key, value in training.items() if key not in own}
+                chosen = _for_pairs(chosen) if source.minimal_pairs else chosen
+                seeded = kind.neural and (kind.starts_at_random or not source.minimal_pairs)
                 settings = validate(TrainSettings, kind.training_settings(chosen), f"{place}.train")
                 factors = Factors(task, model, task_values, values)
-                for seed in seeds if kind.neural else [0]:
-                    yield RunSpec(task + suffix(task_values), name, seed, factors, source, spec, settings)
+                for seed in seeds if seeded else [0]:
+                    yield RunSpec(
+                        task + suffix(task_values), name, seed, factors, source, spec, settings, seeded
+                    )
+
+
+def _for_pairs(train: Table) -> Table:
+    """Minimal pairs need no training. Their two sentences can be closer than the rounding of bf16."""
+    precision = {"precision": "fp32"} if train.get("precision", "auto") == "auto" else {}
+    return train | precision | {"max_steps": 0, "keep_weights": False}
 
 
 def _check_folder_names(runs: Sequence[RunSpec]) -> None:

@@ -46,6 +46,7 @@ def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[Tabl
         [
             "use",
             "folder",
+            "pairs",
             *USUAL_SPLITS,
             "splits",
             "columns",
@@ -60,6 +61,10 @@ def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[Tabl
         training = variant.pop("training", {})
         named = as_table(variant.pop("splits", {}), f"{place}.splits")
         named |= {split: variant.pop(split) for split in USUAL_SPLITS if split in variant}
+        if "pairs" in variant:
+            if others := variant.keys() & {"use", "folder"} | named.keys() & {"train", "dev", "test"}:
+                raise InputError(f"{place} has both pairs and {min(others)}. pairs is all that it needs.")
+            variant["use"], named["test"] = "minimal-pairs", variant.pop("pairs")
         use: str | Task | None = variant.pop("use") if isinstance(variant.get("use"), Task) else None
         files: SplitFiles = {}
         for key in ("use", "folder"):

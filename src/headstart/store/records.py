@@ -85,6 +85,7 @@ class RunRecord(Record):
         caveat: What every table that shows the model must say of it, such as "is given the target's tree".
         seeded: False for a system that has no seed, and so runs once.
         pretraining: The folder in `pretrained/` that it started from, if any.
+        prompts: By marker, the exact text that a prompted model reads, with `{source}` for the row's source.
     """
 
     format: int = FORMAT
@@ -100,6 +101,7 @@ class RunRecord(Record):
     caveat: str = ""
     seeded: bool = True
     pretraining: str | None = None
+    prompts: dict[str, str] = {}
     versions: dict[str, str]
     hardware: HardwareRecord
 

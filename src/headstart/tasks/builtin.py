@@ -23,7 +23,10 @@ BUILTIN = {
     "scan-simple": "headstart.tasks.benchmarks.scan:simple",
     "scan-length": "headstart.tasks.benchmarks.scan:length",
     "scan-jump": "headstart.tasks.benchmarks.scan:jump",
+    "blimp": "headstart.tasks.benchmarks.blimp:Blimp",
+    "minimal-pairs": "headstart.tasks.pairs:MinimalPairs",
 }
+PAIR_TASKS = ("blimp", "minimal-pairs")
 
 
 @cache

@@ -10,7 +10,7 @@ from headstart.infra import user_code
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.user_code import blaming
 from headstart.infra.validation import as_table, refuse_unknown
-from headstart.tasks.builtin import BUILTIN, builtin_task
+from headstart.tasks.builtin import BUILTIN, PAIR_TASKS, builtin_task
 from headstart.tasks.example import Example
 from headstart.tasks.files import find_splits, read_examples
 from headstart.tasks.files.columns import ROLES, Chosen
@@ -43,6 +43,11 @@ class TaskSource:
     settings: DataSettings = field(default_factory=DataSettings)
     columns: Chosen = field(default_factory=dict)
     encoding: str | None = None
+
+    @property
+    def minimal_pairs(self) -> bool:
+        """Whether the task is one of minimal pairs. No code of a user is run to find out."""
+        return self.use.minimal_pairs if isinstance(self.use, Task) else self.use in PAIR_TASKS
 
 
 def locate(name: str, base: Path) -> TaskSource:
@@ -88,7 +93,7 @@ def read_split(
         markers=task.markers,
         target_path=targets,
         annotate=task.annotate,
-        columns=check_columns(columns or {}),
+        columns={**task.columns, **check_columns(columns or {})},
         encoding=encoding,
     )
     _log.info("%s: %s", path, _describe(rows, targets))

@@ -22,7 +22,8 @@ class Predicted:
 
     Attributes:
         truncated: Whether the output reached the length limit. None if that is unknown.
-        log_probs: Of the `target` and of each rival's output by rule, on rows where they differ.
+        log_probs: Of the `target` and of each rival's output by rule, on rows where they differ. For a
+            minimal pair, of the `good` sentence and of the `bad` one.
         controls: The same log-probabilities under each control of forced choice, such as `untrained`.
     """
 
@@ -48,7 +49,7 @@ def judge(task: Task, predicted: Predicted) -> Judgement:
     scores = dict(judgement.scores)
     if predicted.truncated is not None:
         scores["truncated"] = float(predicted.truncated)
-    if predicted.log_probs:
+    if TARGET in predicted.log_probs:
         scores["forced_choice"] = _prefers_target(predicted.log_probs)
     scores |= {f"forced_choice_{name}": _prefers_target(each) for name, each in predicted.controls.items()}
     return Judgement(scores, judgement.category)

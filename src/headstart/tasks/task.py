@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 
 from pydantic import Field
 
@@ -59,6 +60,10 @@ class Task:
     """How many of the task's own train rows become `dev` if it has no dev split and no `dev_size`."""
     sample_by_tag = False
     """Whether a sample of fixed rows keeps each tag's share."""
+    minimal_pairs = False
+    """Whether a model is not trained but asked which of a row's two texts is likelier. See `tasks.pairs`."""
+    columns: Mapping[str, str] = MappingProxyType({})
+    """Role -> the name of its column in the task's files, where the usual names do not apply."""
     rule = ""
     """The name of the rule that gives the targets, such as `move-main`. Empty if there is none."""
     rivals: tuple[str, ...] = ()

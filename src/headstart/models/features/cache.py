@@ -22,6 +22,8 @@ from headstart.models.features.encoder import Encoder, EncoderFiles, Sentence
 from headstart.models.features.settings import ELMO, FeatureSettings
 from headstart.models.features.shards import Array, Shards
 from headstart.models.features.transformer import TransformerFiles
+from headstart.models.kind import Note
+from headstart.models.network import full_float32
 
 _log = logging.getLogger(__name__)
 
@@ -31,9 +33,23 @@ _BATCH_WORDS = 2048  # Bounds the memory.
 _SHARD_BYTES = 2**29  # Bounds the work that an interruption loses.
 
 
-def check_features(settings: FeatureSettings, recorded: str | None = None) -> None:
-    """Raise `InputError` for an unknown checkpoint or a missing file, without loading any weights."""
-    _encoder_files(settings, recorded).check()
+def check_features(
+    settings: FeatureSettings, recorded: str | None = None, words: Iterable[str] = ()
+) -> list[Note]:
+    """Warn of `words` that the encoder cannot tell apart, without loading any weights.
+
+    Raises `InputError` for an unknown checkpoint or a missing file.
+    """
+    files = _encoder_files(settings, recorded)
+    files.check()
+    if not (groups := files.merged_words(words)):
+        return []
+    shown = ", ".join(" = ".join(map(repr, group[:4])) for group in groups[:5])
+    message = (
+        f"The frozen encoder cannot tell {sum(map(len, groups)):,} source words from another, such as {shown}. "
+        "Only the model's own embeddings separate them. If they matter, choose a cased or multilingual checkpoint."
+    )
+    return [Note("merged-words", "warn", message)]
 
 
 def _encoder_files(settings: FeatureSettings, recorded: str | None) -> EncoderFiles:
@@ -151,18 +167,14 @@ def _groups(sentences: Iterable[Sentence], most_words: int) -> Iterator[list[Sen
 @contextmanager
 def _isolated(seed: int, device: torch.device) -> Iterator[None]:
     """Use full float32 and a private random state, whatever the training around this call has set."""
-    backends = torch.backends
-    kernels = [backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv]  # type: ignore[attr-defined]
-    precisions = [kernel.fp32_precision for kernel in kernels]
-    with torch.random.fork_rng(devices=[]), torch.no_grad(), torch.autocast(device.type, enabled=False):
+    with (
+        torch.random.fork_rng(devices=[]),
+        torch.no_grad(),
+        torch.autocast(device.type, enabled=False),
+        full_float32(),
+    ):
         torch.default_generator.manual_seed(seed)
-        try:
-            for kernel in kernels:
-                kernel.fp32_precision = "ieee"
-            yield
-        finally:
-            for kernel, precision in zip(kernels, precisions, strict=True):
-                kernel.fp32_precision = precision
+        yield
 
 
 def _folders(key: str) -> list[Path]:

@@ -1,7 +1,7 @@
 """Finding, checking and reading ELMo's options and weights."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +14,8 @@ from torch import Tensor
 
 from headstart.infra.downloads import Remote, check_location, file_sha256, is_url, locate
 from headstart.infra.errors import InputError
-from headstart.models.features.elmo import Elmo, ElmoOptions, weight_shapes
-from headstart.models.features.encoder import Encoder
+from headstart.models.features.elmo import Elmo, ElmoOptions, character_ids, weight_shapes
+from headstart.models.features.encoder import Encoder, merged
 from headstart.models.features.settings import FeatureSettings
 
 BASE_URL = "https://s3-us-west-2.amazonaws.com/allennlp/models/elmo"
@@ -50,6 +50,10 @@ class ElmoFiles:
             if isinstance(self._weights_file, str) and not is_url(self._weights_file):
                 with _open_weights(locate(self._weights_file), options):
                     pass
+
+    def merged_words(self, words: Iterable[str]) -> list[list[str]]:
+        """Return the groups of words that differ only after the last character that ELMo reads."""
+        return merged(words, lambda word: character_ids(word, self._options.characters))
 
     def identity(self) -> Mapping[str, str]:
         """Return the options and the hash of the weights."""

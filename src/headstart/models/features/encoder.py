@@ -1,6 +1,6 @@
 """The interface between the feature cache and a frozen encoder."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 import torch
@@ -17,6 +17,9 @@ class EncoderFiles(Protocol):
     def check(self) -> None:
         """Raise `InputError` if a file is missing or unfit, without downloading weights."""
 
+    def merged_words(self, words: Iterable[str]) -> list[list[str]]:
+        """Return the groups of different words that the encoder reads as the same."""
+
     def identity(self) -> Mapping[str, str]:
         """Return revisions or checksums that change whenever the encoder does."""
 
@@ -25,3 +28,12 @@ class EncoderFiles(Protocol):
 
     def load(self, device: torch.device) -> Encoder:
         """Return the encoder. Random weights are drawn on the CPU, from torch's global generator."""
+
+
+def merged(words: Iterable[str], ids: Callable[[str], Sequence[int]]) -> list[list[str]]:
+    """Return the groups of different words that have the same ids. Those that differ only in case come last."""
+    groups: dict[tuple[int, ...], list[str]] = {}
+    for word in sorted(set(words)):
+        groups.setdefault(tuple(ids(word)), []).append(word)
+    found = [group for group in groups.values() if len(group) > 1]
+    return sorted(found, key=lambda group: len(set(map(str.lower, group))) == 1)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from headstart.infra.downloads import file_sha256
 from headstart.infra.errors import InputError
-from headstart.models.features.encoder import Encoder, Sentence
+from headstart.models.features.encoder import Encoder, Sentence, merged
 from headstart.models.features.pieces import Pieces, split_words
 from headstart.models.features.settings import FeatureSettings
 from headstart.models.hub import HubCheckpoint
@@ -41,6 +41,13 @@ class TransformerFiles:
                 f"The checkpoint {name!r} has no model.safetensors. Other formats can run code and are "
                 "not read: convert the weights to safetensors."
             )
+
+    def merged_words(self, words: Iterable[str]) -> list[list[str]]:
+        """Return the groups of words that get the same pieces, as case and accents make no difference to some."""
+        tokenizer = self._checkpoint.tokenizer
+        return merged(
+            words, lambda word: tokenizer.encode(f" {word}", add_special_tokens=False, verbose=False)
+        )
 
     def identity(self) -> Mapping[str, str]:
         """Return the repository and its commit, or the hash of each file of the folder that is read."""

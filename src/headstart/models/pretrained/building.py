@@ -1,25 +1,25 @@
 """Building the tokenizer and the network that suit a checkpoint."""
 
-import random
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
-from torch import Tensor
+import torch
 
 from headstart.infra.errors import InputError
+from headstart.models.batch import Batch
 from headstart.models.hub import HubCheckpoint
 from headstart.models.network import Network
 from headstart.models.packed.network import PackedNetwork
+from headstart.models.pretrained import self_check
 from headstart.models.pretrained.architectures import architecture_for
-from headstart.models.pretrained.modules import (
-    pretrained_module,
-    random_module,
-    require_text_output,
-    saved_module,
-)
-from headstart.models.pretrained.networks import CausalNetwork, Seq2SeqNetwork
-from headstart.models.pretrained.prompting import FewShotTokenizer, saved_demonstrations
+from headstart.models.pretrained.causal import CausalNetwork, RightPaddedNetwork
+from headstart.models.pretrained.few_shot import ChatTokenizer, FewShotTokenizer
+from headstart.models.pretrained.freezing import freeze
+from headstart.models.pretrained.lora import add_adapters
+from headstart.models.pretrained.modules import pretrained_module, random_twin, require_text_output
+from headstart.models.pretrained.prompts import Prompt
+from headstart.models.pretrained.seq2seq import Seq2SeqNetwork
 from headstart.models.pretrained.settings import PretrainedSettings
 from headstart.models.pretrained.tokenizers import (
     CausalTokenizer,
@@ -27,7 +27,9 @@ from headstart.models.pretrained.tokenizers import (
     Seq2SeqTokenizer,
     SubwordTokenizer,
 )
-from headstart.tasks.example import Example
+
+Wrapper = Callable[[Any], Network]
+"""Makes a network of a transformers module."""
 
 
 def max_positions(config: Any) -> int | None:
@@ -36,64 +38,126 @@ def max_positions(config: Any) -> int | None:
 
 
 def new_tokenizer(
-    settings: PretrainedSettings, checkpoint: HubCheckpoint, train: Sequence[Example], seed: int
+    settings: PretrainedSettings, checkpoint: HubCheckpoint, prompt: Prompt
 ) -> SubwordTokenizer:
-    """Return the checkpoint's tokenizer, with any demonstrations drawn from `train`. No weights are fetched."""
-    if (settings.shots or 0) > len(train):
-        raise InputError(f"shots = {settings.shots}, but there are only {len(train)} training rows to show.")
+    """Return the tokenizer for the checkpoint's family. No weights are fetched."""
     require_text_output(checkpoint)
-    return _tokenizer(settings, checkpoint, random.Random(seed).sample(train, settings.shots or 0))
-
-
-def new_network(settings: PretrainedSettings, checkpoint: HubCheckpoint) -> Network:
-    """Return the network with the checkpoint's weights, or its random twin."""
-    return _network(
-        settings, (random_module if settings.weights == "random" else pretrained_module)(checkpoint)
-    )
-
-
-def load_saved(
-    settings: PretrainedSettings, folder: Path, tensors: Mapping[str, Tensor]
-) -> tuple[SubwordTokenizer, Network]:
-    """Return the tokenizer saved in `folder`, and a network of these tensors."""
-    saved = HubCheckpoint(folder)
-    demonstrations = [] if settings.shots is None else saved_demonstrations(folder)
-    module = saved_module(
-        saved.config, {name.removeprefix("module."): each for name, each in tensors.items()}
-    )
-    return _tokenizer(settings, saved, demonstrations), _network(settings, module)
-
-
-def _tokenizer(
-    settings: PretrainedSettings, checkpoint: HubCheckpoint, shown: Sequence[Example]
-) -> SubwordTokenizer:
-    config, tokenizer = checkpoint.config, checkpoint.tokenizer
+    config, tokenizer, name = checkpoint.config, checkpoint.tokenizer, settings.checkpoint
     if tokenizer.eos_token_id is None:
-        raise InputError(
-            f"The tokenizer of {settings.checkpoint!r} has no end token. Choose a checkpoint with one."
-        )
-    if type(tokenizer).__name__.startswith("MBart") and settings.shots is None:
-        return MBartTokenizer(tokenizer, config, settings.language)
+        raise InputError(f"The tokenizer of {name!r} has no end token. Choose a checkpoint with one.")
+    if type(tokenizer).__name__.startswith("MBart"):
+        return MBartTokenizer(tokenizer, prompt, config, settings.language)
     if hasattr(tokenizer, "src_lang"):
         raise InputError(
-            f"{settings.checkpoint!r} needs language codes, and headstart knows only mBART's. Use that, or mT5."
+            f"{name!r} needs language codes, and headstart knows only mBART's. Use that, or mT5."
+        )
+    if getattr(tokenizer, "separate_vocabs", False):
+        raise InputError(
+            f"{name!r} has separate source and target vocabularies. Choose a checkpoint with one."
         )
     if settings.language:
-        raise InputError(f"language is for mBART, and has no effect on {settings.checkpoint!r}. Remove it.")
+        raise InputError(f"language is for mBART, and has no effect on {name!r}. Remove it.")
+    if config.is_encoder_decoder:
+        return Seq2SeqTokenizer(tokenizer, prompt, config)
+    if settings.shots is None:
+        return CausalTokenizer(tokenizer, prompt)
+    return (ChatTokenizer if tokenizer.chat_template else FewShotTokenizer)(
+        tokenizer, prompt, checkpoint.end_ids()
+    )
+
+
+def new_network(
+    settings: PretrainedSettings, checkpoint: HubCheckpoint, tokenizer: SubwordTokenizer, device: torch.device
+) -> Network:
+    """Return the network before training: the checkpoint or its random twin, with any adapters and freezing."""
+    module, probe = pretrained_module(checkpoint), _probe(settings, checkpoint)
+    # A twin is checked with the checkpoint's weights too: small random ones can hide a fault until they are trained.
+    wrap = _checked_wrapper(settings, module.to(device), probe, checkpoint.origin)
+    if settings.weights == "random":
+        distinct = set(dict(module.named_parameters()))
+        del module
+        module = random_twin(checkpoint, distinct, probe)
+    limit_training(settings, module)
+    network = _with_stops(wrap(module.to(device)), tokenizer)
+    if settings.weights == "pretrained" and not settings.trains_all_weights:
+        network.unsaved = frozenset(network.tensors()) - _changed_by_training(settings, network)
+    key = ["bf16", checkpoint.origin, settings.weights, type(network).__name__, device.type]
+    network.bf16_fault = lambda each: self_check.cached(key, partial(self_check.bf16_fault, each, probe))
+    return network
+
+
+def saved_network(
+    settings: PretrainedSettings,
+    saved: HubCheckpoint,
+    module: Any,
+    tokenizer: SubwordTokenizer,
+    origin: str | None,
+) -> Network:
+    """Return the network of a module that was saved whole. `origin` is that of the checkpoint it began as."""
+    probe = _probe(settings, saved)
+    network = _with_stops(_checked_wrapper(settings, module, probe, origin)(module), tokenizer)
+    network.bf16_fault = partial(self_check.bf16_fault, batch=probe)
+    return network
+
+
+def limit_training(settings: PretrainedSettings, module: Any) -> None:
+    """Apply the settings `lora` and `freeze` to a module."""
+    if settings.lora:
+        add_adapters(module, settings.lora)
+    if settings.freeze:
+        freeze(module, settings.freeze)
+
+
+def _changed_by_training(settings: PretrainedSettings, network: Network) -> set[str]:
     if settings.shots is not None:
-        if config.is_encoder_decoder:
-            raise InputError(
-                f"shots is for decoder-only models, and {settings.checkpoint!r} is an encoder-decoder."
-            )
-        ends = getattr(config, "eos_token_id", None)
-        return FewShotTokenizer(tokenizer, shown, ends if isinstance(ends, list) else [])
-    if not config.is_encoder_decoder:
-        return CausalTokenizer(tokenizer)
-    return Seq2SeqTokenizer(tokenizer, config)
+        return set()
+    return {name for name, parameter in network.named_parameters() if parameter.requires_grad}
 
 
-def _network(settings: PretrainedSettings, module: Any) -> Network:
-    config = module.config
-    if settings.fast and (architecture := architecture_for(config)):
-        return PackedNetwork(module, architecture, max_positions(config))
-    return (Seq2SeqNetwork if config.is_encoder_decoder else CausalNetwork)(module, max_positions(config))
+def _with_stops(network: Network, tokenizer: SubwordTokenizer) -> Network:
+    if isinstance(network, CausalNetwork):
+        network.last_ids, network.end_id = tokenizer.last_ids, tokenizer.end
+    return network
+
+
+def _probe(settings: PretrainedSettings, checkpoint: HubCheckpoint) -> Batch:
+    """Return the rows of the self-check, in the family's default form."""
+    tokenizer = new_tokenizer(settings.model_copy(update={"shots": None}), checkpoint, Prompt())
+    return Batch.of(self_check.ROWS, tokenizer.encode(self_check.ROWS))
+
+
+def _checked_wrapper(settings: PretrainedSettings, module: Any, probe: Batch, origin: str | None) -> Wrapper:
+    """Return the fastest way to compute with the module that passes the self-check, or refuse the checkpoint."""
+    for name, wrap in _wrappers(settings, module):
+        key = ["fp32", origin, name, module.device.type]
+        fault = self_check.cached(
+            key if origin else None, partial(self_check.fp32_fault, wrap(module), probe)
+        )
+        if not fault:
+            return wrap
+    raise InputError(
+        f"headstart cannot be trusted with {settings.checkpoint!r}, a {module.config.model_type} model: {fault}. "
+        "Choose a checkpoint of another architecture."
+    )
+
+
+def _wrappers(settings: PretrainedSettings, module: Any) -> Iterator[tuple[str, Wrapper]]:
+    """Yield the ways to compute with the module, by name, from the fastest down."""
+    config, positions = module.config, max_positions(module.config)
+    if config.is_encoder_decoder:
+        # The fast path reads a layer's weights directly and adds a gradient to each, so it would skip
+        # adapters and train frozen weights.
+        if (
+            settings.fast
+            and not (settings.lora or settings.freeze)
+            and (architecture := architecture_for(config))
+        ):
+            yield "fast path", partial(PackedNetwork, describe=architecture, max_positions=positions)
+        yield "own modules", partial(Seq2SeqNetwork, max_positions=positions)
+        return
+    # A recurrent state may take in so little of the padding that a check would miss it.
+    if not getattr(module, "_is_stateful", False):
+        if settings.fast and settings.shots is not None:
+            yield "shared prefix", partial(CausalNetwork, max_positions=positions, shares_prefix=True)
+        yield "left padding", partial(CausalNetwork, max_positions=positions)
+    yield "right padding", partial(RightPaddedNetwork, max_positions=positions)

@@ -5,15 +5,22 @@ from collections.abc import Iterator
 from headstart.infra.errors import InputError
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import Note, Splits
-from headstart.models.pretrained.building import max_positions, new_tokenizer
+from headstart.models.pretrained.building import limit_training, max_positions, new_tokenizer
+from headstart.models.pretrained.modules import empty_module
+from headstart.models.pretrained.prompts import SOURCE, Prompt, draw_demonstrations
 from headstart.models.pretrained.settings import PretrainedSettings
+from headstart.models.pretrained.tokenizers import SubwordTokenizer
 
 
 def check_rows(settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: Splits) -> Iterator[Note]:
-    """Check that the tokenizer can write every word, and that the rows fit the model's positions."""
-    config, tokenizer = checkpoint.config, new_tokenizer(settings, checkpoint, splits["train"], seed=0)
+    """Check the words against the tokenizer, the lengths against the positions, the prompt and what is trained."""
+    shown = draw_demonstrations(splits.get("train", ()), settings.shots or 0, seed=0)
+    tokenizer = new_tokenizer(settings, checkpoint, Prompt(settings.prompt, shown))
+    rows = [row for split in splits.values() for row in split]
+    for marker in {row.marker for row in rows}:
+        tokenizer.text(marker, "")  # refuses a marker that has no template
     try:
-        source, labels = tokenizer.longest([row for rows in splits.values() for row in rows])
+        source, labels = tokenizer.longest(rows)
     except InputError as error:
         yield Note("spelling", "fail", str(error))
         return
@@ -23,11 +30,8 @@ def check_rows(settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: 
         yield Note("spelling", "warn", message)
     else:
         yield Note("spelling", "pass", "The tokenizer spells every word.")
-    needed, limit = (
-        max(source, labels) if config.is_encoder_decoder else source + labels,
-        max_positions(config),
-    )
-    if limit and needed > limit:
+    needed = max(source, labels) if checkpoint.config.is_encoder_decoder else source + labels
+    if (limit := max_positions(checkpoint.config)) and needed > limit:
         message = f"Rows need up to {needed:,} positions, and the model has {limit:,}. Shorten them."
         yield Note("lengths", "fail", message)
     elif settings.max_output_tokens and labels - tokenizer.forced > settings.max_output_tokens:
@@ -38,3 +42,35 @@ def check_rows(settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: 
         yield Note(
             "lengths", "pass", f"Rows need up to {needed:,} positions" + (f" of {limit:,}." if limit else ".")
         )
+    if settings.prompt:
+        yield _check_prompt(tokenizer)
+    if settings.lora or settings.freeze:
+        limit_training(settings, module := empty_module(checkpoint))
+        sizes = [(parameter.numel(), parameter.requires_grad) for parameter in module.parameters()]
+        trained = sum(size for size, is_trained in sizes if is_trained)
+        yield Note(
+            "training",
+            "pass",
+            f"About {trained:,} of {sum(size for size, _ in sizes):,} weights are trained.",
+        )
+
+
+def _check_prompt(tokenizer: SubwordTokenizer) -> Note:
+    prompts = tokenizer.exact_prompts()
+    if len(set(prompts.values())) < len(prompts):
+        return Note(
+            "prompt",
+            "warn",
+            f"The prompt does not tell the markers {', '.join(prompts)} apart, so the model cannot know what a row "
+            "asks for. Put {marker} in it, or give a table with a prompt for each marker.",
+        )
+    # A template is not escaped, so that its special tokens are meant as such.
+    characters = sorted({each for text in prompts.values() for each in text.replace(SOURCE, "")})
+    ids = tokenizer.escaper.encode_raw(characters)
+    if lost := [
+        each for each, found in zip(characters, ids, strict=True) if tokenizer.inner.unk_token_id in found
+    ]:
+        return Note(
+            "prompt", "warn", f"The tokenizer reads {' '.join(map(repr, lost))} in the prompt as unknown."
+        )
+    return Note("prompt", "pass", f"The model reads {' or '.join(map(repr, prompts.values()))}.")

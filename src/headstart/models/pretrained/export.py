@@ -9,13 +9,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import GenerationConfig
 
-from headstart.infra.errors import InputError
 from headstart.infra.progress import say
 from headstart.infra.storage import replacing
 from headstart.models.hub import quietly
 from headstart.models.neural import NeuralModel
-from headstart.models.pretrained.prompting import FewShotTokenizer
-from headstart.models.pretrained.tokenizers import ARROW, ESCAPES_FILE, MBartTokenizer, SubwordTokenizer
+from headstart.models.pretrained.lora import merge_adapters
+from headstart.models.pretrained.prompts import ARROW, PROMPTS_FILE
+from headstart.models.pretrained.tokenizers import ESCAPES_FILE, MBartTokenizer, SubwordTokenizer
 from headstart.tasks.example import Example
 
 
@@ -23,11 +23,12 @@ def write_export(model: NeuralModel, saved: Path, out: Path, languages: Sequence
     """Write the model, which was loaded from `saved`, to the new folder `out`."""
     tokenizer = model.tokenizer
     assert isinstance(tokenizer, SubwordTokenizer)
-    if isinstance(tokenizer, FewShotTokenizer):
-        raise InputError("A prompted model is its checkpoint unchanged, so there is nothing to export.")
     module: Any = model.network.module
     inner, causal = tokenizer.inner, not module.config.is_encoder_decoder
-    (row,) = tokenizer.encode([Example("a", "", language=languages[0] if languages else "")])
+    if hasattr(module, "peft_config"):
+        merge_adapters(module)
+    prompts = json.loads((saved / PROMPTS_FILE).read_bytes()) if tokenizer.prompt.template else {}
+    (row,) = tokenizer.encode([Example("a", "", next(iter(prompts), ""), next(iter(languages), ""))])
     code = inner.convert_ids_to_tokens(row.labels[0] if tokenizer.forced else row.start)
     if mbart := isinstance(tokenizer, MBartTokenizer):
         inner.src_lang = inner.tgt_lang = code
@@ -47,13 +48,19 @@ def write_export(model: NeuralModel, saved: Path, out: Path, languages: Sequence
         loader=PackageLoader(__package__, ""), undefined=StrictUndefined, trim_blocks=True
     )
     readme = templates.get_template("export.md.jinja").render(
-        causal=causal, arrow=ARROW, language=code if mbart else None, forced=tokenizer.forced, **escapes
+        prompts=prompts,
+        causal=causal,
+        arrow=ARROW,
+        language=code if mbart else None,
+        forced=tokenizer.forced,
+        **escapes,
     )
 
     with replacing(out) as staged, quietly():
         module.save_pretrained(staged)
         inner.save_pretrained(staged)
-        shutil.copy(saved / ESCAPES_FILE, staged)
+        for name in (ESCAPES_FILE, PROMPTS_FILE) if prompts else (ESCAPES_FILE,):
+            shutil.copy(saved / name, staged)
         (staged / "README.md").write_text(readme + "\n", encoding="utf-8")
     if escaped := escapes["escaped"]:
         say(

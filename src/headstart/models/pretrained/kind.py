@@ -1,14 +1,22 @@
 """The kind `pretrained`. transformers takes seconds to import, so only the methods that need it do so."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from headstart.infra.errors import InputError
+from headstart.infra.storage import reading, write_json
 from headstart.infra.validation import Table
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import ModelKind, Note, Splits
+from headstart.models.pretrained.prompts import (
+    PROMPTS_FILE,
+    Prompt,
+    draw_demonstrations,
+    saved_demonstrations,
+)
 from headstart.models.pretrained.settings import PretrainedSettings
 from headstart.tasks.example import Example
 
@@ -18,7 +26,8 @@ if TYPE_CHECKING:
     from headstart.models.neural import NeuralModel
     from headstart.models.text import TextFormat
 
-_FINE_TUNING_RATE = 5e-5
+_FINE_TUNING_RATE, _LORA_RATE = 5e-5, 5e-4
+_BASE_FILE = "base.json"
 
 
 class PretrainedKind(ModelKind[PretrainedSettings]):
@@ -27,7 +36,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
     Settings = PretrainedSettings
     description = "A Hugging Face encoder-decoder or decoder-only model, or its random twin"
     path_settings = frozenset({"checkpoint"})
-    free_settings = frozenset({"fast", "language"})
+    free_settings = frozenset({"fast", "language", "prompt"})
 
     @cached_property
     def checkpoint(self) -> HubCheckpoint:
@@ -41,16 +50,34 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         """Whether the checkpoint has no encoder."""
         return not self.checkpoint.config.is_encoder_decoder
 
+    @property
+    def needs_training_rows(self) -> bool:
+        """Whether it is trained or shown demonstrations."""
+        return self.settings.shots != 0
+
+    @property
+    def starts_at_random(self) -> bool:
+        """Whether it is the random twin, or is pre-trained further."""
+        return self.settings.weights == "random" or bool(self.settings.pretrain)
+
     def training_settings(self, given: Table) -> Table:
-        """Default to the usual fine-tuning rate. A prompted model takes no steps."""
+        """Default to the usual learning rate of fine-tuning or of LoRA. A prompted model takes no steps."""
         prompted = {} if self.settings.shots is None else {"max_steps": 0}
-        return {"learning_rate": _FINE_TUNING_RATE} | given | prompted
+        return {"learning_rate": _LORA_RATE if self.settings.lora else _FINE_TUNING_RATE} | given | prompted
 
     def controls(self) -> dict[str, PretrainedSettings]:
-        """Return the twin with random weights."""
-        if self.settings.weights == "random":
-            return {}
-        return {"random twin": self.settings.model_copy(update={"weights": "random"})}
+        """Return the twin with random weights and, if some weights are frozen, the model with none frozen."""
+        settings, found = self.settings, {}
+        if settings.weights == "pretrained":
+            found["random twin"] = settings.model_copy(update={"weights": "random"})
+        if settings.lora or settings.freeze:
+            found["full fine-tuning"] = settings.model_copy(update={"lora": None, "freeze": None})
+        return found
+
+    def require_sentence_scores(self) -> None:
+        """Refuse an encoder-decoder."""
+        if not self.decoder_only:
+            super().require_sentence_scores()
 
     def pretraining_roles(self) -> tuple[str, str]:
         """Name the controls of `pretrain`. Both have the checkpoint's vocabulary."""
@@ -66,7 +93,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
             raise InputError("A model with shots is never trained. Remove shots, or pretrain.")
         if pretrain["vocabulary_size"]:
             raise InputError("A checkpoint keeps its own vocabulary. Remove vocabulary_size.")
-        tokenizer = new_tokenizer(self.settings, self.checkpoint, [], 0)
+        tokenizer = new_tokenizer(self.settings, self.checkpoint, Prompt())
         super().check_pretraining(pretrain)
         check_objective(pretrain["objective"], text_format(tokenizer, self.checkpoint.origin))
 
@@ -74,15 +101,24 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         """Check that the tokenizer can write every word, and that the rows fit the model's positions."""
         from headstart.models.pretrained.checks import check_rows
 
-        return check_rows(self.settings, self.checkpoint, splits)
+        settings = self.settings
+        untrained = "train" not in splits and not (settings.init or settings.pretrain)
+        if untrained and (settings.lora or settings.freeze or settings.shots):
+            raise InputError(
+                "This task has no training rows, so lora, freeze and shots would have no effect. Give the model "
+                "`tasks` that leave it out. To score a model after training, use `headstart evaluate`."
+            )
+        return check_rows(settings, self.checkpoint, splits)
 
     def origins(self) -> dict[str, str]:
         """Return the checkpoint's commit or hash."""
         return {"checkpoint": self.checkpoint.origin}
 
     def weight_bytes(self) -> int | None:
-        """Return the size of the checkpoint's weights, without downloading them."""
-        return self.checkpoint.weight_bytes()
+        """Return the size of the saved weights without downloading them, or None if only some are saved."""
+        if self.settings.trains_all_weights or self.settings.weights == "random":
+            return self.checkpoint.weight_bytes()
+        return None if self.settings.shots is None else 0
 
     def build(self, splits: Splits, seed: int, device: "torch.device") -> "NeuralModel":
         """Load the checkpoint, or draw its random twin."""
@@ -90,12 +126,22 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         from headstart.models.neural import NeuralModel, with_slack
         from headstart.models.pretrained import building
 
+        settings = self.settings
+        prompt = Prompt(
+            settings.prompt, draw_demonstrations(splits.get("train", ()), settings.shots or 0, seed)
+        )
         with seeded(seed):
-            tokenizer = building.new_tokenizer(self.settings, self.checkpoint, splits["train"], seed)
+            tokenizer = building.new_tokenizer(settings, self.checkpoint, prompt)
             _, longest = tokenizer.longest([row for rows in splits.values() for row in rows])
-            network = building.new_network(self.settings, self.checkpoint)
-        limit = self.settings.max_output_tokens or with_slack(longest)
-        return NeuralModel(self.settings, tokenizer, network.to(device), limit, seed)
+            network = building.new_network(settings, self.checkpoint, tokenizer, device)
+        return NeuralModel(
+            settings, tokenizer, network, settings.max_output_tokens or with_slack(longest), seed
+        )
+
+    def prompts(self, model: "NeuralModel") -> dict[str, str]:
+        """Return by marker the exact prompt, if there is a template or there are shots."""
+        tokenizer: Any = model.tokenizer
+        return tokenizer.exact_prompts() if self.settings.prompt or self.settings.shots is not None else {}
 
     def build_for_text(
         self, vocabulary: Callable[[], object], positions: int, seed: int, device: "torch.device"
@@ -103,29 +149,66 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         """Load the checkpoint for continued pre-training. It keeps its own vocabulary."""
         from headstart.models.pretrained.text import text_format
 
-        model = self.build({"train": [Example("a", "a")]}, seed, device)
+        marker = next(iter(self.settings.prompt), "") if isinstance(self.settings.prompt, dict) else ""
+        model = self.build({"train": [Example("a", "a", marker)]}, seed, device)
         return model, text_format(model.tokenizer, self.checkpoint.origin)
 
     def save(self, model: "NeuralModel", folder: Path) -> None:
-        """Write the model with its configuration, so that loading it needs no hub."""
-        module: Any = model.network.module
-        module.config.save_pretrained(folder)
+        """Write the trained weights. If that is all of them, add the files that let it load without the hub."""
+        if self.settings.trains_all_weights:
+            module: Any = model.network.module
+            tokenizer: Any = model.tokenizer
+            module.config.save_pretrained(folder)
+            tokenizer.inner.save_pretrained(folder)
+        else:
+            write_json(folder / _BASE_FILE, {"origin": self.checkpoint.origin})
+        if prompts := self.prompts(model):
+            write_json(folder / PROMPTS_FILE, prompts)
         super().save(model, folder)
 
     def load(self, folder: Path, device: "torch.device") -> "NeuralModel":
-        """Return the model that `save` wrote."""
+        """Return the model that `save` wrote. Weights that were not trained come from the recorded checkpoint."""
         from headstart.models.hardware import seeded
         from headstart.models.pretrained import building
+        from headstart.models.pretrained.modules import saved_module
         from headstart.models.saving import SavedModel
 
-        saved = SavedModel(folder)
+        settings, saved = self.settings, SavedModel(folder)
+        prompt = Prompt(settings.prompt, saved_demonstrations(folder) if settings.shots else ())
         with seeded(saved.seed):
-            tokenizer, network = building.load_saved(self.settings, folder, saved.tensors)
-        return saved.restore(self.settings, tokenizer, network, device)
+            # Version 0.1 saved a prompted model whole too.
+            if settings.trains_all_weights or (saved.tensors and (folder / "config.json").exists()):
+                whole = HubCheckpoint(folder)
+                tokenizer = building.new_tokenizer(settings, whole, prompt)
+                tensors = {name.removeprefix("module."): each for name, each in saved.tensors.items()}
+                module = saved_module(whole.config, tensors).to(device)
+                network = building.saved_network(
+                    settings, whole, module, tokenizer, self.recorded.get("checkpoint")
+                )
+            else:
+                base = self._base_of(folder)
+                tokenizer = building.new_tokenizer(settings, base, prompt)
+                network = building.new_network(settings, base, tokenizer, device)
+        return saved.restore(settings, tokenizer, network, device)
+
+    def _base_of(self, folder: Path) -> HubCheckpoint:
+        """Return the checkpoint that has the weights which `save` left out."""
+        with reading(path := folder / _BASE_FILE):
+            origin = json.loads(path.read_bytes())["origin"]
+        base = HubCheckpoint(self.settings.checkpoint, self.settings.revision, origin)
+        if base.origin != origin:
+            raise InputError(
+                f"The model in {folder} needs the weights of {base.name!r}, which have changed since it was "
+                "made. Restore that checkpoint, or run the study again in another folder."
+            )
+        self.checkpoint = base  # a model that starts from this one has the same base
+        return base
 
     def export(self, folder: Path, out: Path, languages: Sequence[str]) -> None:
-        """Write the model saved in `folder` for plain transformers."""
+        """Write the model saved in `folder` for plain transformers, with any adapters merged."""
         from headstart.models.hardware import choose_device
         from headstart.models.pretrained.export import write_export
 
+        if self.settings.shots is not None:
+            raise InputError("A prompted model is its checkpoint unchanged, so there is nothing to export.")
         write_export(self.load(folder, choose_device("cpu")), folder, out, languages)

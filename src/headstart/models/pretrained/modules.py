@@ -1,6 +1,7 @@
 """The transformers module of a checkpoint: with its own weights, with saved ones, or with random ones."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
@@ -8,7 +9,13 @@ import transformers
 from torch import nn
 
 from headstart.infra.errors import InputError
+from headstart.models.batch import Batch
 from headstart.models.hub import PLAIN_MODULES, HubCheckpoint, quietly
+from headstart.models.pretrained.self_check import own_logits
+
+# In nats above a uniform guess. Logits of variance 1, as the original T5 starts with, cost half a nat.
+_MOST_EXCESS_LOSS, _EXCESS_OF_UNIT_LOGITS = 1.5, 0.5
+_MOST_SHRINKS = 20
 
 
 def _classes(config: Any) -> Any:
@@ -48,13 +55,18 @@ def saved_module(config: Any, tensors: Mapping[str, torch.Tensor]) -> Any:
         )
 
 
-def random_module(checkpoint: HubCheckpoint) -> Any:
-    """Return a module with the checkpoint's shapes and tying, and weights from torch's global generator.
+def empty_module(checkpoint: HubCheckpoint) -> Any:
+    """Return a module whose weights have shapes and no values."""
+    with torch.device("meta"):
+        return checkpoint.random_model(_auto_class(checkpoint.config))
+
+
+def random_twin(checkpoint: HubCheckpoint, distinct: Collection[str], probe: Batch) -> Any:
+    """Return a module with weights from torch's global generator, in which those named in `distinct` are not tied.
 
     A model built from a configuration ties its output matrix even where the checkpoint's is separate, as
     mT5's is. Such a matrix is drawn anew, with the spread of the one that it was tied to.
     """
-    distinct = set(dict(pretrained_module(checkpoint).named_parameters()))
     module = checkpoint.random_model(_auto_class(checkpoint.config))
     own = dict(module.named_parameters())
     for name, tied in list(module.named_parameters(remove_duplicate=False)):
@@ -65,4 +77,28 @@ def random_module(checkpoint: HubCheckpoint) -> Any:
                 attribute,
                 nn.Parameter(torch.randn_like(tied) * tied.detach().std()),
             )
+    _flatten_predictions(module, probe)
     return module
+
+
+@torch.no_grad()
+def _flatten_predictions(module: Any, probe: Batch) -> None:
+    """Shrink an output matrix that makes a new model confident, as the default of mT5 and T5 1.1 does.
+
+    Its first loss would be far above the logarithm of the vocabulary's size, which pre-training would then
+    seem to have gained.
+    """
+
+    def excess_loss() -> float:
+        log_probs = next(own_logits(module, probe)).log_softmax(-1)
+        return float(-log_probs.mean()) - math.log(log_probs.shape[-1])
+
+    module.eval()
+    if (excess := excess_loss()) > _MOST_EXCESS_LOSS:
+        for _ in range(_MOST_SHRINKS):
+            if excess <= _EXCESS_OF_UNIT_LOGITS:
+                break
+            # The excess grows with the scale, at most as its square.
+            module.get_output_embeddings().weight.mul_(min(math.sqrt(_EXCESS_OF_UNIT_LOGITS / excess), 0.9))
+            excess = excess_loss()
+    module.train()

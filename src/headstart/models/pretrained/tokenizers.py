@@ -1,7 +1,4 @@
-"""The special tokens that each family of checkpoints puts around a source and a target.
-
-The marker is a prefix: `quest: ...`.
-"""
+"""The special tokens that each family of checkpoints puts around a prompt and a target."""
 
 import re
 from collections.abc import Sequence
@@ -12,28 +9,34 @@ from headstart.infra.errors import InputError, suggest
 from headstart.infra.storage import write_json
 from headstart.models.batch import Encoded
 from headstart.models.pretrained.escaping import Escaper
+from headstart.models.pretrained.prompts import ARROW, SOURCE, Prompt, gap_after
 from headstart.tasks.example import Example
 
-ARROW = " =>"
 ESCAPES_FILE = "spelling.json"
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}_[A-Z]{2}")
 
 
-def prefixed(example: Example) -> str:
-    """Return the source with its marker as a prefix."""
-    return f"{example.marker}: {example.source}" if example.marker else example.source
-
-
 class SubwordTokenizer:
-    """Wraps a checkpoint's own tokenizer, `inner`. Subclasses add the special tokens of a family."""
+    """Wraps a checkpoint's own tokenizer, `inner`. Subclasses add the special tokens of a family.
+
+    Attributes:
+        markers: Those of the rows that `longest` has measured.
+    """
 
     end_ids: frozenset[int]
+    last_ids: frozenset[int] = frozenset()
     forced = 0
 
-    def __init__(self, tokenizer: Any) -> None:
-        self.inner, self.escaper = tokenizer, Escaper(tokenizer)
+    def __init__(self, tokenizer: Any, prompt: Prompt) -> None:
+        self.inner, self.escaper, self.prompt = tokenizer, Escaper(tokenizer), prompt
         self.end: int = tokenizer.eos_token_id
         self.end_ids = frozenset({self.end})
+        self.markers: set[str] = set()
+        self._lines = prompt.lines(self.escaper.escape)
+
+    def text(self, marker: str, source: str) -> str:
+        """Return all the text that the model reads before its answer. `source` is already escaped."""
+        raise NotImplementedError
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         """Return the token ids of each example."""
@@ -43,21 +46,23 @@ class SubwordTokenizer:
         """Return the text of an output."""
         return " ".join(self.escaper.decode(ids).split())
 
+    def exact_prompts(self) -> dict[str, str]:
+        """Return by marker the text that the model reads, with `{source}` in the place of the row's source."""
+        return {marker: self.text(marker, SOURCE) for marker in sorted(self.markers)}
+
     def banned_tokens(self, examples: Sequence[Example]) -> None:
         """Return None, since any token may be written."""
-        return
 
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
-        """Return the most tokens in a source, and in a target."""
-        # One row of each language shows how many special tokens there are, and that the language is known.
-        blanks = [
-            Example("", "", language=language) for language in sorted({row.language for row in examples})
-        ]
-        frames = self.encode(blanks)
+        """Return the most tokens in a source with its prompt, and in a target."""
+        # An empty row of each marker and language shows how many tokens are added, and that both are known.
+        groups = sorted({(row.marker, row.language) for row in examples})
+        blanks = self.encode([Example("", "", marker, language) for marker, language in groups])
+        self.markers |= {marker for marker, _ in groups}
         return (
-            self.escaper.longest(map(prefixed, examples)) + max(len(row.source) for row in frames),
-            self.escaper.longest(example.target for example in examples)
-            + max(len(row.labels) for row in frames),
+            self.escaper.longest(row.source for row in examples) + max(len(row.source) for row in blanks),
+            self.escaper.longest((row.target for row in examples), target=True)
+            + max(len(row.labels) for row in blanks),
         )
 
     def unknown_words(self, examples: Sequence[Example]) -> list[str]:
@@ -65,33 +70,49 @@ class SubwordTokenizer:
         return []
 
     def save(self, folder: Path) -> None:
-        """Write the tokenizer's files and its escapes."""
-        self.inner.save_pretrained(folder)
+        """Write the escapes and the demonstrations."""
         write_json(folder / ESCAPES_FILE, self.escaper.describe())
+        self.prompt.save(folder)
+
+    def _texts(self, examples: Sequence[Example]) -> list[str]:
+        return [self.text(row.marker, self.escaper.escape(row.source)) for row in examples]
 
 
 class Seq2SeqTokenizer(SubwordTokenizer):
     """Adds the special tokens that the checkpoint's tokenizer adds: `X </s>` for T5, `<s> X </s>` for BART."""
 
-    def __init__(self, tokenizer: Any, config: Any) -> None:
-        super().__init__(tokenizer)
-        self._source = self._frame(tokenizer("a")["input_ids"])
-        self._target = self._frame(tokenizer(text_target="a")["input_ids"])
-        self.forced = len(self._target[0])
+    def __init__(self, tokenizer: Any, prompt: Prompt, config: Any) -> None:
+        super().__init__(tokenizer, prompt)
+        self._source = self._special_tokens(tokenizer("a")["input_ids"])
+        self._target = self._special_tokens(tokenizer(text_target="a")["input_ids"])
         start = getattr(config, "decoder_start_token_id", None)
+        if (
+            start is None
+            and (start := getattr(getattr(config, "decoder", None), "bos_token_id", None)) is not None
+        ):
+            # T5Gemma's decoder starts from the token that its tokenizer puts first, and does not write it again.
+            self._target = [token for token in self._target[0] if token != start], self._target[1]
         self._start: int = tokenizer.pad_token_id if start is None else start
+        self.forced = len(self._target[0])
         if self.end not in self._target[1]:
             self._target[1].append(self.end)
 
-    def _frame(self, ids: list[int]) -> tuple[list[int], list[int]]:
-        text = [at for at, token in enumerate(ids) if token not in self.inner.all_special_ids]
-        return ids[: text[0]], ids[text[-1] + 1 :]
+    def text(self, marker: str, source: str) -> str:
+        """Return the demonstrations and the filled template. `source` is already escaped."""
+        return self._lines + self.prompt.question(
+            marker, source, self.escaper.escape, arrow=bool(self._lines)
+        )
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         """Return the token ids of each example."""
-        sources = self.escaper.encode([prefixed(example) for example in examples])
-        targets = self.escaper.encode([example.target for example in examples])
+        sources = self.escaper.encode_raw(self._texts(examples))
+        targets = self.escaper.encode([example.target for example in examples], target=True)
         return list(map(self._row, examples, sources, targets))
+
+    def _special_tokens(self, ids: list[int]) -> tuple[list[int], list[int]]:
+        """Return those before the text, and those after it."""
+        text = [at for at, token in enumerate(ids) if token not in self.inner.all_special_ids]
+        return ids[: text[0]], ids[text[-1] + 1 :]
 
     def _row(self, example: Example, source: list[int], target: list[int]) -> Encoded:
         return Encoded(
@@ -104,8 +125,8 @@ class Seq2SeqTokenizer(SubwordTokenizer):
 class MBartTokenizer(Seq2SeqTokenizer):
     """Adds each row's language code: last in mBART-cc25, whose decoder starts from it, and first in mBART-50."""
 
-    def __init__(self, tokenizer: Any, config: Any, language: str | None) -> None:
-        super().__init__(tokenizer, config)
+    def __init__(self, tokenizer: Any, prompt: Prompt, config: Any, language: str | None) -> None:
+        super().__init__(tokenizer, prompt, config)
         self._language = language
         self.forced = int("MBart50" in type(tokenizer).__name__)
         codes = {token: at for token, at in tokenizer.get_vocab().items() if _LANGUAGE_CODE.fullmatch(token)}
@@ -126,27 +147,40 @@ class MBartTokenizer(Seq2SeqTokenizer):
 
 
 class CausalTokenizer(SubwordTokenizer):
-    """Writes a row for a decoder-only model, as `quest: SOURCE => TARGET<end>`."""
+    """Writes a row for a decoder-only model, by default as `quest: SOURCE => TARGET<end>`."""
 
-    def __init__(self, tokenizer: Any) -> None:
-        super().__init__(tokenizer)
+    def __init__(self, tokenizer: Any, prompt: Prompt) -> None:
+        super().__init__(tokenizer, prompt)
         begin = tokenizer.bos_token_id
         self._begin = [begin] if tokenizer("a")["input_ids"][0] == begin else []
+        self._start: int = self.end if begin is None else begin
 
-    def prompts(self, examples: Sequence[Example]) -> list[list[int]]:
-        """Return the ids of all that comes before each target."""
-        return [
-            self._begin + ids
-            for ids in self.escaper.encode([prefixed(example) + ARROW for example in examples])
-        ]
-
-    def answers(self, examples: Sequence[Example]) -> list[list[int]]:
-        """Return the ids of each target as it stands after the arrow, with the end token."""
-        (arrow,) = self.escaper.encode([ARROW])
-        texts = [f"{ARROW} {example.target}".rstrip() for example in examples]
-        return [[*ids[len(arrow) :], self.end] for ids in self.escaper.encode(texts)]
+    def text(self, marker: str, source: str) -> str:
+        """Return the demonstrations and the filled template. A space at the end is left to the answer."""
+        return self._lines + self.prompt.question(marker, source, self.escaper.escape, arrow=True).rstrip(" ")
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         """Return the token ids of each example."""
-        pairs = zip(self.prompts(examples), self.answers(examples), strict=True)
+        texts = self._texts(examples)
+        prompts = [self._begin + ids or [self._start] for ids in self.escaper.encode_raw(texts)]
+        pairs = zip(prompts, self.answers(examples, texts), strict=True)
         return [Encoded(prompt[:-1], prompt[-1], labels) for prompt, labels in pairs]
+
+    def answers(self, examples: Sequence[Example], prompts: Sequence[str]) -> list[list[int]]:
+        """Return the ids of each target as it stands after its prompt, with the end token."""
+        targets = [self.escaper.escape(row.target) for row in examples]
+        return [[*ids, self.end] for ids in self.in_running_text(prompts, targets)]
+
+    def in_running_text(self, prompts: Sequence[str], answers: Sequence[str]) -> list[list[int]]:
+        """Return the ids of each escaped answer as it stands after its prompt: after a space, or on a new line."""
+        found: dict[int, list[int]] = {}
+        for gap, context in ((" ", self.escaper.escape(ARROW)), ("", "a\n")):
+            rows = [at for at, prompt in enumerate(prompts) if gap_after(prompt) == gap]
+            texts = [(gap + answers[at]).rstrip(" ") for at in rows]
+            found.update(zip(rows, self.escaper.encode_after(context, texts), strict=True))
+        return [found[at] for at in range(len(prompts))]
+
+    def encode_sentences(self, sentences: Sequence[str]) -> list[Encoded]:
+        """Return the ids of whole sentences, each after the start token and without an end token."""
+        ids = self.escaper.encode_raw(sentences, split_special_tokens=True)
+        return [Encoded([], self._start, labels) for labels in ids]

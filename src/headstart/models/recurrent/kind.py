@@ -54,7 +54,8 @@ class LSTMKind(ModelKind[RecurrentSettings]):
         if settings.features:
             from headstart.models.features.cache import check_features
 
-            check_features(settings.features, self.recorded.get("features"))
+            words = {word for rows in splits.values() for row in rows for word in row.source.split()}
+            yield from check_features(settings.features, self.recorded.get("features"), words)
         if settings.glove:
             from headstart.models.features.glove import read_glove
 

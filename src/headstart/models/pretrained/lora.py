@@ -1,0 +1,54 @@
+"""Low-rank adapters (Hu et al. 2022), through peft."""
+
+import warnings
+from typing import Any
+
+from headstart.infra.errors import InputError, first_line, suggest
+from headstart.models.pretrained.settings import LoraSettings
+
+
+def add_adapters(module: Any, settings: LoraSettings) -> None:
+    """Freeze the module, and add adapters drawn from torch's global generator. At first they change nothing."""
+    try:
+        import peft
+    except ImportError as error:
+        raise InputError("lora needs peft: pip install 'headstart[lora]'") from error
+    for wanted in settings.modules or ():
+        _check_name(module, wanted)
+    config = peft.LoraConfig(
+        r=settings.rank,
+        lora_alpha=settings.alpha or 2 * settings.rank,
+        lora_dropout=settings.dropout,
+        target_modules=settings.modules or "all-linear",
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "fan_in_fan_out")  # peft corrects it, for GPT-2's transposed layers
+        try:
+            peft.inject_adapter_in_model(config, module)
+        except ValueError as error:
+            raise InputError(
+                f"peft cannot adapt this model: {first_line(error)} Change lora.modules."
+            ) from error
+
+
+def merge_adapters(module: Any) -> None:
+    """Add each adapter to its layer's weights, and remove it."""
+    from peft.tuners.lora import LoraLayer
+
+    for name, layer in reversed(list(module.named_modules())):
+        if isinstance(layer, LoraLayer):
+            layer.merge()
+            module.set_submodule(name, layer.get_base_layer())
+
+
+def _check_name(module: Any, wanted: str) -> None:
+    """Refuse a name that peft would pass over in silence, or one whose weights could not be merged."""
+    layers = dict(module.named_modules(remove_duplicate=False))
+    found = [layer for name, layer in layers.items() if f".{name}".endswith(f".{wanted}")]
+    if not found:
+        known = {name.rpartition(".")[2] for name, layer in layers.items() if hasattr(layer, "weight")}
+        raise InputError(
+            f"lora.modules names {wanted!r}, which is no layer of this model. {suggest(wanted, known)}"
+        )
+    if any(getattr(layer, "weight", None) is module.get_input_embeddings().weight for layer in found):
+        raise InputError(f"lora.modules names {wanted!r}, which holds the token embeddings. Remove it.")

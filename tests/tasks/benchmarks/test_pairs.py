@@ -1,0 +1,102 @@
+"""Minimal pairs: reading them, and scoring them against plain transformers."""
+
+import json
+from collections import Counter
+
+import pytest
+import torch
+import transformers as hf
+
+import headstart
+from headstart.evaluation.pairs import prefer
+from headstart.infra.errors import InputError
+from headstart.spec.study import load_study
+from headstart.tasks.builtin import builtin_task
+from headstart.tasks.example import Example
+from headstart.tasks.loading import TaskSource, load_splits, read_split
+from headstart.tasks.scoring import judge
+from headstart.tasks.task import DataSettings
+from tests.toys import LSTM, make
+
+PAIRS = builtin_task("minimal-pairs")
+
+
+def test_blimp_has_the_published_paradigms_and_phenomena(shared, monkeypatch):
+    monkeypatch.setenv("HEADSTART_DATA", str(shared))
+    source = TaskSource("blimp", settings=DataSettings(test_size=670))
+    tags = Counter(tag for row in load_splits(builtin_task("blimp"), source)["test"] for tag in row.tags)
+    assert [count for tag, count in tags.items() if tag.startswith("paradigm=")] == [10] * 67
+    assert sum(tag.startswith("phenomenon=") for tag in tags) == 12
+    assert (tags["phenomenon=argument_structure"], tags["phenomenon=ellipsis"]) == (90, 20)
+
+
+def test_a_file_is_read_in_blimps_form_or_as_a_table(tmp_path):
+    row = {
+        "sentence_good": "Yaks eat.",
+        "sentence_bad": "Yaks eats.",
+        "UID": "plural",
+        "linguistics_term": "agreement",
+    }
+    noise = {"pairID": "7", "field": "syntax", "simple_LM_method": True, "one_prefix_word_good": "eat"}
+    (tmp_path / "a.jsonl").write_text(json.dumps(row | noise))
+    (tmp_path / "a.csv").write_text(f"{','.join(row)}\n{','.join(row.values())}\n")
+    expected = Example("Yaks eats.", "Yaks eat.", tags=("paradigm=plural", "phenomenon=agreement"))
+    assert read_split(PAIRS, tmp_path / "a.jsonl") == read_split(PAIRS, tmp_path / "a.csv") == [expected]
+    (tmp_path / "a.jsonl").write_text(json.dumps(row) + '\n{"sentence_good": "Yaks eat."}')
+    with pytest.raises(InputError, match=r"line 2.*sentence_bad"):
+        read_split(PAIRS, tmp_path / "a.jsonl")
+
+
+@pytest.mark.parametrize("family", ["gpt2", "rwkv"])
+@torch.no_grad()
+def test_a_sentence_is_scored_after_the_start_token_and_without_an_end(tiny, family):
+    folder = tiny(family)["checkpoint"]
+    tokenizer, module = (
+        hf.AutoTokenizer.from_pretrained(folder),
+        hf.AutoModelForCausalLM.from_pretrained(folder),
+    )
+
+    def log_prob(sentence):
+        ids = tokenizer.encode(f"<|endoftext|>{sentence}", return_tensors="pt")
+        return -module(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
+
+    pairs = [
+        Example("The yak has eaten 5%60%.", "A yak."),
+        Example("yak", "yak has"),
+        Example("Yak.", "Yak."),
+    ]
+    found = prefer(make(tiny(family)), pairs)
+    for pair, each in zip(pairs, found, strict=True):
+        expected = {"good": log_prob(pair.target), "bad": log_prob(pair.source)}
+        assert each.log_probs == pytest.approx(expected, rel=1e-4)
+    judged = [judge(PAIRS, each) for each in found]
+    assert [each.category for each in judged] == ["correct", "prefers-bad", "tie"]
+    assert [each.scores for each in judged] == [{"pair_accuracy": value} for value in (1, 0, 0)]
+
+
+def test_other_models_are_refused_with_the_reason(tiny, tmp_path):
+    (tmp_path / "p.tsv").write_text("sentence_good\tsentence_bad\nYaks eat.\tYaks eats.\n")
+    for model, reason in [
+        (LSTM, "probability of a whole sentence"),
+        (tiny("t5"), "probability of a whole sentence"),
+        ({"kind": "function", "function": sorted}, "probability of a whole sentence"),
+        (tiny("gpt2", lora={}), "no training rows"),
+    ]:
+        with pytest.raises(InputError, match=reason):
+            headstart.check({"tasks": {"p": {"pairs": str(tmp_path / "p.tsv")}}, "models": {"m": model}})
+
+
+def test_only_a_random_twin_runs_once_for_each_seed():
+    model = {"kind": "pretrained", "checkpoint": "a/b", "weights": ["pretrained", "random"]}
+    study = {
+        "seeds": [0, 1],
+        "train": {"max_steps": 9},
+        "tasks": {"b": {"use": "blimp"}},
+        "models": {"m": model},
+    }
+    runs = load_study(study).runs
+    assert [(run.seed, run.seeded, run.train.max_steps) for run in runs] == [
+        (0, False, 0),
+        (0, True, 0),
+        (1, True, 0),
+    ]
