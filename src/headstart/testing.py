@@ -85,6 +85,8 @@ class KindTests:
     """Subclass this under a name that begins with `Test`, and set `settings`."""
 
     settings: ClassVar[Mapping[str, Any]]
+    steps: ClassVar[int] = 400
+    """The most steps of AdamW in which to learn the toy task, from a learning rate of 0.008 down."""
 
     @pytest.fixture(scope="class")
     @classmethod
@@ -96,12 +98,24 @@ class KindTests:
     @classmethod
     def trained(cls, kind: Kind) -> NeuralModel:
         """Return a model that has been trained on the toy task."""
-        return fit(build(kind))
+        return fit(build(kind), steps=cls.steps)
+
+    @pytest.fixture
+    def learned(self, trained: NeuralModel) -> NeuralModel:
+        """Return the trained model, and skip the test unless it has learned the toy task."""
+        if texts(trained, TOY) != [row.target for row in TOY]:
+            pytest.skip("the model did not learn the toy task")
+        return trained
 
     def test_learns_a_toy_task(self, trained: NeuralModel) -> None:
-        """Check that 400 steps are enough to copy and reverse a few words."""
-        outputs = [(output.text, output.truncated) for output in trained.generate(TOY)]
-        assert outputs == [(row.target, False) for row in TOY], f"After training, it writes {outputs}."
+        """Check that `steps` are enough to copy and reverse a few words."""
+        pairs = zip(TOY, trained.generate(TOY), strict=True)
+        wrong = {
+            row.target: output.text for row, output in pairs if output.text != row.target or output.truncated
+        }
+        assert not wrong, (
+            f"Targets, and what it wrote: {wrong}. Does step return logits? If so, raise `steps`."
+        )
 
     def test_saves_and_loads(self, kind: Kind, trained: NeuralModel, tmp_path: Path) -> None:
         """Check that a loaded model gives the same numbers."""
@@ -123,29 +137,29 @@ class KindTests:
         blank = (
             wrong if kind.reads_target else [dataclasses.replace(row, target="", trees=None) for row in rows]
         )
-        expected = [row.target for row in rows]
+        expected = texts(trained, rows)
         assert texts(trained, wrong, 7) == texts(trained, blank) == expected, (
             "Its outputs depend on the targets."
         )
 
-    def test_prefers_the_right_target(self, trained: NeuralModel) -> None:
+    def test_prefers_the_right_target(self, learned: NeuralModel) -> None:
         """Check that the right output has a higher log-probability than one with a wrong word."""
         wrong = [dataclasses.replace(row, target=" ".join([*row.target.split()[:-1], "copy"])) for row in TOY]
-        pairs = zip(trained.score(TOY), trained.score(wrong), strict=True)
+        pairs = zip(learned.score(TOY), learned.score(wrong), strict=True)
         assert all(0 >= right > other for right, other in pairs), (
             "A wrong target is as likely as the right one."
         )
 
-    def test_beam_search_finds_the_learned_outputs(self, trained: NeuralModel) -> None:
+    def test_beam_search_finds_the_learned_outputs(self, learned: NeuralModel) -> None:
         """Check that the decoder's state survives being reordered."""
         searching = dataclasses.replace(
-            trained, settings=trained.settings.model_copy(update={"beam_size": 3})
+            learned, settings=learned.settings.model_copy(update={"beam_size": 3})
         )
         assert texts(searching, TOY) == [row.target for row in TOY], "Are the rows each state's first axis?"
 
-    def test_an_output_at_the_limit_is_marked(self, trained: NeuralModel) -> None:
+    def test_an_output_at_the_limit_is_marked(self, learned: NeuralModel) -> None:
         """Check that a cut output is counted as truncated."""
-        (output,) = dataclasses.replace(trained, limit=2).generate([TOY[-1]])
+        (output,) = dataclasses.replace(learned, limit=2).generate([TOY[-1]])
         assert output.truncated and output.text != TOY[-1].target, f"With a limit of 2, it writes {output}."
 
     @pytest.mark.parametrize("reduction", ["token", "sequence", "sum"])

@@ -58,7 +58,7 @@ def test_more_steps_continue_a_run_and_end_as_an_unbroken_one(tmp_path, steps, f
     [
         ({"keep_checkpoint": True}, {"train.max_steps": 9}, 'with schedule = "linear"'),
         ({"schedule": "constant"}, {"train.max_steps": 9}, "keep_checkpoint = true"),
-        (GROWABLE, {"train.max_steps": 7}, "max_steps was 8 and is now 7"),
+        (GROWABLE, {"train.max_steps": 7}, "it has taken 8 steps already"),
         (GROWABLE, {"train.max_steps": 9, "seeds": [1]}, "max_steps was 8 and is now 9"),
     ],
 )
@@ -68,6 +68,18 @@ def test_a_run_that_cannot_go_on_is_refused_with_the_reason(tmp_path, train, ove
     for call in (headstart.plan, headstart.run):
         with pytest.raises(InputError, match=message):
             call(study, tmp_path / "out", overrides=overrides)
+
+
+@pytest.mark.parametrize(("fails_at", "limit"), [(8, 8), (10, 9)])
+def test_a_limit_that_was_raised_too_far_can_be_lowered(tmp_path, steps, fails_at, limit):
+    study = files_study(tmp_path, **GROWABLE)
+    headstart.run(study, tmp_path / "out")
+    steps.fatal = fails_at
+    assert headstart.run(study, tmp_path / "out", overrides={"train.max_steps": 2000}).failed
+    steps.fatal = None
+    for name in ("out", "unbroken"):
+        headstart.run(study, tmp_path / name, overrides={"train.max_steps": limit})
+    assert outputs(tmp_path / "out") == outputs(tmp_path / "unbroken")
 
 
 @pytest.mark.parametrize("finished", [True, False])

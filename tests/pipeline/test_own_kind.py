@@ -8,7 +8,7 @@ import pytest
 
 import headstart
 from headstart import InputError
-from tests.toys import outputs, write_study
+from tests.toys import make, outputs, write_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MINE = {"kind": "nets.py:ONLSTM", "chunks": 4, "chunk_size": 4, "beam_size": 2}
@@ -68,6 +68,24 @@ def test_a_fault_in_the_network_names_its_line(tmp_path, nets):
     line = lines[: lines.index("words[:, 99]")].count("\n") + 1
     (failed,) = headstart.run(write_study(tmp_path, models={"m": MINE}), tmp_path / "out").failed
     assert f"nets.py, line {line}: IndexError" in failed.reason
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("-1)), (hidden, memory, states, mask)", "-1))", r"step must return two things"),
+        ("2 * size, target_size", "2 * size, target_size + 5", r"logits of shape \(3, 15\).* \(3, 10\) here"),
+        (
+            "torch.stack(states, 1), mask",
+            "torch.stack(states), mask",
+            r"encode gave a state of shape \(2, 3, 16\)",
+        ),
+    ],
+)
+def test_a_network_that_returns_the_wrong_thing_is_told_what_to_return(nets, old, new, message):
+    nets.write_text(nets.read_text().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        make(MINE | {"kind": f"{nets}:ONLSTM"})
 
 
 def test_a_setting_that_is_a_list_is_swept_by_a_list_of_lists(tmp_path):

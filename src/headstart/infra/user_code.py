@@ -1,16 +1,14 @@
 """Loading a function or class that a study names as `file.py:name`, and reporting its faults."""
 
 import ast
-import hashlib
 import importlib.util
-import inspect
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from headstart.infra.errors import InputError, suggest
@@ -36,28 +34,66 @@ def resolve(reference: str, base: Path) -> str:
 
 
 def load(reference: str) -> Any:
-    """Run the file, unless it has run since it was last saved, and return the function or class."""
+    """Run the file, unless it has run since it or its helpers were last saved, and return the function or class."""
     file, _, name = reference.rpartition(":")
     with blaming(reference):
-        module = _module(Path(file), Path(file).read_bytes())
+        files = tuple(files_used_by(Path(file)))
+        module = _module(files, tuple(each.read_bytes() for each in files))
     if not callable(found := getattr(module, name, None)):
         names = [each for each, value in vars(module).items() if callable(value)]
         raise InputError(f"{file} has no function or class {name!r}. {suggest(name, names)}")
     return found
 
 
+def files_used_by(path: Path) -> list[Path]:
+    """Return the file, then the Python files beside it that it imports, directly or through one another."""
+    files = [path]
+    for file in files:
+        nodes = list(ast.walk(ast.parse(file.read_bytes(), str(file))))
+        names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+        names |= {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
+        for name in sorted(
+            {each.partition(".")[0] for each in names} - {"", "headstart", *sys.stdlib_module_names}
+        ):
+            home = path.parent / name
+            found = (
+                sorted(home.rglob("*.py")) if (home / "__init__.py").exists() else [home.with_suffix(".py")]
+            )
+            files += [each for each in found if each.is_file() and each not in files]
+    return files
+
+
 @cache
-def _module(path: Path, source: bytes) -> ModuleType:
+def _module(files: tuple[Path, ...], sources: tuple[bytes, ...]) -> ModuleType:
+    path = files[0]
     spec = importlib.util.spec_from_file_location(f"headstart_user_{abs(hash(path))}", path)
     assert spec
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # for the modules beside it
-    try:
+    beside = {file.relative_to(path.parent).parts[0].removesuffix(".py") for file in files[1:]}
+    with _importing_from(path.parent, beside):
         # Compiled here, because a cached .pyc would hide a second edit within the same second.
-        exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
-    finally:
-        sys.path.remove(str(path.parent))
+        exec(compile(sources[0], str(path), "exec", dont_inherit=True), vars(module))
     return module
+
+
+@contextmanager
+def _importing_from(folder: Path, names: set[str]) -> Iterator[None]:
+    """Import these modules anew from the folder, and then forget them: another folder may use the same names."""
+
+    def take_out() -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in names}
+
+    earlier, before = take_out(), (sys.path, sys.dont_write_bytecode)
+    if names:
+        sys.path, sys.dont_write_bytecode = [str(folder), *sys.path], True
+        importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        if names:
+            sys.path, sys.dont_write_bytecode = before
+        take_out()
+        sys.modules.update(earlier)
 
 
 @contextmanager
@@ -78,64 +114,3 @@ def blaming(reference: object) -> Iterator[None]:
         raise InputError(
             f"{path}, line {lines[-1]}: {type(error).__name__}: {error}. Mend the file and run again."
         ) from error
-
-
-def fingerprint(code: Any) -> str:
-    """Return a hash that changes when the referenced code, or the function or class itself, does.
-
-    It covers the functions and classes of the same file that the code names. Imported modules are not followed.
-    """
-    if isinstance(code, str):
-        file, _, name = code.rpartition(":")
-        text = _code_used_by(name, ast.parse(Path(file).read_bytes()))
-    else:
-        start = code.func if isinstance(code, partial) else code
-        start = start if inspect.isroutine(start) or inspect.isclass(start) else type(start)
-        text = "\n".join(_sources(start, getattr(start, "__module__", None), []))
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def _sources(value: Any, module: str | None, seen: list[object]) -> Iterator[str]:
-    """Yield the source of a function or of a class's methods, and of all that they name in the same module."""
-    value = getattr(value, "__func__", value)
-    if getattr(value, "__module__", None) != module or any(value is each for each in seen):
-        return
-    seen.append(value)
-    if inspect.isclass(value):
-        named = [*value.__bases__, *vars(value).values()]
-    elif inspect.isfunction(value):
-        try:
-            yield inspect.getsource(value)
-        except OSError:  # typed at a prompt
-            yield from map(_bytecode, _code_objects(value.__code__))
-        named = [
-            value.__globals__.get(name) for each in _code_objects(value.__code__) for name in each.co_names
-        ]
-        named += inspect.getclosurevars(value).nonlocals.values()
-    else:
-        return
-    for each in named:
-        yield from _sources(each, module, seen)
-
-
-def _bytecode(code: CodeType) -> str:
-    constants = [each for each in code.co_consts if isinstance(each, str | int | float)]
-    return f"{code.co_code.hex()} {code.co_names} {constants}"
-
-
-def _code_objects(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _code_objects(constant)
-
-
-def _code_used_by(name: str, module: ast.Module) -> str:
-    unused = [node for node in module.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    names, used = {name}, [node for node in module.body if node not in unused]
-    while True:
-        names.update(each.id for node in used for each in ast.walk(node) if isinstance(each, ast.Name))
-        if not (new := [node for node in unused if node.name in names]):
-            return "\n".join(ast.unparse(node) for node in module.body if node in used)
-        used += new
-        unused = [node for node in unused if node not in new]

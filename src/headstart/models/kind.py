@@ -201,6 +201,7 @@ class ModelKind(Generic[S]):
     ) -> "Network":
         """Return a network with random weights. `positions` is the size for a table of positions."""
         from headstart.models.network import Network
+        from headstart.models.seq2seq import Seq2Seq, check_shapes
 
         network: Any = self.network(len(tokenizer.source), len(tokenizer.target))
         if not isinstance(network, Network):
@@ -208,6 +209,8 @@ class ModelKind(Generic[S]):
                 f"{type(self).__name__}.network returned {type(network).__name__}. "
                 "It must return an instance of a subclass of headstart.Seq2Seq."
             )
+        if isinstance(network, Seq2Seq):
+            check_shapes(network, len(tokenizer.target))
         return network
 
     def initialise(self, network: "Network", tokenizer: "WordTokenizer", splits: Splits) -> None:

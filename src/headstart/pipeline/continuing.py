@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from headstart.infra import user_code
 from headstart.infra.errors import InputError
+from headstart.infra.fingerprints import fingerprint
 from headstart.infra.progress import say
 from headstart.pipeline.data import TaskData, is_builtin
 from headstart.spec.runs import ModelSpec, RunSpec, Study
@@ -21,11 +22,11 @@ def settings_record(spec: RunSpec) -> SettingsRecord:
 
 def code_origins(model: ModelSpec) -> dict[str, str]:
     """Return a hash of each piece of a user's code that the model runs."""
-    return {key: user_code.fingerprint(code) for key, code in model.code.items()}
+    return {key: fingerprint(code) for key, code in model.code.items()}
 
 
 def compare_settings(folder: StudyFolder, study: Study) -> set[RunKey]:
-    """Refuse changed settings or code. Return the runs that go on because they have been given more steps.
+    """Refuse changed settings or code. Return the runs that go on because only their number of steps has changed.
 
     A seed that the study has dropped counts too, since it is still reported with the others.
     """
@@ -41,7 +42,7 @@ def compare_settings(folder: StudyFolder, study: Study) -> set[RunKey]:
             if spec := models.get(key[1]):
                 record, settings = run.record(), settings_record(spec)
                 changes.refuse(run, changes.changed_origins(record.origins, code_origins(spec.model_spec)))
-                if key in listed and changes.lengthens(record, settings):
+                if key in listed and changes.changes_length_only(record, settings):
                     _check_can_go_on(run, settings)
                     longer.add(key)
                 else:
@@ -50,11 +51,14 @@ def compare_settings(folder: StudyFolder, study: Study) -> set[RunKey]:
 
 
 def _check_can_go_on(run: RunFolder, settings: SettingsRecord) -> None:
-    old = run.record().settings
+    record = run.record()
+    old = record.settings
     if old.train.schedule == "linear":
         reason = 'with schedule = "linear", every step\'s learning rate depends on the number of steps'
     elif not (old.train.keep_checkpoint and run.checkpoints.exists()):
-        reason = "only a run that was trained with keep_checkpoint = true can go on for more steps"
+        reason = "only a run that was trained with keep_checkpoint = true can change its number of steps"
+    elif (step := run.checkpoint_step()) > settings.train.total_steps(record.data.splits["train"].rows):
+        reason = f"it has taken {step} steps already"
     else:
         return
     changes.refuse(run, [*changes.changed_settings(old, settings), reason])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from headstart.infra import user_code
 from headstart.infra.errors import InputError
+from headstart.infra.fingerprints import fingerprint
 from headstart.infra.progress import say
 from headstart.infra.storage import reading
 from headstart.infra.validation import Table, validate
@@ -24,7 +25,7 @@ class FinishedRun:
     def __init__(self, path: str | Path, code: object = None) -> None:
         self.folder = _find(Path(path))
         self.record = self.folder.record()
-        self._code = user_code.resolve(str(code), Path.cwd()) if user_code.is_reference(code) else code
+        self.code = user_code.resolve(str(code), Path.cwd()) if user_code.is_reference(code) else code
         if self.record.data.judge in PAIR_TASKS:
             raise InputError(
                 f"The run in {self.folder.path} only scored minimal pairs, and has no model of its own. "
@@ -43,7 +44,7 @@ class FinishedRun:
             return self.kind.open()
         from headstart.models.hardware import choose_device, set_precision
 
-        with user_code.blaming(self._code):
+        with user_code.blaming(self.code):
             model = self.kind.load(self.folder.model, choose_device())
         set_precision(model.network, self.record.hardware.precision)
         return model
@@ -54,10 +55,10 @@ class FinishedRun:
         key = builtin.code_setting if builtin else "kind"
         if key:
             self._check_code(key)
-        elif self._code:
+        elif self.code:
             raise InputError(f"The run in {self.folder.path} uses no code of yours. Leave out --code.")
-        found = builtin or kind_class(self._code)
-        settings |= {key: self._code} if key and builtin else {}
+        found = builtin or kind_class(self.code)
+        settings |= {key: self.code} if key and builtin else {}
         return found(validate(found.Settings, settings, f"The model in {self.folder.path}"))
 
     def _settings(self) -> Table:
@@ -69,14 +70,14 @@ class FinishedRun:
 
     def _check_code(self, key: str) -> None:
         named = self.record.settings.model.get(key)
-        if not self._code or (isinstance(self._code, str) and not user_code.is_reference(self._code)):
+        if not self.code or (isinstance(self.code, str) and not user_code.is_reference(self.code)):
             raise InputError(
                 f"The run in {self.folder.path} has {key} = {named!r}, and opening a folder never runs code. "
                 "If you trust that code, name it again with --code FILE.py:NAME, or code= in Python."
             )
-        if isinstance(self._code, str):
-            user_code.load(self._code)
-        if user_code.fingerprint(self._code) != self.record.origins.get(key):
+        if isinstance(self.code, str):
+            user_code.load(self.code)
+        if fingerprint(self.code) != self.record.origins.get(key):
             say(
                 f"warning: this is not the code that the run was made with, which was {named!r} as it stood then."
             )

@@ -10,6 +10,7 @@ from headstart.evaluation.pairs import prefer
 from headstart.evaluation.predictions import with_trees
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import progress, say
+from headstart.infra.user_code import blaming
 from headstart.pipeline.collect import recorded_task
 from headstart.pipeline.finished import FinishedRun
 from headstart.tasks.example import Example
@@ -63,7 +64,7 @@ class Predictor:
             say(
                 f"warning: the model has never seen {', '.join(map(repr, unknown[:10]))}, and reads each as <unk>."
             )
-        with progress("predict", len(examples)) as done:
+        with progress("predict", len(examples)) as done, blaming(self._run.code):
             outputs = model.generate(examples, done=done)
         if cut := sum(bool(output.truncated) for output in outputs):
             say(f"warning: {cut} of the outputs reached the length limit.")

@@ -7,7 +7,8 @@ from contextlib import suppress
 from headstart.evaluation.progress import Monitor
 from headstart.infra.errors import HeadstartError
 from headstart.infra.executors import Interrupted, stop_requests
-from headstart.infra.user_code import blaming, fingerprint
+from headstart.infra.fingerprints import fingerprint
+from headstart.infra.user_code import blaming
 from headstart.models.kinds import Kind
 from headstart.pipeline.assignment import Assignment
 from headstart.pipeline.continuing import missing_splits, settings_record

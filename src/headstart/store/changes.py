@@ -53,12 +53,12 @@ def splits_of(run: RunFolder) -> dict[str, SplitRecord]:
     return run.record().data.splits | {split: each.data for split, each in run.evaluations().items()}
 
 
-def lengthens(record: RunRecord, new: SettingsRecord) -> bool:
-    """Return whether the settings differ from a run's only in asking for more steps."""
+def changes_length_only(record: RunRecord, new: SettingsRecord) -> bool:
+    """Return whether the settings differ from a run's in its number of steps, and in nothing else."""
     if "train" not in record.data.splits or changed_settings(record.settings, new, _LENGTH):
         return False
     rows = record.data.splits["train"].rows
-    return new.train.total_steps(rows) > record.settings.train.total_steps(rows)
+    return new.train.total_steps(rows) != record.settings.train.total_steps(rows)
 
 
 def refuse(run: RunFolder, changes: Sequence[str]) -> None:

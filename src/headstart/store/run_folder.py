@@ -1,11 +1,14 @@
 """The folder of one run: its files, its state and its lock."""
 
+import json
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from safetensors import SafetensorError, safe_open
 
 from headstart.infra.downloads import file_sha256
 from headstart.infra.locks import LockError, file_lock
@@ -100,6 +103,16 @@ class RunFolder:
             self._result.unlink()
         shutil.rmtree(self.model, ignore_errors=True)
         self.begin(self.record().model_copy(update={"settings": settings}))
+
+    def checkpoint_step(self) -> int:
+        """Return the step of the last checkpoint, without reading its tensors."""
+        path = self.checkpoints / "last.safetensors"
+        with reading(path):
+            try:
+                with safe_open(path, "numpy") as file:
+                    return int(json.loads(file.metadata()["state"])["step"])
+            except SafetensorError as error:
+                raise ValueError(error) from error
 
     def drop_checkpoints(self) -> None:
         """Delete a finished run's checkpoints, unless it was asked to keep the last."""

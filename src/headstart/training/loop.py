@@ -56,7 +56,7 @@ class Trainer:
     def train(self, on_step: Callable[[int], None] = lambda step: None) -> None:
         """Train to the end, and leave the selected weights in the model. Saves before raising `Interrupted`."""
         state, monitor, rows = self.state, self._monitor, self._objective.size
-        resumed_at_the_end = state.finished
+        state.finished = resumed_at_the_end = state.finished or state.evaluated == self.total
         stream = self._objective.batches(self._seed, state.step)
         with progress(monitor.label, self.total, state.step, bar=monitor.bar) as advance:
             try:
