@@ -1,8 +1,12 @@
 """Hub names, against a mock of the hub on this machine."""
 
 import hashlib
+import json
+import re
+import shlex
 import shutil
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -14,6 +18,8 @@ from safetensors.torch import load_file, save_file
 import headstart
 from headstart.infra.errors import InputError
 from headstart.models.hub import HubCheckpoint
+from headstart.tasks.benchmarks import blimp
+from tests.cli.test_tutorials import blocks
 from tests.toys import make, write_study
 
 NAME, OLD, NEW = "someone/tiny", "a" * 40, "b" * 40
@@ -115,3 +121,38 @@ def test_pickled_weights_start_no_conversion(hub, monkeypatch):
     monkeypatch.setattr("transformers.modeling_utils.auto_conversion", lambda *a, **k: started.append(a))
     assert HubCheckpoint(NAME).load_model("AutoModelForCausalLM").config.model_type == "gpt2"
     assert started == []
+
+
+def test_the_walk_through(hub, tiny, tmp_path, monkeypatch, cli):
+    """Its files and commands as printed, with tiny checkpoints, two pairs for BLiMP, and a few rows and steps."""
+    page = "docs/test-a-language-model.md"
+    monkeypatch.chdir(tmp_path)
+    hub.branches |= {"step0": OLD, "step143000": OLD}
+    with zipfile.ZipFile("blimp.zip", "w") as archive:
+        row = {"sentence_good": "Yaks eat.", "sentence_bad": "Yaks eats.", "linguistics_term": "agreement"}
+        archive.writestr("data/a.jsonl", "\n".join(json.dumps(row | {"UID": name}) for name in "ab"))
+    monkeypatch.setattr(blimp, "fetch", lambda remotes: [tmp_path / "blimp.zip"])
+    Path("agreement.csv").write_text(*blocks(page, "csv"))
+    for name, text in zip(("pairs.toml", "questions.toml"), blocks(page, "toml"), strict=True):
+        text = re.sub(
+            '"HuggingFaceTB/.*"', json.dumps(tiny("llama")["checkpoint"]) + "\nmax_output_tokens = 2", text
+        )
+        text = re.sub(
+            r"\b(dev_size|test_size|gen_size|max_steps) = \d+", r"\1 = 2", text.replace("640", "16")
+        )
+        Path(name).write_text(text.replace("EleutherAI/pythia-70m", NAME).replace("[0, 8]", "2"))
+
+    printed = [cli(*shlex.split(line)[1:]) for block in blocks(page, "sh") for line in block.splitlines()]
+    assert [status for status, *_ in printed] == [0] * 5, printed
+    assert "pair_accuracy" in printed[0][1] and "pair_accuracy" in printed[3][1]
+    scores = {}
+    for step, commit in [(0, OLD), (1000, NEW), (143000, OLD)]:
+        run = Path(f"results/pairs/runs/agreement/pythia+revision=step{step}/seed-0")
+        assert json.loads((run / "run.json").read_text())["origins"] == {"checkpoint": commit}
+        scores[step] = (run / "predictions/test.jsonl").read_text()
+    assert scores[0] == scores[143000] != scores[1000]
+    assert "steps of pre-training" in Path("results/pairs/figures/blimp.sweep-revision.svg").read_text()
+    report = Path("results/pairs/report.html").read_text()
+    assert "paradigm=across-rc" in report and "phenomenon=agreement" in report
+    assert "\nMake this a question: {source}</pre>" in Path("results/questions/report.html").read_text()
+    assert not any("lora" in name for name in load_file("my-model/model.safetensors"))

@@ -1,6 +1,7 @@
 """Training some of the weights: LoRA against peft's own model, and frozen parts."""
 
 import shutil
+from contextlib import suppress
 
 import peft
 import pytest
@@ -9,8 +10,10 @@ import transformers as hf
 from safetensors.torch import load_file
 
 from headstart.infra.errors import InputError
+from headstart.infra.executors import Interrupted
 from headstart.spec.study import load_study
 from tests.toys import CPU, TOY, fit, kind_of, make, reloaded
+from tests.training.test_loop import trainer
 
 ROW = TOY[1]
 
@@ -73,6 +76,26 @@ def test_only_what_is_not_frozen_changes_and_is_saved(tiny, tmp_path, family, fr
     }
     assert reloaded(model, tmp_path).score([ROW]) == model.score([ROW])
     assert load_file(tmp_path / "weights.safetensors").keys() == changed
+
+
+@pytest.mark.parametrize("more", [{"lora": {"rank": 2, "dropout": 0.3}}, {"freeze": ["encoder"]}])
+def test_resuming_is_exact(tiny, tmp_path, more):
+    def trained(folder, stop_at=None):
+        def stop(step):
+            if step == stop_at:
+                raise Interrupted
+
+        model = make(tiny("t5", max_output_tokens=1, **more))
+        with suppress(Interrupted):
+            trainer(folder, model, [0], max_steps=3, eval_every=3, batch_size=2).train(stop)
+        return model.network.tensors()
+
+    whole, stopped = trained(tmp_path / "whole"), trained(tmp_path / "parts", stop_at=1)
+    saved = load_file(tmp_path / "parts/kept/last.safetensors")
+    assert {name.removeprefix("weights/") for name in saved if name.startswith("weights/")} == whole.keys()
+    resumed = trained(tmp_path / "parts")
+    assert all(torch.equal(each, resumed[name]) for name, each in whole.items())
+    assert not all(torch.equal(each, stopped[name]) for name, each in whole.items())
 
 
 def test_a_random_twin_saves_the_weights_that_cannot_be_found_again(tiny, tmp_path):

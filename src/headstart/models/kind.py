@@ -99,7 +99,7 @@ class ModelKind(Generic[S]):
         """Raise `InputError` unless its models give a sentence a probability, as minimal pairs need."""
         raise InputError(
             "Minimal pairs need the probability of a whole sentence, and this model only answers a source. "
-            'Use a causal language model: kind = "pretrained", with a checkpoint such as "EleutherAI/pythia-70m".'
+            'Use a causal language model: a checkpoint such as "EleutherAI/pythia-70m", or a "decoder" with pretrain.'
         )
 
     def training_settings(self, given: Table) -> Table:

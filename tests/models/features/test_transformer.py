@@ -120,6 +120,14 @@ def test_an_incomplete_folder_is_refused(copy, removed, message):
         check_features(settings)
 
 
+def test_the_check_warns_of_words_that_get_the_same_pieces(tiny):
+    words = ["State", "state", "konnten", "könnten", "which"]
+    (note,) = check_features(FeatureSettings(checkpoint=str(tiny("bert"))), words=words)
+    assert note.status == "warn"
+    assert "such as 'konnten' = 'könnten', 'State' = 'state'." in note.message
+    assert check_features(FeatureSettings(checkpoint=str(tiny("gpt2"))), words=words) == []
+
+
 def test_absent_weights_are_not_filled_in(copy):
     weights = load_file(copy / "model.safetensors")
     save_file({name: x for name, x in weights.items() if "layer.1" not in name}, copy / "model.safetensors")

@@ -1,6 +1,7 @@
 """Minimal pairs: reading them, and scoring them against plain transformers."""
 
 import json
+import math
 from collections import Counter
 
 import pytest
@@ -10,13 +11,14 @@ import transformers as hf
 import headstart
 from headstart.evaluation.pairs import prefer
 from headstart.infra.errors import InputError
+from headstart.models.words.subwords import BPETokenizer
 from headstart.spec.study import load_study
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
 from headstart.tasks.loading import TaskSource, load_splits, read_split
 from headstart.tasks.scoring import judge
 from headstart.tasks.task import DataSettings
-from tests.toys import LSTM, make
+from tests.toys import CPU, LSTM, kind_of, make
 
 PAIRS = builtin_task("minimal-pairs")
 
@@ -72,6 +74,16 @@ def test_a_sentence_is_scored_after_the_start_token_and_without_an_end(tiny, fam
     judged = [judge(PAIRS, each) for each in found]
     assert [each.category for each in judged] == ["correct", "prefers-bad", "tie"]
     assert [each.scores for each in judged] == [{"pair_accuracy": value} for value in (1, 0, 0)]
+
+
+def test_a_pretrained_decoder_scores_each_piece_of_a_sentence_and_no_end():
+    kind = kind_of({"kind": "decoder", "hidden_size": 8})
+    model, _ = kind.build_for_text(lambda: BPETokenizer.learn(["the yak"], 260), 16, 0, CPU)
+    # With all weights at zero, every token is equally likely.
+    model.network.apply(lambda module: [torch.nn.init.zeros_(each) for each in module.parameters()])
+    lengths = [len(ids) for ids in model.tokenizer.tokenize(["the yak", "zz"])]
+    uniform = -math.log(len(model.tokenizer.target))
+    assert model.score_sentences(["the yak", "zz"]) == pytest.approx([uniform * each for each in lengths])
 
 
 def test_other_models_are_refused_with_the_reason(tiny, tmp_path):

@@ -31,6 +31,11 @@ class DecoderKind(ModelKind[DecoderSettings]):
         """True: it reads the source and the target as one sequence."""
         return True
 
+    def require_sentence_scores(self) -> None:
+        """Refuse a model that has not been pre-trained, and so has read no sentence on its own."""
+        if not self.settings.pretrain:
+            super().require_sentence_scores()
+
     def weight_bytes(self) -> int:
         """Estimate the size of the weights from the settings."""
         size = self.settings.hidden_size

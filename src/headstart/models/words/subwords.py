@@ -66,6 +66,10 @@ class BPETokenizer(WordTokenizer):
         targets = self.tokenize([example.target for example in examples])
         return list(map(self.frame, sources, targets, [bool(example.marker) for example in examples]))
 
+    def encode_sentences(self, sentences: Sequence[str]) -> list[Encoded]:
+        """Return each sentence's ids as labels, after the start token and without an end token."""
+        return [self.frame([], ids)._replace(labels=ids) for ids in self.tokenize(sentences)]
+
     def decode(self, ids: Sequence[int]) -> str:
         """Return the text of an output."""
         return " ".join(decoders.ByteLevel().decode([self.target.words[at] for at in ids]).split())
