@@ -17,10 +17,11 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from headstart.analysis.alignment import read_predictions
 from headstart.infra.errors import InputError
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
-from headstart.tasks.files import read_examples, read_predictions, read_sources
+from headstart.tasks.files import read_examples, read_sources
 from tests.tasks.files.tables import random_table
 
 TABLE_PIECES = [
@@ -61,7 +62,7 @@ def tables(random, folder):
         read_sources(path, markers=markers)
     with suppress(InputError):
         read_examples(path, target_path=other)
-    gold = read_examples(path, markers=markers, **settings)
+    gold = read_examples(path, markers=markers, keep_rows=True, **settings)
     assert all(row.source and row.target for row in gold)
     assert len(read_predictions(other, gold, random.choice([None, None, 1, 2, 3, "MR"]), None)) == len(gold)
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from headstart.analysis.alignment import read_predictions
 from headstart.analysis.statistics import binomial, compare_outputs, holm
 from headstart.tasks.example import Example
-from headstart.tasks.files import read_predictions
 from headstart.tasks.loading import locate, open_task, read_split
 from headstart.tasks.scoring import means, signature
 from headstart.tasks.task import Judgement, Task
@@ -35,10 +35,10 @@ def score(
         task: The task whose metrics apply. Without one, only exact matches are counted.
         train: The training file, for tasks that split scores by whether a question was seen.
         columns: Role -> a column's name or its number from 1. `prediction` is about the prediction files.
-        encoding: Of all the files. It is detected for each if left out.
+        encoding: Of the gold, the training file and any predictions that are not Unicode. None detects it.
     """
     kind = open_task(locate(task, Path.cwd()).use if task else None)
-    gold_rows = read_split(kind, Path(gold), columns=columns, encoding=encoding)
+    gold_rows = read_split(kind, Path(gold), columns=columns, encoding=encoding, keep_rows=True)
     examples: Sequence[Example] = gold_rows
     if train:
         seen = read_split(kind, Path(train), columns=columns, encoding=encoding)

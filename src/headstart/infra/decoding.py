@@ -2,18 +2,16 @@
 
 import codecs
 import logging
-import re
 
 from headstart.infra.errors import InputError
 
-# What editors and spreadsheets save: Unicode and the Windows code pages.
+# What editors and spreadsheets save: Unicode, the Windows code pages, and the ISO 2022 of old mail.
 _CANDIDATES = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))),
-    *("gb18030", "big5"),
+    *("gb18030", "big5", "iso2022_jp_2", "iso2022_kr"),
 )
 _FIX = 'name it with encoding = "NAME" (--encoding NAME), or save the file as UTF-8'
-_BEYOND_ASCII = re.compile(r"[^\s\x80-\U0010ffff]{0,20}[^\x00-\x7f]\S{0,20}")
 _log = logging.getLogger(__name__)
 
 
@@ -28,6 +26,15 @@ def check_encoding(name: object) -> str:
 
 def detect_encoding(data: bytes) -> str:
     """Return the encoding that chardet finds. Plain ASCII, and what it cannot place, count as UTF-8."""
+    return _best_guess(data).replace("ascii", "utf-8")
+
+
+def is_unicode(data: bytes) -> bool:
+    """Return whether chardet finds UTF-8 beyond plain ASCII, UTF-16 or UTF-32."""
+    return _best_guess(data).startswith("utf")
+
+
+def _best_guess(data: bytes) -> str:
     import chardet
 
     guesses = chardet.detect_all(
@@ -37,9 +44,9 @@ def detect_encoding(data: bytes) -> str:
         include_encodings=_CANDIDATES,
         compat_names=False,
     )
-    # Windows-1252 is by far the commonest, and chardet alone takes a few lines of Italian for Cyrillic.
-    best = max(guesses, key=lambda guess: guess["confidence"] * (2 if guess["encoding"] == "cp1252" else 1))
-    return "utf-8" if best["encoding"] in (None, "ascii") else str(best["encoding"])
+    # chardet has no option to favour Windows-1252, and alone it takes a line of Italian for Cyrillic.
+    best = max(guesses, key=lambda guess: guess["confidence"] * (6 if guess["encoding"] == "cp1252" else 1))
+    return best["encoding"] or "ascii"
 
 
 def mixed_lines(data: bytes) -> tuple[int, int] | None:
@@ -54,9 +61,10 @@ def mixed_lines(data: bytes) -> tuple[int, int] | None:
 def report_encoding(name: str, encoding: str, text: str) -> None:
     """Log a guessed encoding that is not Unicode, with a few words that depend on it."""
     if not encoding.startswith("utf"):
-        first = re.search(r"[^\x00-\x7f]", text)
-        start = max(0, first.start() - 20) if first else 0
-        words = list(dict.fromkeys(_BEYOND_ASCII.findall(text, start, start + 2000)))[:4]
+        # From both ends, since files that were joined may differ in encoding.
+        lines = [line for line in text.split("\n") if not line.isascii()]
+        found = [word[:40] for word in " ".join(lines[:2] + lines[-2:]).split() if not word.isascii()]
+        words = dict.fromkeys(found[:3] + found[-2:])
         message = "%s is not Unicode, and is read as %s: %s. If that looks wrong, %s."
         _log.warning(message, name, encoding, ", ".join(map(repr, words)), _FIX)
 
@@ -73,19 +81,7 @@ def decode(name: str, data: bytes, encoding: str | None = None) -> str:
             f"{name}, line {line}: {cause}. Retype it, or if the encoding is wrong, {_FIX}."
         ) from None
     if not encoding:
-        # No single encoding reads a mix rightly, and the words that are shown could all look right.
-        if not taken.startswith("utf") and (mixed := mixed_lines(data)):
-            cause = f"this line is in another encoding than line {mixed[0]}, which is UTF-8"
-            raise InputError(
-                f"{name}, line {mixed[1]}: {cause}. Retype it, or if all is in one encoding, {_FIX}."
-            )
         report_encoding(name, taken, text)
-    elif (
-        not data.isascii()
-        and detect_encoding(data) == "utf-8"
-        and not codecs.lookup(taken).name.startswith("utf")
-    ):
-        _log.warning(
-            "%s looks like UTF-8, but is read as %s, as asked. Save all files in one encoding.", name, taken
-        )
+    elif not codecs.lookup(taken).name.startswith("utf") and is_unicode(data):
+        _log.warning("%s looks like UTF-8, but is read as %s, as asked. Save all files alike.", name, taken)
     return text

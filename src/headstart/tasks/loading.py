@@ -86,6 +86,7 @@ def read_split(
     *,
     columns: Chosen | None = None,
     encoding: str | None = None,
+    keep_rows: bool = False,
 ) -> Examples:
     """Read one file of a task's rows, and log its columns and first example."""
     rows = read_examples(
@@ -95,6 +96,7 @@ def read_split(
         annotate=task.annotate,
         columns={**task.columns, **check_columns(columns or {})},
         encoding=encoding,
+        keep_rows=keep_rows,
     )
     _log.info("%s: %s", path, _describe(rows, targets))
     for warning in task.warnings(rows):

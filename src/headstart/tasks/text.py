@@ -7,6 +7,8 @@ from functools import cache
 NORMALISATION = "nfc+punct+cased"
 
 APOSTROPHES = str.maketrans("’‘ʼ", "'''")
+DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+"""The invisible characters that only set the direction in which text is shown."""
 _PUNCTUATION = re.compile(r"([.,?!;:$])")
 _NEITHER_ASCII_NOR_LETTER = re.compile(r"[^\w\x00-\x7f]")
 # The middle dot of Catalan, and the geresh and gershayim of Hebrew, are part of a word.
@@ -23,7 +25,7 @@ def _spaced(character: str) -> str:
 def tokens(text: str) -> list[str]:
     """Return words and punctuation marks, the same whether or not the text was tokenised. Case is kept."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text).translate(APOSTROPHES)
+        text = unicodedata.normalize("NFC", DIRECTION_MARKS.sub("", text)).translate(APOSTROPHES)
         text = _NEITHER_ASCII_NOR_LETTER.sub(lambda match: _spaced(match[0]), text)
     return _PUNCTUATION.sub(r" \1 ", text).split()
 

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from dataclasses import replace
 
+import openpyxl
 import pytest
 
 from headstart.infra.errors import InputError
@@ -114,7 +115,6 @@ REFUSALS = [
     ("a.json", "[" * 100_000, "nested deeper than the limit"),
     ("a.json", '{"a":' * 30 + "1" + "}" * 30, "nested deeper than the limit"),
     ("a.tsv", "a\tb\n" + "x" * 100_001 + "\tb\n", "line 2: .*limit of 100,000 characters"),
-    ("a.tsv", TAB.encode() + TAB.encode("cp1252"), "line 4: .*another encoding"),
     ("a.tsv", "a\tb\nc\0\td\n", "line 2: there is a NUL"),
     ("a.tsv.gz", gzip.compress(TAB.encode()), "compressed"),
     ("a.xlsx", b"PK\x03\x04 cut short", "damaged"),
@@ -231,6 +231,26 @@ def test_workbooks(workbook):
 def test_workbooks_that_lost_their_text_are_refused(workbook, sheets, message):
     with pytest.raises(InputError, match=message):
         read_examples(workbook(*sheets))
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows(workbook):
+    path = workbook([("Title",), ("source", "target", "tag"), ("a", "b", "x"), ("c", "d"), ("e", "f")])
+    book = openpyxl.load_workbook(path)
+    for cells in ("A1:C1", "C3:C4"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    assert [row.tags for row in read_examples(path)] == [("x",), ("x",), ()]
+
+
+@pytest.mark.parametrize("shown", ["0%", "0.0%", "000"])
+def test_a_number_that_is_shown_otherwise_is_refused_as_text_and_kept_as_a_tag(workbook, shown):
+    path = workbook([("source", "target", "tag"), ("a", 7, 0.5)])
+    book = openpyxl.load_workbook(path)
+    book.active["B2"].number_format, book.active["C2"].number_format = "0", shown
+    book.save(path)
+    assert read_examples(path) == [Example("a", "7", tags=("0.5",))]
+    with pytest.raises(InputError, match=r"row 2: .*'0\.5' as .* a formatted number"):
+        read_examples(path, columns={"target": "tag"})
 
 
 def test_sources_need_no_targets(save, monkeypatch):

@@ -32,6 +32,7 @@ def test_parallel_files(save, tmp_path):
     [
         (["dev.tsv", "val.tsv"], "dev.tsv and val.tsv could each be the dev split"),
         (["a.train", "b.train"], "a.train and b.train could each be the train split"),
+        (["train-00000-of-00002.tsv", "train-00001-of-00002.tsv"], "Join them if they are its parts"),
         (["train.src"], "the other is missing"),
         (["pairs.tsv"], "no file is named for a split"),
     ],

@@ -1,8 +1,13 @@
+import json
+import re
+import tomllib
+
 import pytest
 
 import headstart
+from headstart.analysis.alignment import read_predictions
 from headstart.infra.errors import InputError
-from headstart.tasks.files import read_examples, read_predictions
+from headstart.tasks.files import read_examples
 
 
 @pytest.fixture
@@ -12,7 +17,7 @@ def read(save):
     def call(name, content, gold, gold_name="gold.tsv", column=None, **options):
         if isinstance(gold, int):
             gold = "".join(f"{'a' * row}\tb{row}\n" for row in range(1, gold + 1))
-        examples = read_examples(save(gold_name, gold), **options)
+        examples = read_examples(save(gold_name, gold), keep_rows=True, **options)
         return read_predictions(save(name, content), examples, column, None)
 
     return call
@@ -28,7 +33,7 @@ def read(save):
         ("a.tsv", "prediction\na\n\nb\n", ["a", "", "b"]),
         ("a.csv", '"a, b"\n\nc\n', ["a, b", "", "c"]),
         ("a.csv", "Predictions\na\n", ["a"]),
-        ("a.csv", "input,target,output\na,b,c\n", ["c"]),
+        ("a.csv", "input,target,output\na,b1,c\n", ["c"]),
         ("a.jsonl", '{"prediction": "\\u001b[32ma\\u001b[0m"}', ["a"]),
         ("a.json", '["a b", ""]', ["a b", ""]),
         ("a.jsonl", '{"prediction": ""}\n{"prediction": null}\n', ["", ""]),
@@ -94,12 +99,17 @@ def test_sources_are_not_scored_where_most_predictions_are_empty(read):
         ("input,output\na,A\n", "a.jsonl", '{"input": "a", "output": "A", "gpt": "x"}', 'prediction = "gpt"'),
         ("source,target\na,b\n", "a.csv", "source,target\na,b\n", "'target' could be the gold's targets"),
         ("a,b?\n", "a.csv", "input,output,response\na,b ?,7\n", 'prediction = "response"'),
-        ("a,b\n", "a.csv", "input,output,answer\na,b,x\n", 'prediction = "answer"'),
+        ("a,b\n", "a.csv", "input,output,answer\na,b,x\n", 'prediction = "NAME"'),
         ("a,b\nc,d\n", "a.txt", "a,x\nc,d\n", "every line is a source, a separator and more"),
-        ("a,b,tag\n", "a.tsv", "a\tb\tWRONG\n", "column 2 could be the gold's targets"),
+        ("a,b,tag\n", "a.tsv", "a\tb\tWRONG\n", "is for 'WRONG', but its gold row has 'tag'"),
         ("a,b\n", "a.txt", "H-0\t-0.3\tb\n", "3 columns and no header.*prediction = 3"),
         ("a,b\n", "a.txt", "1\tb\n", "line 1: this prediction is for '1'"),
         ("a,b\n", "a.jsonl", '{"source": "a", "target": "c"}\n', "line 1: there is no prediction among"),
+        ("a,b\nc,d\n", "a.csv", "a|x\nc|d\n", "every line is a source, a separator and more"),
+        ("a quest,b\nc quest,d\n", "a.txt", "a quest | x\nc quest | d\n", "every line is a source"),
+        ("a,1\nb,2\n", "a.jsonl", '{"prediction": 1.0}\n{"prediction": null}\n', "whole numbers end in .0"),
+        ("a,b c\n", "a.csv", "predicted_tokens\n\"['b', 'c']\"\n", "printed list"),
+        ("a,b\nc,d\n", "a.jsonl", '{"predictions": ["b", "x"]}\n' * 2, "alternatives"),
         ("a,b\n", "a.txt", "", "0 predictions"),
         ("a,b\nc,d\n", "a.txt", "b\rx\nd\n", "line 1: a lone carriage return"),
     ],
@@ -127,6 +137,88 @@ def test_a_space_before_punctuation_of_any_script_is_forgiven(save, mark):
 
 
 def test_published_predictions(shared):
-    gold = read_examples(shared / "geo/geo.test")
+    gold = read_examples(shared / "geo/geo.test", keep_rows=True)
     blog = read_predictions(shared / "predictions/geo/seq2seq.jsonl", gold, None, None)
     assert (len(blog), blog[0]) == (280, "( lambda $ 0 e ( loc : t c0 $ 0 ) )")
+
+
+def lines(**columns):
+    rows = zip(*columns.values(), strict=True)
+    return "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("gold", "template", "one", "other", "column"),
+    [
+        ("id,source,target\n1,a,b\n2,c,d\n", "ID,prediction\n{},x\n{},y\n", "1.0", "2.0", "'id'"),
+        ("a,b\nc,d\n", "reference,prediction\n{},x\n{},y\n", "B", "D", "the target"),
+        ("a decl,b\na quest,d\n", "src,prefix,pred\na,{},x\na,{},y\n", "decl:", "quest:", "the marker"),
+        ("src,tgt,lang\na,b,de_DE\na,d,en\n", "lang,pred\n{},x\n{},y\n", "de", "en", "the language"),
+        ("src,tgt,feats\na,b,V;PST\nc,d,N\n", "feats,pred\n{},x\n{},y\n", "V;PST", "N", "'feats'"),
+        ("go,went,V;PST\nsee,seen,V.PTCP\n", "go,x,{}\nsee,y,{}\n", "V;PST", "V.PTCP", "column 3"),
+    ],
+)
+def test_every_column_that_both_files_have_must_agree(read, gold, template, one, other, column):
+    assert read("a.csv", template.format(one, other), gold, "gold.csv") == ["x", "y"]
+    with pytest.raises(InputError, match=f"line [12]: this prediction is for .* as {column}"):
+        read("a.csv", template.format(other, one), gold, "gold.csv")
+
+
+def test_two_runs_predictions_may_differ_in_their_results(read):
+    row = {"source": ["a"], "target": ["b"]}
+    gold = lines(**row, prediction=["b"], truncated=[False])
+    assert read("a.jsonl", lines(**row, prediction=["x"], truncated=[True]), gold, "gold.jsonl") == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("gold", "name", "content"),
+    [
+        ("a\tb\nc\td\n", "a.jsonl", lines(prompt="ac", predict="bx", label="bd")),
+        ("a\tb\nc\td\n", "a.jsonl", lines(ground_truth="bd", response="bx", source="ac")),
+        ("a\tb\nc\td\n", "a.jsonl", lines(output="bd", label="bd", response="bx")),
+        ("source\tb\tanswer\na\t1\tb\nc\t2\td\n", "a.csv", '"","x"\n"1","b"\n"2","x"\n'),
+        ("a\tb\nc\td\n", "a.csv", ",0\n0,b\n1,x\n"),
+        ("a\tb\nc\td\n", "a.txt", "0\nb\nx\n"),
+    ],
+)
+def test_the_advice_names_the_systems_column(read, gold, name, content):
+    with pytest.raises(InputError) as refusal:
+        read(name, content, gold)
+    advice = tomllib.loads(re.search(r"columns = \{.*?\}", str(refusal.value))[0])
+    assert read(name, content, gold, column=advice["columns"]["prediction"]) == ["b", "x"]
+
+
+def test_naming_a_copy_of_the_gold_draws_a_warning(read, caplog):
+    read("a.jsonl", lines(predict="bx", label="bd"), "a\tb\nc\td\n", column="predict")
+    assert "equals the gold" not in caplog.text
+    read("a.jsonl", lines(predict="bx", label="bd"), "a\tb\nc\td\n", column="label")
+    assert "'label' equals the gold's targets on every row, but 'predict' does not" in caplog.text
+
+
+def test_a_targets_column_with_a_predictions_name_is_not_scored(read):
+    gold, content = lines(premise="ac", hypothesis="bd"), lines(premise="ac", hypothesis="bd", response="bx")
+    with pytest.raises(InputError, match='prediction = "response"'):
+        read("a.jsonl", content, gold, "gold.jsonl", columns={"source": "premise", "target": "hypothesis"})
+
+
+def test_a_first_row_that_both_files_have_may_be_a_header(read):
+    gold, content = "nu\ttoen\nglim\tglimmed\n", "nu\ttoen\nglim\tglam\n"
+    with pytest.raises(InputError, match=r'source = "nu", target = "toen".*prediction = 2'):
+        read("a.txt", content, gold)
+    assert read("a.txt", content, gold, columns={"source": "nu", "target": "toen"}) == ["glam"]
+    assert read("a.txt", content, gold, column=2) == ["toen", "glam"]
+    assert read("a.txt", "glim\tglimmed\ngo\tgoed\n", "glim\tglimmed\ngo\twent\n") == ["glimmed", "goed"]
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8", "utf-8-sig", "utf-16", "cp1250"])
+def test_the_golds_encoding_does_not_garble_unicode_predictions(save, saved_as):
+    gold, pred = (
+        save("gold.tsv", "a\tdítě čte\n".encode("cp1250")),
+        save("p.txt", "dítě čte".encode(saved_as)),
+    )
+    assert headstart.score(gold, pred, encoding="cp1250")["systems"][0]["metrics"] == {"exact_match": 1}
+
+
+def test_direction_marks_are_not_part_of_a_prediction(save):
+    gold, pred = save("gold.tsv", "a\tكيف ؟\n"), save("p.txt", "\u200fكيف؟\u200f\n")
+    assert headstart.score(gold, pred)["systems"][0]["metrics"] == {"exact_match": 1}

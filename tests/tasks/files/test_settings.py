@@ -40,6 +40,10 @@ DOUBTS = [
     ("a.jsonl", each('{{"question": "{s}", "answer": "{t}", "source": "wikipedia"}}')),
     ("a.csv", "input,output,target\n" + each("{s},{t},gpt")),
     ("a.csv", "sentence,text,target\n" + each("{s},x{n},{t}")),
+    ("a.tsv", each("item {n}\t{s}\t{t}")),
+    ("a.jsonl", each('{{"question": "{s}", "answer": "{t}", "source": "https://example.org/{n}"}}')),
+    ("a.csv", "input,ground_truth,output\n" + each("{s},{t},x{n}")),
+    ("a.csv", "input,label,output\n" + each("{s},{t},x{n}")),
     ("a.csv", "source,passive\n" + each("{s},{t}")),
 ]
 
@@ -57,6 +61,22 @@ def test_a_doubt_is_refused_with_the_line_that_settles_it(save, name, content):
     [
         ("lemma\tform\nwalk\twalked\ngo\twent\n", "could be column names"),
         ("Erster Satz\tDie Frage\nEr lacht.\tLacht er?\nSie geht.\tGeht sie?\n", "could be column names"),
+        ("present\tpast\nwalk\twalked\ngo\twent\n", "could be column names"),
+        ("Infinitiv\tPräteritum\ngehen\tging\nsehen\tsah\n", "could be column names"),
+        (
+            "glim\tV;PST\tglimmed\nwug\tN;PL\twugs\n",
+            "second column .* add columns = { source = 1, target = 3 }",
+        ),
+        ("".join(f"a{n} b c\t{'xy'[n % 2]} RC\tc {n}\n" for n in range(4)), "over it, .*source=1,target=3"),
+        (
+            "".join(f"{'xy'[n % 2]} RC\ta {n} quest\tc {n}\n" for n in range(4)),
+            "over it, .*source=2,target=3",
+        ),
+        (each("item {n}\t{s} quest\t{t}"), "over it, .*source=2,target=3"),
+        (
+            '{"source": "dream", "target": ["dreamed", "dreamt"]}\n{"source": "go", "target": ["went"]}',
+            "alternatives",
+        ),
         (each("{s}\tyes"), "the target would be column 2, which repeats 'yes'"),
         (
             "source\tquestion\tanswer\n" + "".join(f"{'ab'[n % 2]}\tq{n}\ta{n}\n" for n in range(4)),
@@ -110,6 +130,8 @@ def test_columns_that_differ_in_a_sign_or_a_vowel_are_distinct_tags(save):
         ("жизнь хороша", "cp1251"),
         ("la città è bella perché è così", "cp1252"),
         ("a naïve café", "cp1252"),
+        ("così è, non è vero", "cp1252"),
+        ("猫が魚を食べた。", "iso2022_jp_2"),
     ],
 )
 def test_an_encoding_that_is_not_unicode_is_found_and_reported(save, caplog, text, encoding):
@@ -150,12 +172,34 @@ def test_scans_lines(save):
 
 def test_parquet(tmp_path):
     rows = [{"id": 1, "translation": {"en": "a b", "de": "c"}, "depth": 2, "tags": ["x", "y"], "note": None}]
+    audio = {"audio": b"RIFF\0\xff"}
     path = tmp_path / "train-00000-of-00001.parquet"
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([rows[0] | audio]), path)
     expected = [Example("a b", "c", tags=("depth=2", "x", "y"))]
     assert read_examples(path, columns={"source": "en", "target": "de"}) == expected
+    with pytest.raises(InputError, match="or bytes, not as text"):
+        read_examples(path, columns={"source": "audio", "target": "de"})
     (tmp_path / "a.jsonl").write_text(json.dumps(rows[0]))
     assert read_examples(tmp_path / "a.jsonl", columns={"source": "en", "target": "de"}) == expected
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match="Parquet file is damaged"):
         read_examples(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("go\twent\tV;PST\ngo\tgone\tV.PTCP\nsee\tsees\tV;3;SG\nsee\tsee\tV;NFIN\n", ("go", "went")),
+        ("input\toutput\tlabel\n" + each("{s}\t{t}\teasy"), PAIRS[0]),
+        ("source\ttarget\tquestion\n" + each("{s}\t{t}\tq{n}"), PAIRS[0]),
+        ('{"source": "we ate", "target": ["did", "we", "eat"]}\n' * 2, PAIRS[2]),
+        ('{"source": "Anna", "target": ["a", "n", "a"]}\n' * 2, ("Anna", "a n a")),
+    ],
+)
+def test_files_that_resemble_doubtful_ones_are_read(save, content, first):
+    assert pairs(read_examples(save("a.tsv", content)))[0] == first
+
+
+def test_the_warning_shows_both_parts_of_joined_files(save, caplog):
+    read_examples(save("a.tsv", "Löwe übt\tfür\n".encode("cp1252") * 9 + "Löwe übt\tfür\n".encode()))
+    assert ("'Löwe'" in caplog.text, "'fÃ¼r'" in caplog.text) == (True, True)

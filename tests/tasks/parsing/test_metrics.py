@@ -91,6 +91,10 @@ def test_malformed_outputs_score_nothing(target, prediction):
     assert judgement.category == "malformed"
 
 
+def test_a_bare_word_is_a_form_only_where_the_target_is_bare():
+    assert [judge(target, "sorry").scores["well_formed"] for target in (FORM, GOALS, "ci0")] == [0, 0, 1]
+
+
 def test_a_malformed_target_matches_only_itself():
     assert judge("( a", "( a").scores == {"exact_match": 1, "tree_match": 1, "well_formed": 0}
     assert judge("( a", "( b").scores["tree_match"] == 0
@@ -131,6 +135,9 @@ def test_garbage_is_judged():
         ("jobs", "{}, {}", "job(A)", 'loc(A, "new york")'),
         ("geo", "( _lambda $0 e ( _and {} {} ) )", "( _state $0 )", "( _loc $0 c0 )"),
         ("geo", "(lambda $0:e (and:<t*,t> {} {}))", "(state:<s,t> $0)", "(loc:<lo,<lo,t>> $0 usa:co)"),
+        ("geo", "answer(and({},{}))", "city(all)", "major(all)"),
+        ("jobs", "{},{}.", "job(A)", "big(A)"),
+        ("jobs", "f ( A ) , {} , {}.", "a", "b"),
         ("atis", "( or:<> {} {} )", "( a:<> $0 )", "( b:<> $0 )"),
     ],
 )
@@ -147,5 +154,7 @@ def test_gold_forms_that_are_not_understood_are_counted(tmp_path, cli):
     pred.write_text("a\nb\n")
     gold.write_text("q\t( and a b )\nr\t\\x.(a(x) & b(x))\n")
     assert "1 of 2 gold forms are neither" in cli("score", "--task", "geo", "--gold", gold, "--pred", pred)[2]
+    gold.write_text("q\tanswer(conj(a,b))\nr\tanswer(c)\n")
+    assert "none of the 2 gold forms" in cli("score", "--task", "geo", "--gold", gold, "--pred", pred)[2]
     gold.write_text("q\t( conj a b )\nr\t( conj a c )\n")
     assert "none of the 2 gold forms" in cli("score", "--task", "geo", "--gold", gold, "--pred", pred)[2]

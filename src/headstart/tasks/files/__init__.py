@@ -8,6 +8,5 @@ from headstart.tasks.files.examples import read_examples, read_sources
 from headstart.tasks.files.folders import find_splits
 from headstart.tasks.files.lines import read_lines
 from headstart.tasks.files.markers import parse_source
-from headstart.tasks.files.predictions import read_predictions
 
-__all__ = ["find_splits", "parse_source", "read_examples", "read_lines", "read_predictions", "read_sources"]
+__all__ = ["find_splits", "parse_source", "read_examples", "read_lines", "read_sources"]

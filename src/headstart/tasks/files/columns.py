@@ -56,7 +56,9 @@ class Columns:
     @property
     def width(self) -> int:
         """The number of columns up to the last one that is used."""
-        return 1 + max(at or 0 for at in (self.source, self.target, self.marker, *dict(self.tags)))
+        return 1 + max(
+            at or 0 for at in (self.source, self.target, self.marker, self.language, *dict(self.tags))
+        )
 
     def key(self, position: int) -> str | int:
         """Return a column's name, or its number from 1, as the `columns` setting takes it."""
@@ -69,6 +71,11 @@ class Columns:
     def name(self, position: int | None) -> str:
         """Return the slug of a column's name, or an empty string if it has none."""
         return slug(self.names[position]) if self.names and position is not None else ""
+
+    def find(self, name: str, otherwise: int | None = None) -> int | None:
+        """Return the position of the one column whose name has this slug."""
+        slugs = list(map(slug, self.names))
+        return slugs.index(name) if name and slugs.count(name) == 1 else otherwise
 
 
 ONE_TEXT = Columns(source=0)
@@ -148,7 +155,7 @@ def _assign_roles(names: Sequence[str], chosen: Chosen) -> dict[str, int]:
         if len(claims) > 1 and claims[0][0] == claims[1][0]:
             first, second = (names[at] for _, at in claims[:2])
             fix = f"Say which, as in {setting(**{role: first})}."
-            fix += f" In a system's output, use {setting(prediction=second)}." if role == "target" else ""
+            fix += f" In a system's output, use {setting(prediction='NAME')}." if role == "target" else ""
             raise InputError(f"both {first!r} and {second!r} could be the {role}. {fix}")
         if claims:
             roles[role] = claims[0][1]

@@ -11,26 +11,29 @@ from pathlib import Path
 
 from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
-from headstart.tasks.files.columns import ONE_TEXT, TWO_TEXTS, Chosen, Columns, Row, role_of, setting
+from headstart.tasks.files.columns import ONE_TEXT, ROLES, TWO_TEXTS, Chosen, Columns, Row, role_of, setting
 from headstart.tasks.files.delimited import has_suffix, split_cells
 from headstart.tasks.files.faults import STRAY_CR, excerpt, fault, name_of
 from headstart.tasks.files.headers import table_rows
-from headstart.tasks.files.lines import clean, read_bytes, split_lines, text_of
+from headstart.tasks.files.lines import Converted, Joined, clean, read_bytes, split_lines, text_of
 from headstart.tasks.files.markers import PAPER_MARKERS, has_marker, read_marker, split_marker
 from headstart.tasks.files.records import is_json, json_records, parquet_records, record_rows
-from headstart.tasks.files.workbook import Converted, sheet_cells
+from headstart.tasks.files.workbook import sheet_cells
+from headstart.tasks.text import name_parts
 
 # An example before its marker is split off, which depends on the other rows. None: no column has it.
 _Fields = tuple[str, str, str | None, str, tuple[str, ...], dict[str, str]]
 _LOCALE = re.compile(r"([a-z]{2,3})[_-][a-z]{2}")
 _LANGUAGE_NAMES = {"english": "en", "german": "de", "deutsch": "de"}
+_GOLD_NAME = re.compile(r"(ground-?)?truth|gold-(standard|answer|label|target)")
 _log = logging.getLogger(__name__)
 
 
 class Examples(list[Example]):
-    """A file's examples, and the columns that the first was read from."""
+    """A file's examples, the columns that the first was read from, and the rows that were kept."""
 
     columns: Columns
+    rows: Sequence[Row] = ()
 
 
 def read_examples(
@@ -41,6 +44,7 @@ def read_examples(
     annotate: Callable[[Example], Example] = lambda example: example,
     columns: Chosen | None = None,
     encoding: str | None = None,
+    keep_rows: bool = False,
 ) -> Examples:
     """Read every row of a file, or raise an `InputError` that names the line.
 
@@ -49,16 +53,18 @@ def read_examples(
         target_path: The second of two parallel files, of which `path` holds the sources.
         annotate: Applied to each example. Its `InputError` gains the file and line.
         columns: The roles that the user has settled.
+        keep_rows: Keep the cells of every example, and not only of the first thousand.
     """
     chosen = {role: column for role, column in (columns or {}).items() if role != "prediction"}
     rows = _parallel(path, target_path, encoding) if target_path else _rows(path, markers, chosen, encoding)
-    top = list(islice(rows, 1000))
+    top = list(islice(rows, None if keep_rows else 1000))
     examples, lines = _examples(path, chain(top, rows), markers, need_target=True)
     if not examples:
         raise fault(path, None, "the file has no examples. Give it a source and a target on each row.")
+    examples.rows = [row for row in top if clean("".join(row[2]))]
     for role in ("source", "target"):
-        if role not in chosen and not target_path:
-            _refuse_label(path, role, examples, [cells for _, each, cells in top if each is examples.columns])
+        if role not in chosen and not target_path and (doubt := _doubt(role, examples)):
+            raise fault(path, None, doubt)
     for index, line in enumerate(lines):
         try:
             examples[index] = annotate(examples[index])
@@ -73,7 +79,7 @@ def read_sources(path: Path | None, *, markers: Sequence[str] = ()) -> list[Exam
 
 
 def _rows(path: Path | None, markers: Sequence[str], chosen: Chosen, encoding: str | None) -> Iterator[Row]:
-    rows, lines, _ = open_rows(path, markers, chosen, encoding)
+    rows, lines, _ = open_rows(path, read_bytes(path), markers, chosen, encoding)
     if rows is not None:
         return rows
     separator, cells = split_cells(path, lines, chosen)
@@ -85,10 +91,9 @@ def _rows(path: Path | None, markers: Sequence[str], chosen: Chosen, encoding: s
 
 
 def open_rows(
-    path: Path | None, markers: Sequence[str], chosen: Chosen, encoding: str | None
+    path: Path | None, data: bytes, markers: Sequence[str], chosen: Chosen, encoding: str | None
 ) -> tuple[Iterator[Row] | None, list[str], list[int]]:
     """Return the rows of a workbook, Parquet or JSON. Of other text, return None, its lines and stray CRs."""
-    data = read_bytes(path)
     if data.startswith(b"PK\x03\x04"):
         return table_rows(path, sheet_cells(path, data, chosen), markers, chosen, ragged=True), [], []
     if data.startswith(b"PAR1") and b"\0" in data:
@@ -115,19 +120,36 @@ def _parallel(path: Path, target_path: Path, encoding: str | None) -> Iterator[R
         yield line, TWO_TEXTS, (source, target)
 
 
-def _refuse_label(path: Path, role: str, examples: Examples, top: Sequence[Sequence[str]]) -> None:
-    """Refuse a source or target that is constant, or a source of few values beside a likelier column."""
+def _doubt(role: str, examples: Examples) -> str:
+    """Say why the source or the target may be another column, or a list of alternatives, and how to settle it."""
     columns, first = examples.columns, getattr(examples[0], role)
-    at = getattr(columns, role)
+    at, top = getattr(columns, role), [cells for _, each, cells in examples.rows[:1000] if each is columns]
     variety = {other: len({cells[other] for cells in top}) for other in (at, *dict(columns.tags))}
-    others = [other for other in variety if variety[other] >= 2 * variety[at]]
-    likelier = [other for other in others if role_of(columns.name(other)) == role == "source"]
+    taken = f"the {role} would be {columns.label(at)}"
+    varied = [other for other in variety if variety[other] >= 2 * variety[at]]
+    # Beside `target`, `source` is the source. Beside `question` and `answer`, it may say where they are from.
+    is_sure = columns.name(columns.target).partition("-")[0] in ROLES["target"][0].split()
+    for other, name in ((other, columns.name(other)) for other, _ in columns.tags):
+        if role == "source":
+            rival = role_of(name) == role and (other in varied or (columns.name(at) == role and not is_sure))
+        else:
+            is_text = variety[other] > max(2, variety[at] / 2)
+            rival = not is_sure and bool(_GOLD_NAME.fullmatch(name) or (name == "label" and is_text))
+        if rival:
+            fix = setting(**{role: columns.key(other)})
+            return f"{taken}, but could be {columns.label(other)}. Say which, as in {fix}."
     # Two rows may agree by chance, and one row that is repeated throughout has no other reading.
-    telling = others or (len(examples) > 2 and any(row != examples[0] for row in examples))
-    if likelier or (telling and all(getattr(row, role) == first for row in examples)):
-        cause = f"the {role} would be {columns.label(at)}, which repeats {excerpt(first)} from row to row."
-        fix = setting(**{role: columns.key([*likelier, *others, at][0])})
-        raise fault(path, None, f"{cause} Say which column is the {role}, as in {fix}.")
+    telling = varied or (len(examples) > 2 and any(row != examples[0] for row in examples))
+    fix = setting(**{role: columns.key([*varied, at][0])})
+    if telling and all(getattr(row, role) == first for row in examples):
+        return f"{taken}, which repeats {excerpt(first)} from row to row. Say which it is, as in {fix}."
+    # Alternatives are distinct words, and are given for a single word or are often single themselves.
+    lists = [cells[at].split() for cells in top if type(cells[at]) is Joined and role == "target"]
+    if lists and all(len(words) == len(set(filter(name_parts, words))) for words in lists):
+        single = sum(" " not in row.source or " " not in row.target for row in examples[: len(top)])
+        fix = f"Keep one of each, or if they are tokens, add {setting(target=columns.key(at))}."
+        return f"{taken}, whose lists could be alternatives. {fix}" if 2 * single >= len(top) else ""
+    return ""
 
 
 def _examples(
@@ -172,10 +194,10 @@ def _markers_in(path: Path | None, sources: Sequence[str], lines: Sequence[int])
 
 
 def cell_text(cells: Sequence[str], position: int | None) -> str:
-    """Return the clean text of a cell, or raise `InputError` if a spreadsheet has lost it."""
+    """Return the clean text of a cell, or raise `InputError` if the file does not hold it as text."""
     cell = "" if position is None else cells[position]
     if type(cell) is Converted:
-        cause = f"the spreadsheet holds {str(cell)!r} as a date or an error, not as text."
+        cause = f"the file holds {str(cell)!r} as a date, an error, a formatted number or bytes, not as text."
         raise InputError(f"{cause} Format the column as Text and enter the cell again.")
     return clean(cell)
 
@@ -188,7 +210,7 @@ def _fields(columns: Columns, cells: Sequence[str], markers: Sequence[str], whol
             return None
         raise InputError(_what_is_missing("target" if source else "source", columns, source or target))
     marker = None if columns.marker is None else _marker(cells[columns.marker], tuple(markers))
-    language = "" if columns.language is None else _language(cells[columns.language])
+    language = "" if columns.language is None else language_code(cells[columns.language])
     if not (columns.tags or columns.rivals):
         return source, target, marker, language, (), {}
     tags = dict.fromkeys(tag for at, prefix in columns.tags for tag in _tags(prefix, cells[at]))
@@ -217,7 +239,8 @@ def _tags(prefix: str | None, cell: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def _language(cell: str) -> str:
+def language_code(cell: str) -> str:
+    """Return a language's code: `de` for `de_DE` or `German`."""
     code = clean(cell).lower()
     locale = _LOCALE.fullmatch(code)
     return locale[1] if locale else _LANGUAGE_NAMES.get(code, code)

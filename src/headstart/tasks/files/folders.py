@@ -130,4 +130,4 @@ def _choose(folder: Path, split: str, files: Sequence[_File]) -> SplitFiles:
 
 def _rival_claims(folder: Path, split: str, paths: Sequence[Path]) -> InputError:
     cause = f"{' and '.join(path.name for path in paths)} could each be the {split} split."
-    return fault(folder, None, f"{cause} Remove one, or name the split's file in the study.")
+    return fault(folder, None, f"{cause} Join them if they are its parts, or name its file in the study.")

@@ -21,10 +21,12 @@ HEAD = 50
 # The last words of column names that give no role. A first row of them is never taken for an example.
 _NAME_WORDS = re.compile(
     r"(.+-)?(lemma|form|word|stem|inflect(ed|ion)|sentence|question|declarative|interrogative|active|passive"
-    r"|voice|tense|command|action|query|parse|meaning|translation|label|id|nl|mr|col(umn)?-?\d)s?"
+    r"|voice|tense|command|action|query|parse|meaning|translation|label|id|nl|mr|col(umn)?-?\d|verb|noun"
+    r"|infinitive|present|past|participle|singular|plural|grapheme|phoneme|ipa|spelling|pronunciation)s?"
 )
 _FEW_WORDS = re.compile(r"[^\W\d]\S*( \S+){0,2}(?<![.?!])")
 _ID = re.compile(r"(\d*[^\W\d][\w.:-]*|\d*)\d[^\W_]{0,2}")
+_FEATURES = re.compile(r"[A-Z][A-Z\d.]*(;[A-Z\d.+,;()]+)?")  # as in UniMorph: V;PST
 _log = logging.getLogger(__name__)
 
 
@@ -165,39 +167,65 @@ def _by_position(rows: Sequence[list[str]], width: int, markers: Sequence[str], 
     free = [at for at in free if at not in roles.values()]
     roles |= {role: free.pop(0) for role in ("source", "target") if role not in roles and free}
     if "target" in roles and not chosen.keys() & {"source", "target"}:
-        _refuse_doubts(rows[0], rows[1:HEAD], roles["source"], roles["target"], free)
+        _refuse_doubts(rows, roles["source"], roles["target"], free)
     # A column before the chosen source is most often an id.
     return Columns((), tags=tuple((at, "") for at in free if at > roles["source"]), rivals=(), **roles)
 
 
-def _refuse_doubts(
-    top: list[str], below: Sequence[list[str]], source: int, target: int, tags: list[int]
-) -> None:
+def _refuse_doubts(rows: Sequence[list[str]], source: int, target: int, tags: list[int]) -> None:
     """Raise `InputError` if a table without a header has a second likely reading."""
+    top, below = rows[0], rows[1:HEAD]
     as_it_is = f"Otherwise add {setting(source=source + 1, target=target + 1)}."
-    if _are_names(top, below) or _heads_sentences(top, below, (source, target)):
+    if _are_names(top, below) or _stands_out(top, below, (source, target)):
         first, second, *_ = (cell.strip() for cell in filled(top)[_heads_ids(top, below) :])
         cause = f"{' and '.join(map(excerpt, filled(top)))} could be column names or an example."
         otherwise = "Otherwise add a header: source, target." if _are_names(top, below) else as_it_is
         raise InputError(f"{cause} For names, add {setting(source=first, target=second)}. {otherwise}")
-    ids = [cells[source].strip() for cells in below or [top]]
-    if tags and all(len(each.split()) == 1 for each in ids):
-        numbered = all(map(_ID.fullmatch, ids))
-        if numbered or all(" " in cells[at].strip() for cells in below or [top] for at in (target, tags[0])):
-            cause = "the first column could be row numbers, ids or sources."
-            skipping = setting(source=target + 1, target=tags[0] + 1)
-            raise InputError(f"{cause} To skip it, add {skipping}. {as_it_is}")
+    if tags and (label := _label_column(rows, source, target, tags)) is not None:
+        one, other, *_ = (at + 1 for at in (source, target, *tags) if at != label)
+        cause = f"the {'first' if label == source else 'second'} column could be row numbers, ids or tags."
+        raise InputError(f"{cause} To pass over it, add {setting(source=one, target=other)}. {as_it_is}")
     if all(has_marker(cells[target]) and not has_marker(cells[source]) for cells in (top, *below)):
         cause = "the markers are in the second column, which would be the target."
         raise InputError(f"{cause} Add {setting(source=target + 1, target=source + 1)}. {as_it_is}")
 
 
-def _heads_sentences(top: list[str], below: Sequence[list[str]], positions: Sequence[int]) -> bool:
-    """Whether single words stand above longer texts, or a few words above texts with final punctuation."""
+def _label_column(rows: Sequence[list[str]], source: int, target: int, tags: list[int]) -> int | None:
+    """The source or the target, if it is more like a label than the column that would be a tag."""
+    first, second, third = (
+        [cells[at].strip() for cells in rows[1:HEAD] or rows] for at in (source, target, tags[0])
+    )
+    counted = len(set(first)) > 1 and len({re.sub(r"\d+", "0", each) for each in first}) == 1
+    if all(map(_ID.fullmatch, first)) or (counted and first[0].count(" ") < 2):
+        return source
+    if all(
+        " " not in one and " " in two and " " in three
+        for one, two, three in zip(first, second, third, strict=True)
+    ):
+        return source
+    if (
+        all(map(_FEATURES.fullmatch, second))
+        and ";" in "".join(second)
+        and not all(map(_FEATURES.fullmatch, third))
+    ):
+        return target
+    # Labels repeat, and texts seldom do.
+    is_label = all(_ID.fullmatch(each) or _FEATURES.fullmatch(each) for each in third)
+    texts = 0 if is_label else len({cells[tags[0]] for cells in rows})
+    few = (at for at in (source, target) if 2 * len({cells[at] for cells in rows}) <= texts)
+    return next(few, None) if 2 * texts > len(rows) > 2 else None
+
+
+def _stands_out(top: list[str], below: Sequence[list[str]], positions: Sequence[int]) -> bool:
+    """Whether a few words stand above texts that all differ from them in length, punctuation or capitals."""
     if len(below) < 2 or not all(_FEW_WORDS.fullmatch(top[at].strip()) for at in positions):
         return False
+    columns = [[cells[at].strip() for cells in below] for at in positions]
     single = all(len(top[at].split()) == 1 for at in positions)
-    longer = single and any(all(len(cells[at].split()) > 2 for cells in below) for at in positions)
-    return longer or any(
-        all(cells[at].rstrip().endswith((".", "?", "!")) for cells in below) for at in positions
+    if single and all(top[at].istitle() for at in positions) and "".join(chain(*columns)).islower():
+        return True
+    return any(
+        all(text.endswith((".", "?", "!")) for text in texts)
+        or (single and all(len(text.split()) > 2 for text in texts))
+        for texts in columns
     )

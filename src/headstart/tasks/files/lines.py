@@ -23,6 +23,14 @@ _CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
 _LINE_END = re.compile(r"\r\r\n|\r\n?|\n")
 
 
+class Converted(str):
+    """A cell that is not stored as text, so that what was typed or shown is lost."""
+
+
+class Joined(str):
+    """The words of a list, which could be tokens or alternatives."""
+
+
 def read_bytes(path: Path | None) -> bytes:
     """Return the bytes of a file, or of standard input for None."""
     try:

@@ -21,6 +21,7 @@ from headstart.tasks.files.columns import (
 )
 from headstart.tasks.files.delimited import has_suffix
 from headstart.tasks.files.faults import fault
+from headstart.tasks.files.lines import Converted, Joined
 
 # JSON objects stay tuples of pairs, so that a repeated key is seen. Numbers stay as they were spelt.
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str)
@@ -120,9 +121,8 @@ def record_rows(path: Path | None, records: Iterable[tuple[int, Any]], chosen: C
 def _row(value: Any, chosen: Chosen) -> tuple[Columns, list[str]]:
     if isinstance(value, tuple | dict):
         flat = list(_flatten(value, "", 1, chosen))
-        return named_columns(tuple(name for name, _ in flat), tuple(chosen.items())), [
-            cell for _, cell in flat
-        ]
+        columns = named_columns(tuple(name for name, _ in flat), tuple(chosen.items()))
+        return columns, [cell for _, cell in flat]
     if isinstance(value, str):
         return ONE_TEXT, [value]
     if isinstance(value, list) and len(value) == 2 and all(isinstance(item, str) for item in value):
@@ -141,9 +141,11 @@ def _flatten(members: Any, prefix: str, depth: int, chosen: Chosen) -> Iterator[
         elif isinstance(value, tuple | dict):
             # The paper's rows are wrapped in "translation", after Hugging Face's translation script.
             yield from _flatten(value, "" if slug(name) == "translation" else f"{name} ", depth + 1, chosen)
+        elif isinstance(value, bytes):
+            text = value.decode(errors="replace")
+            yield name, Converted() if "\0" in text or "\ufffd" in text else text
         elif not isinstance(value, list):
-            text = value.decode(errors="replace") if isinstance(value, bytes) else str(value).lower()
-            yield name, "" if value is None else text
+            yield name, "" if value is None else str(value).lower()
         elif role_of(name) or slug(name).startswith("rival") or name in chosen.values():
             yield name, _joined(name, value)
         else:
@@ -158,4 +160,4 @@ def _joined(name: str, words: list[Any]) -> str:
     tokens = [word for word in words if isinstance(word, str)]
     if len(tokens) < len(words) or (len(tokens) > 1 and any(" " in token.strip() for token in tokens)):
         raise InputError(f"{name!r} holds a list that is not of single words. Give it one text.")
-    return " ".join(tokens)
+    return (Joined if len(tokens) > 1 and "token" not in name else str)(" ".join(tokens))

@@ -5,12 +5,14 @@ import logging
 import re
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 from headstart.infra.errors import InputError, first_line
 from headstart.tasks.files import faults
 from headstart.tasks.files.columns import Chosen, find_column
 from headstart.tasks.files.faults import fault
 from headstart.tasks.files.headers import HEAD, Cells, filled, find_header
+from headstart.tasks.files.lines import Converted
 
 # calamine gives both of these cells as empty, and a row of them would vanish.
 _UNCOMPUTED = re.compile(
@@ -18,11 +20,10 @@ _UNCOMPUTED = re.compile(
 )
 _ERROR_CELL = re.compile(rb'(<c [^<>]*)\bt="e"')
 _ERROR_CODE = re.compile(r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC)!)")
+# calamine ignores number formats, so a number that is shown as 50% or 007 is marked for it as text.
+_NUMBER_CELL = rb'<c (r="\w+") s="(?:%s)"(?: t="n")?>(?:<f\b[^>]*(?:/>|>[^<]*</f>))?<v>(?=[^<])'
+_FORMATTED = "\ue000"
 _log = logging.getLogger(__name__)
-
-
-class Converted(str):
-    """A date or an error code, where the spreadsheet has lost the text that was typed."""
 
 
 def sheet_cells(path: Path | None, data: bytes, chosen: Chosen) -> list[Cells]:
@@ -49,9 +50,14 @@ def _load(path: Path | None, data: bytes) -> dict[str, list[Cells]]:
 
     sheets = {}
     try:
-        book = CalamineWorkbook.from_filelike(_with_errors_as_text(path, data))
+        book = CalamineWorkbook.from_filelike(_with_lost_cells_as_text(path, data))
         for name in (each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible):
-            values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = book.get_sheet_by_name(name)
+            values = sheet.to_python(skip_empty_area=False)
+            # A merged cell belongs to each of its rows. Across columns it is most often a title.
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+                for row in values[top + 1 : bottom + 1]:
+                    row[left : left + 1] = values[top][left : left + 1]
             sheets[name] = [(line, list(map(_text, row))) for line, row in enumerate(values, 1)]
     except InputError:
         raise
@@ -66,26 +72,39 @@ def _load(path: Path | None, data: bytes) -> dict[str, list[Cells]]:
     return sheets
 
 
-def _with_errors_as_text(path: Path | None, data: bytes) -> io.BytesIO:
+def _with_lost_cells_as_text(path: Path | None, data: bytes) -> io.BytesIO:
     copy = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(copy, "w") as copied:
         if sum(member.file_size for member in archive.infolist()) > faults.MAX_BYTES:
             raise fault(path, None, faults.TOO_LARGE)
+        styles = (
+            _changing_styles(archive.read("xl/styles.xml")) if "xl/styles.xml" in archive.namelist() else b""
+        )
         for name, content in ((name, archive.read(name)) for name in archive.namelist()):
-            if (
-                name.startswith("xl/worksheets/")
-                and b"<f" in content
-                and (cell := _UNCOMPUTED.search(content))
-            ):
+            if b"<f" in content and (cell := _UNCOMPUTED.search(content)):
                 cause = f"cell {cell[1].decode()} holds a formula that was never computed."
                 raise fault(path, None, f"{cause} Open the file in a spreadsheet and save it.")
+            if styles:
+                content = re.sub(_NUMBER_CELL % styles, rb'<c \1 t="str"><v>' + _FORMATTED.encode(), content)
             copied.writestr(name, _ERROR_CELL.sub(rb'\1t="str"', content) if b't="e"' in content else content)
     copy.seek(0)
     return copy
 
 
+def _changing_styles(xml: bytes) -> bytes:
+    """A pattern for the styles that show percentages (formats 9 and 10 are built in) or leading zeros."""
+    root = ElementTree.fromstring(xml)
+    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in root.iterfind("{*}numFmts/*")}
+    formats = {"9", "10", *(number for number, code in codes.items() if re.search("%|^00", code))}
+    return b"|".join(
+        b"%d" % at for at, xf in enumerate(root.iterfind("{*}cellXfs/*")) if xf.get("numFmtId") in formats
+    )
+
+
 def _text(value: object) -> str:
     if isinstance(value, str):
+        if value.startswith(_FORMATTED):
+            return Converted(_text(float(value[1:])))
         return Converted(value) if _ERROR_CODE.fullmatch(value) else value
     if isinstance(value, bool):
         return str(value).upper()

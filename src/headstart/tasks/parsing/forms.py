@@ -8,6 +8,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from headstart.tasks.text import DIRECTION_MARKS
+
 NEGATION = "\\+"
 PUNCTUATION = frozenset({"(", ")", ",", ";", NEGATION})
 
@@ -25,7 +27,7 @@ def symbols(text: str) -> list[str]:
 
     A quoted name such as `'north haven'` is one symbol, and so is a typed one such as `loc:<lo,<lo,t>>`.
     """
-    text = " ".join(unicodedata.normalize("NFC", text).replace("$", " $ ").split())
+    text = " ".join(unicodedata.normalize("NFC", DIRECTION_MARKS.sub("", text)).replace("$", " $ ").split())
     text = text.replace("$ ", "$").replace(" :", ":").replace(": ", ":")
     text = _TYPE.sub(lambda match: match[0].replace(" ", "").replace(",", _TYPE_COMMA), text)
     spaced = " ".join(_MARK.sub(r" \1 ", text).split())
@@ -37,6 +39,12 @@ class Trees:
 
     def __init__(self) -> None:
         self._numbers: dict[tuple[str, tuple[int, ...]], int] = {}
+        self.has_conjunction = False
+
+    def unordered(self, children: Sequence[int]) -> list[int]:
+        """Return conjuncts in one fixed order, and note that there was a conjunction."""
+        self.has_conjunction |= len(children) > 1
+        return sorted(children)
 
     def node(self, label: str, children: Iterable[int] = ()) -> int:
         """Return the number of the tree with this label and these children."""
@@ -61,7 +69,7 @@ def read_lambda(form: Sequence[str], trees: Trees) -> int | None:
         elif symbol == ")" and len(stack) > 1 and stack[-1]:
             head, *arguments = stack.pop()
             if head in unordered:
-                arguments.sort()
+                arguments = trees.unordered(arguments)
             stack[-1].append(trees.node("(", [head, *arguments]))
         elif _is_name(symbol):
             stack[-1].append(trees.node(symbol))
@@ -86,12 +94,19 @@ class _Bracket:
 
     def close(self, trees: Trees) -> int:
         if self.predicate is not None:
-            return trees.node(self.predicate, self.alternatives[0])
-        return trees.node(";", [trees.node(",", sorted(goals)) for goals in self.alternatives])
+            arguments = self.alternatives[0]
+            is_conjunction = UNORDERED.fullmatch(self.predicate)
+            return trees.node(self.predicate, trees.unordered(arguments) if is_conjunction else arguments)
+        return trees.node(";", [trees.node(",", trees.unordered(goals)) for goals in self.alternatives])
 
 
 def read_prolog(form: Sequence[str], trees: Trees) -> int | None:
-    """Read goals joined by `,`, which have no order, and by the looser `;`. Arguments keep their order."""
+    """Read goals joined by `,`, which have no order, and by the looser `;`.
+
+    Arguments keep their order, except those of `and` and `or`. A final stop is left out.
+    """
+    if form and form[-1].endswith("."):
+        form = [*form[:-1], *form[-1].removesuffix(".").split(maxsplit=0)]
     stack = [_Bracket()]
     wants_term = True
     for position, symbol in enumerate(form):

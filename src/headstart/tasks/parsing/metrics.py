@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from headstart.tasks.parsing.forms import (
     NEGATION,
     PUNCTUATION,
-    UNORDERED,
     Reader,
     Trees,
     read_lambda,
@@ -22,7 +21,7 @@ _VARIABLE: dict[Reader, re.Pattern[str]] = {
 }
 _ENTITY = re.compile(r"[a-z_]+\d+")  # The corpora's placeholders, such as `ci0` and `languageid1`.
 _ANY_VARIABLE = "$_"
-_NOT_CONTENT = (PUNCTUATION - {NEGATION}) | {_ANY_VARIABLE}
+_NOT_CONTENT = (PUNCTUATION - {NEGATION}) | {_ANY_VARIABLE, "."}
 
 
 def _reader_of(form: Sequence[str], usual: Reader) -> Reader | None:
@@ -37,7 +36,11 @@ def notation_warnings(targets: Sequence[str], usual: Reader) -> list[str]:
     if unread := [target for target, read in zip(targets, readers, strict=True) if read is None]:
         count = f"{len(unread):,} of {len(targets):,} gold forms"
         return [f"{count} are neither lambda calculus nor Prolog, {effect}. One is {unread[0][:200]!r}."]
-    if not any(symbol == "," or UNORDERED.fullmatch(symbol) for form in forms for symbol in form):
+    trees = Trees()
+    if not any(
+        read and read(form, trees) is not None and trees.has_conjunction
+        for form, read in zip(forms, readers, strict=True)
+    ):
         return [f"none of the {len(targets):,} gold forms has a known conjunction, such as `and`, {effect}."]
     return []
 
@@ -47,7 +50,8 @@ def judge_form(target: str, prediction: str, usual: Reader) -> Judgement:
     gold, predicted = symbols(target), symbols(prediction)
     trees = Trees()
     read = _reader_of(gold, usual) or usual
-    tree = read(predicted, trees)
+    # Any word would pass for a constant, so a bare one is a form only where the target is bare too.
+    tree = None if "(" in gold and "(" not in predicted else read(predicted, trees)
     exact = predicted == gold
     same_tree = exact or (tree is not None and tree == read(gold, trees))
     if same_tree:
