@@ -138,12 +138,12 @@ def _other_outputs(rows: Sequence[Row], found: Columns, gold: Examples) -> dict[
     """The columns that the gold lacks and that do not copy it, and whether each holds varied text."""
     pairs = [(cells, row) for (_, each, cells), row in zip(rows, gold, strict=True) if each is found]
     others = {}
-    for at in (*dict(found.tags), found.target) if found.names else ():
+    for at in (*(at for at, prefix in found.tags if prefix), found.target) if found.names else ():
         if at is None or gold.columns.find(found.name(at)) is not None:
             continue
         copies = sum(_plain(cells[at]) in (_plain(row.target), _plain(row.source)) for cells, row in pairs)
         if copies < len(pairs):
-            values = {cells[at] for cells, _ in pairs}
+            values = {cells[at] for cells, _ in pairs} - {"true", "false"}
             others[at] = len(values) >= min(2, len(rows)) and any(map(str.isalpha, "".join(values)))
     return others
 

@@ -190,6 +190,7 @@ def test_the_advice_names_the_systems_column(read, gold, name, content):
 
 def test_naming_a_copy_of_the_gold_draws_a_warning(read, caplog):
     read("a.jsonl", lines(predict="bx", label="bd"), "a\tb\nc\td\n", column="predict")
+    read("a.jsonl", lines(prediction="bd", tags=[["x"], ["y"]], truncated=[True, False]), "a\tb\nc\td\n")
     assert "equals the gold" not in caplog.text
     read("a.jsonl", lines(predict="bx", label="bd"), "a\tb\nc\td\n", column="label")
     assert "'label' equals the gold's targets on every row, but 'predict' does not" in caplog.text
