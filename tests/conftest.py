@@ -38,6 +38,13 @@ def one_thread():
     torch.set_num_threads(1)
 
 
+@pytest.fixture(autouse=True)
+def blank_figures(request, monkeypatch):
+    """Rendering figures is most of the time of a tiny study. Only the tests of the report and the promises do it."""
+    if request.path.parent.name not in ("report", "promises"):
+        monkeypatch.setattr("headstart.report.canvas.render", lambda figure, form: b"")
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """Name -> the settings of a model with a tiny checkpoint of that family."""
