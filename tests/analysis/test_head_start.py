@@ -9,7 +9,7 @@ from tests.analysis.folders import Folder, plain_rows, right_on
 from tests.analysis.simulation import simulate_head_start
 
 
-def sweep(folder, curves, *, test=100, steps=lambda size: 100, **record):
+def sweep(folder, curves, *, test=100, dev=1, steps=lambda size: 100, **record):
     for model, curve in curves.items():
         for size, score in curve.items():
             splits = plain_rows(train=size, dev=100, test=test)
@@ -20,7 +20,7 @@ def sweep(folder, curves, *, test=100, steps=lambda size: 100, **record):
             data = {"settings": {"train_size": size}}
             task = f"q+train_size={size}"
             folder.add(
-                model, right_on(score), task=task, splits=splits, steps=steps(size), data=data, **record
+                model, right_on(score, dev), task=task, splits=splits, steps=steps(size), data=data, **record
             )
     return folder
 
@@ -90,3 +90,12 @@ def test_a_split_that_only_some_sizes_have_does_not_part_them(tmp_path):
     splits, data = plain_rows(train=400, dev=100, test=100, challenge=5), {"settings": {}}
     folder.add("lstm", right_on(0.6), task="q+train_size=400", splits=splits, data=data)
     assert table(folder)[0].startswith("bert lstm test 100 0.400 200 ")
+
+
+def test_a_baseline_that_did_not_learn_is_named_and_a_function_is_left_out(tmp_path):
+    folder = sweep(Folder(tmp_path, baseline="lstm"), {"bert": {100: 0.4, 400: 0.9}})
+    sweep(folder, {"lstm": {100: 0.2, 400: 0.6}}, dev=0.1)
+    sweep(folder, {"rule": {100: 0.5, 400: 0.5}}, seeded=False)
+    lines = table(folder)
+    assert "lstm did not learn the task with 100, 400 examples, in one or more seeds." in lines
+    assert not [line for line in lines if line.startswith("rule")]

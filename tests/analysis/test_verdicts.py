@@ -171,3 +171,41 @@ def test_without_a_challenge_split_the_newer_rivals_are_not_excluded(tmp_path):
     data = {"rivals": [], "signature": "task:question-en|version:1|norm:nfc+punct+cased|headstart:0.1.0"}
     (row,) = Folder(tmp_path, "question-en", splits).add("m", correct, data=data).rows("verdicts")
     assert (row["verdict"], row["rule"], row["not_excluded"]) == ("hierarchical", "move-main", "move-last")
+
+
+@pytest.mark.parametrize(
+    "sizes", [{"gen_size": 20, "challenge_size": 300}, {"gen_size": 200, "challenge_size": 8}]
+)
+def test_the_sizes_of_gen_and_challenge_do_not_decide(tmp_path, sizes):
+    splits = drawn("question-en", **sizes)
+    folder = Folder(tmp_path, "question-en", splits)
+    folder.add("m", lambda row: move_first(row) if row in splits["gen"] else row.target)
+    assert verdict(folder) == ("mixed", "")
+    assert "and that of move-first in" in str(folder.results())
+
+
+def test_without_dev_the_test_split_shows_whether_the_task_was_learned(tmp_path):
+    gen = with_rivals(50)["gen"]
+    folder = Folder(tmp_path / "test", splits=plain_rows(test=20) | {"gen": gen})
+    assert verdict(folder.add("m", lambda row: "yes" if row in gen else "x")) == (
+        "did not learn the task",
+        "",
+    )
+    (row,) = Folder(tmp_path / "gen", splits={"gen": gen}).add("m", correct).rows("verdicts")
+    assert row["verdict"] == "hierarchical"
+    assert "without a dev split" in row["caveat"]
+
+
+def test_a_repeated_sentence_counts_once(tmp_path):
+    splits = with_rivals(1)
+    folder = Folder(tmp_path, splits=splits | {"gen": splits["gen"] * 40}, baseline="wrong")
+    folder.add("m", correct, seeded=False).add("wrong", right_on(0), seeded=False)
+    assert {row["verdict"] for row in folder.rows("verdicts")} == {"inconclusive"}
+    assert [row["split"] for row in folder.rows("comparisons") if "repeat" in row["caveat"]] == ["gen"]
+
+
+def test_failing_the_new_languages_familiar_rows_is_no_transfer(tmp_path):
+    splits = drawn("question-en-de", train_size=40)
+    folder = Folder(tmp_path, "question-en-de", splits)
+    folder.add("m", lambda row: "was" if row in splits["test"] else row.target)
+    assert verdict(folder) == ("did not transfer", "")

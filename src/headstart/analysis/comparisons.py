@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.analysis.frames import MODEL, StudyFrames, complete, frame_of, rows_of, unseen_on
+from headstart.analysis.items import REPEAT
 from headstart.analysis.statistics import MIN_SEEDS, compare_models, compare_outputs, compare_runs, holm
 from headstart.analysis.summaries import too_few
 from headstart.pretraining.settings import effective_settings
@@ -78,6 +79,7 @@ def comparisons(
         all the variants of a task.
     """
     failed = (~learning["learned"]).groupby([learning[key] for key in MODEL]).sum().to_dict()
+    repeated = {(each.task, each.split): each.caveat for each in rows_of(repeated_rows(study))}
     rows, families = [], []
     for each in rows_of(pairs.merge(columns[~columns["rival"]], on="task")):
         names = each.model, each.against
@@ -106,7 +108,12 @@ def comparisons(
         given = [
             f"{name} {record.caveat}" for name, record in zip(names, records, strict=True) if record.caveat
         ]
-        caveat = SEPARATOR.join(filter(None, [_too_few_seeds(few), *unlearned, unequal, *given]))
+        caveat = SEPARATOR.join(
+            filter(
+                None,
+                [_too_few_seeds(few), *unlearned, unequal, repeated.get((each.task, each.split)), *given],
+            )
+        )
         flags = bool(few), ", and ".join(unlearned), bool(unequal)
         rows.append((each.task, *names, each.split, each.metric, *found, np.nan, caveat, each.role, *flags))
         families.append(records[0].factors.task)
@@ -118,6 +125,23 @@ def comparisons(
     tested = frame.assign(family=families).dropna(subset="p_value")
     frame["p_corrected"] = tested.groupby("family")["p_value"].transform(lambda each: holm(list(each)))
     return frame
+
+
+def repeated_rows(study: StudyFrames) -> pd.DataFrame:
+    """Return task, split, caveat, for each split in which most rows repeat an earlier source."""
+    splits = {
+        (task, split): items for (task, _, _), run in study.items.items() for split, items in run.items()
+    }
+    rows = [
+        (
+            task,
+            split,
+            f"most rows of {split} repeat an earlier source, so its intervals and p-values are too confident",
+        )
+        for (task, split), items in splits.items()
+        if items[REPEAT].mean() > 0.5
+    ]
+    return frame_of(rows, "task split caveat")
 
 
 def _too_few_seeds(counts: Mapping[str, int]) -> str:

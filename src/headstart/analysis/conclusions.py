@@ -25,6 +25,11 @@ class Conclusions:
         return summaries.columns(self.study)
 
     @cached_property
+    def repeated(self) -> pd.DataFrame:
+        """The splits whose rows are mostly repeats."""
+        return comparisons.repeated_rows(self.study)
+
+    @cached_property
     def results(self) -> pd.DataFrame:
         """Every score of every run, on whole splits."""
         return untagged(self.study.scores)
@@ -139,7 +144,7 @@ class Conclusions:
     @cached_property
     def head_starts(self) -> pd.DataFrame:
         """What each model is worth in training examples."""
-        return head_start.head_starts(self.study, self.lines, self.pairs, self.columns)
+        return head_start.head_starts(self.study, self.lines, self.pairs, self.columns, self.learning)
 
     @cached_property
     def samples(self) -> pd.DataFrame:

@@ -62,7 +62,11 @@ def match(
 
 
 def head_starts(
-    study: StudyFrames, lines: pd.DataFrame, pairs: pd.DataFrame, columns: pd.DataFrame
+    study: StudyFrames,
+    lines: pd.DataFrame,
+    pairs: pd.DataFrame,
+    columns: pd.DataFrame,
+    learning: pd.DataFrame,
 ) -> pd.DataFrame:
     """Return the head start of each of the `pairs` at each swept `train_size`.
 
@@ -81,7 +85,10 @@ def head_starts(
         (line_of[each.task, each.model], line_of[each.task, each.against]): each.role
         for each in rows_of(pairs)
         if {(each.task, each.model), (each.task, each.against)} <= line_of.keys()
+        # A function sees no training rows.
+        and all(study.record(each.task, model).seeded for model in (each.model, each.against))
     }
+    failed = {(each.task, each.model) for each in rows_of(learning) if not each.learned}
     firsts = columns[columns["split"].isin(("test", "gen")) | columns["main"]].drop_duplicates(
         ["task", "split"]
     )
@@ -106,6 +113,11 @@ def head_starts(
                 f"{each.line} {text}."
                 for each in (own[0], theirs[0])
                 if (text := study.record(each.task, each.model).caveat)
+            ]
+            caveats += [
+                f"{points[0].line} did not learn the task with {', '.join(unlearned)} examples, in one or more seeds."
+                for points in (own, theirs)
+                if (unlearned := [str(each.level) for each in points if (each.task, each.model) in failed])
             ]
             about = line[1], other[1], role, column.split, column.metric, column.main
             bounds = sizes[0], sizes[-1], few, _steps_vary(study, own) or _steps_vary(study, theirs), caveats

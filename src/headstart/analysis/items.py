@@ -23,6 +23,7 @@ MOST_SHOWN = 300
 TAGS = "@tags"  # a JSON list
 LANGUAGE = "@language"
 COPY = "@copy"  # whether the target is the source
+REPEAT = "@repeat"  # whether an earlier row has the same source
 OUTPUT = "@output "  # and a rule's name: a number that rules with the same output share, or -1 for no output
 FOLLOWS = "@follows "  # and a rule's name: whether the whole prediction is that rule's output
 
@@ -88,6 +89,7 @@ def score_split(split: str, judged: Sequence[tuple[Predicted, Judgement]], scori
     columns[TAGS] = pd.Categorical([tags[example.tags] for example in examples])
     columns[LANGUAGE] = pd.Categorical([example.language for example in examples])
     columns[COPY] = np.array([row.copy for row in rows])
+    columns[REPEAT] = pd.Series([(each.source, each.marker) for each in examples]).duplicated().to_numpy()
     if rivals := [name for name in dict.fromkeys([*scoring.rivals, *stored]) if name != scoring.rule]:
         columns[OUTPUT + scoring.rule] = np.zeros(len(rows), np.int16)
         columns[FOLLOWS + scoring.rule] = _followed(judged, "exact_match", [each.target for each in examples])

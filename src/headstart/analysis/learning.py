@@ -17,13 +17,15 @@ FITTED = 0.5
 def learning(study: StudyFrames) -> pd.DataFrame:
     """Return task, model, seed, metric, dev, required, learned, for each finished run that has a dev split.
 
-    `dev` is the first headline metric on the dev rows that ask for more than a copy.
+    `dev` is the first headline metric on the dev rows that ask for more than a copy. A task with `gen` and no
+    dev split is judged on `test`.
     """
     rows = []
     for task, models in study.finished.items():
         for run in (run for runs in models.values() for run in runs):
             splits, metric = study.items[task, run.model, run.seed], run.record.data.headline[0]
-            if "dev" in splits and not np.isnan(score := transformed(splits["dev"])[metric].mean()):
+            split = "test" if "dev" not in splits and "gen" in splits else "dev"
+            if split in splits and not np.isnan(score := transformed(splits[split])[metric].mean()):
                 required = LEARNED if "gen" in splits or any(map(rules_in, splits.values())) else FITTED
                 rows.append((task, run.model, run.seed, metric, score, required, score >= required))
     return frame_of(rows, "task model seed metric dev required learned").astype({"learned": bool})

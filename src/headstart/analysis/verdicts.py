@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.analysis.frames import IN_DISTRIBUTION, RUN, StudyFrames, frame_of, groups_of, rows_of
-from headstart.analysis.items import FOLLOWS, OUTPUT, rules_in, tagged
+from headstart.analysis.items import FOLLOWS, OUTPUT, REPEAT, rules_in, tagged
 from headstart.analysis.learning import FITTED, is_zero_shot, transformed
 from headstart.analysis.statistics import Estimate, binomial
 from headstart.tasks.task import metric_name
@@ -20,6 +20,7 @@ UNSTEADY = 0.25
 """The share of checkpoints that may clearly fall short of that."""
 MINORITY = 0.1
 """The share at which a second rule makes a run mixed."""
+NO_DEV = "without a dev split, it was not checked whether the task was learned"
 UNLEARNED = "did not learn the task"
 NOT_TRANSFERRED = "did not transfer"
 UNCHECKED = "too few checkpoints were traced after the task was learned to show that the rule is steady"
@@ -39,6 +40,7 @@ class _Evidence:
     splits: list[str]
     groups: dict[str, np.ndarray]
     followed: dict[str, np.ndarray]
+    split_of: np.ndarray  # each row's index in `splits`
 
     def separating(self, rule: str, other: str) -> np.ndarray:
         one, two = self.groups[rule], self.groups[other]
@@ -54,6 +56,22 @@ class _Evidence:
             if len(rows)
         }
 
+    def by_split(self, values: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+        """The values of these rows, for each split that has any."""
+        return [values[rows & (self.split_of == at)] for at in np.unique(self.split_of[rows])]
+
+    def share(self, values: np.ndarray, rows: np.ndarray) -> float:
+        """The mean over these rows, in which each split counts equally whatever its size."""
+        return float(np.mean([each.mean() for each in self.by_split(values, rows)]))
+
+    def rules_out(self, rule: str) -> bool:
+        """Whether some split clearly shows that the rule was not followed."""
+        return any(
+            binomial(float(rows.mean()), len(rows)).high < CREDITED
+            for other in self.groups
+            for rows in self.by_split(self.followed[rule], self.separating(rule, other))
+        )
+
 
 def _evidence(splits: Mapping[str, pd.DataFrame]) -> _Evidence | None:
     """None if no rows set one rule against another. Deeper embedding tests length, not the rule."""
@@ -64,7 +82,7 @@ def _evidence(splits: Mapping[str, pd.DataFrame]) -> _Evidence | None:
         or [split for split in usable if split != "dev"]
     )
     rules = dict.fromkeys(rule for split in names for rule in rules_in(splits[split]))
-    kept = {split: ~tagged(splits[split], "deeper") for split in names}
+    kept = {split: ~(tagged(splits[split], "deeper") | splits[split][REPEAT].to_numpy()) for split in names}
 
     def joined(column: str, absent: Any) -> np.ndarray:
         parts = (
@@ -76,7 +94,8 @@ def _evidence(splits: Mapping[str, pd.DataFrame]) -> _Evidence | None:
     groups = {rule: joined(OUTPUT + rule, -1) for rule in rules}
     if not any((each > 0).any() for each in groups.values()):
         return None
-    return _Evidence(names, groups, {rule: joined(FOLLOWS + rule, False) for rule in rules})
+    split_of = np.repeat(np.arange(len(names)), [rows.sum() for rows in kept.values()])
+    return _Evidence(names, groups, {rule: joined(FOLLOWS + rule, False) for rule in rules}, split_of)
 
 
 def verdicts(study: StudyFrames, learning: pd.DataFrame, learned_curves: pd.DataFrame) -> pd.DataFrame:
@@ -85,13 +104,15 @@ def verdicts(study: StudyFrames, learning: pd.DataFrame, learned_curves: pd.Data
     The verdict is empty for a run that learned a task with no rival rules.
     """
     failed = set(map(tuple, rows_of(learning.loc[~learning["learned"], RUN])))
+    checked = set(map(tuple, rows_of(learning[RUN])))
     curves = groups_of(learned_curves[~learned_curves["split"].isin(("train", "dev"))], *RUN)
     rows = []
     for task, models in study.finished.items():
         for run in (run for runs in models.values() for run in runs):
             key = task, run.model, run.seed
             found = _Verdict(UNLEARNED) if key in failed else _verdict(run, study.items[key], curves.get(key))
-            caveats = found.caveat, run.record.caveat and f"{run.model} {run.record.caveat}"
+            ungated = NO_DEV if found.verdict and key not in checked else ""
+            caveats = found.caveat, ungated, run.record.caveat and f"{run.model} {run.record.caveat}"
             rows.append((*key, *found._replace(caveat="; ".join(filter(None, caveats)))))
     return frame_of(rows, "task model seed verdict rule not_excluded caveat")
 
@@ -99,9 +120,15 @@ def verdicts(study: StudyFrames, learning: pd.DataFrame, learned_curves: pd.Data
 def _verdict(run: Any, splits: Mapping[str, pd.DataFrame], curve: pd.DataFrame | None) -> _Verdict:
     if not (evidence := _evidence(splits)):
         return _Verdict("")
+    if is_zero_shot(splits) and not _transferred(splits, evidence, run.record.data.headline[0]):
+        return _Verdict(NOT_TRANSFERRED)
     correct = next(iter(evidence.groups))
     shares = {rule: evidence.against(rule) for rule in evidence.groups}
-    candidates = {rule: each for rule, each in shares.items() if rule == correct or correct in each}
+    candidates = {
+        rule: each
+        for rule, each in shares.items()
+        if (rule == correct or correct in each) and not evidence.rules_out(rule)
+    }
     for rule, each in candidates.items():
         if all(share.low >= CREDITED for share, _ in each.values()):
             short = _fell_short(curve, evidence.splits[0], rule, correct, run.selected_step)
@@ -110,8 +137,6 @@ def _verdict(run: Any, splits: Mapping[str, pd.DataFrame], curve: pd.DataFrame |
             untested = ";".join(other for other in evidence.groups if other != rule and other not in each)
             caveat = UNCHECKED if run.steps and len(short) < 2 else ""
             return _Verdict("hierarchical" if rule == correct else "linear", rule, untested, caveat)
-    if is_zero_shot(splits) and not _transferred(splits, evidence, run.record.data.headline[0]):
-        return _Verdict(NOT_TRANSFERRED)
     if any(all(share.high >= CREDITED for share, _ in each.values()) for each in candidates.values()):
         return _Verdict("inconclusive")
     return _Verdict("mixed" if _mixed(evidence) else "neither")
@@ -144,10 +169,10 @@ def _mixed(evidence: _Evidence) -> bool:
     """Whether the outputs follow rules, but not the same one throughout."""
     followed = evidence.followed
     contested = np.any([groups > 0 for groups in evidence.groups.values()], 0)
-    if np.any(list(followed.values()), 0)[contested].mean() <= 0.5:
+    if evidence.share(np.any(list(followed.values()), 0), contested) <= 0.5:
         return False
     return any(
-        rows.any() and min(followed[one][rows].mean(), followed[two][rows].mean()) >= MINORITY
+        rows.any() and min(evidence.share(followed[rule], rows) for rule in (one, two)) >= MINORITY
         for one, two in combinations(followed, 2)
         for rows in [evidence.separating(one, two)]
     )

@@ -7,7 +7,7 @@ from headstart.analysis.comparisons import BASELINE
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import groups_of, rows_of
 from headstart.analysis.statistics import MIN_SEEDS
-from headstart.analysis.verdicts import NOT_TRANSFERRED, UNCHECKED, UNLEARNED
+from headstart.analysis.verdicts import NO_DEV, NOT_TRANSFERRED, UNCHECKED, UNLEARNED
 from headstart.report.head_start import STEPS_VARY
 from headstart.report.tables import TaskTables
 from headstart.report.wording import bounds, counted, examples, examples_interval, interval, listed, p_value
@@ -89,10 +89,10 @@ def _rules(conclusions: Conclusions, tables: TaskTables) -> list[str]:
         text = listed(clauses)
         tested = [each for each in shares if each.model == model.model and each.n]
         if tested and all(each.verdict in ("mixed", "neither", "inconclusive") for each in found):
-            weakest = min(tested, key=lambda each: each.correct)
+            closest = max(tested, key=lambda each: (each.followed, -each.correct))
             text += (
-                f". Where the two rules differ, the whole output was that of {weakest.rule} in "
-                f"{weakest.correct:.0%} of rows, and that of {weakest.rival} in {weakest.followed:.0%}"
+                f". Where the two rules differ, the whole output was that of {closest.rule} in "
+                f"{closest.correct:.0%} of rows, and that of {closest.rival} in {closest.followed:.0%}"
             )
             # The published measure, which a run can meet with the rest of the sentence garbled.
             scores = [each for each in tables.rows(conclusions.summary) if each.model == model.model]
@@ -142,6 +142,7 @@ def _head_start(starts: Sequence[Any]) -> str:
         f"{start.model} reached {start.split} {start.metric} {start.score:.3f} with {start.size:,} examples. "
         f"{start.against} ({start.role}) needs {examples(start, start.needed)}: 95% interval "
         f"{examples_interval(start)}{', for these runs only' * start.few_seeds}."
+        + "".join(f" {caveat}" for caveat in start.caveats)
     )
 
 
@@ -161,8 +162,11 @@ def _limits(conclusions: Conclusions) -> Iterator[str]:
     for (rule, rivals), tasks in untested.items():
         rivals = listed(rivals.split(";"), "or")
         yield f"The rows of {listed(tasks)} cannot tell {rule} from {rivals}, which is not excluded."
-    if unchecked := [each.model for each in rows_of(conclusions.verdicts) if UNCHECKED in each.caveat]:
-        yield f"For {listed(unchecked)}, {UNCHECKED}."
+    for caveat in (UNCHECKED, NO_DEV):
+        if unchecked := [each.model for each in rows_of(conclusions.verdicts) if caveat in each.caveat]:
+            yield f"For {listed(unchecked)}, {caveat}."
+    for each in rows_of(conclusions.repeated):
+        yield f"In {each.task}, {each.caveat}."
     if failed := [each.model for each in rows_of(conclusions.learning) if not each.learned]:
         yield f"A run that did not learn the task says nothing about how it generalises: see {listed(failed)}."
     if unequal := [f"{each.model} against {each.against}" for each in compared if each.unequal]:
