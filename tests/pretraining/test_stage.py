@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -229,6 +230,15 @@ def test_a_failed_pretraining_fails_only_its_own_runs(tmp_path, no_report):
     assert "Its pre-training" in results.runs[0].reason and "not finite" in results.runs[0].reason
 
 
+def test_the_guides_study_is_as_the_guide_says(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/pretraining.md").read_text(encoding="utf-8")
+    study, twin, _ = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "study.toml").write_text(study + twin)
+    runs = [run for run in load_study(tmp_path / "study.toml").runs if run.seed == 0]
+    assert [run.factors.model for run in runs] == ["small"] * 6 + ["twin"] * 2
+    assert runs[0].factors.model_values.keys() == set(re.findall(r"sweep-(\S+)\.svg", page))
+
+
 def objective_for(folder, settings, **more):
     model, text = kind_of(settings).build_for_text(lambda: BPETokenizer.learn(SENTENCES, 400), 20, 0, CPU)
     file = TokenFile(folder / "tokens")
@@ -319,7 +329,7 @@ for left in map(int, moments):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_pretraining_killed_at_random_ends_as_an_unbroken_one(tmp_path, no_report):
+def test_a_pretraining_killed_at_random_ends_as_an_unbroken_one(tmp_path, no_report, cli):
     (tmp_path / "a.txt").write_text(
         "\n".join(f"The yak {number} has eaten {number % 7} pears." for number in range(60))
     )
@@ -333,6 +343,9 @@ def test_a_pretraining_killed_at_random_ends_as_an_unbroken_one(tmp_path, no_rep
         == [b"%d" % signal.SIGKILL] * 7
     )
     (checkpoint,) = tmp_path.glob("killed/pretrained/*/checkpoint/last.safetensors")
+    assert re.search(
+        r"pre-training span-\S+ has reached step \d+ of 40", cli("status", tmp_path / "killed")[1]
+    )
     for name in ("killed", "unbroken"):
         headstart.run(study, tmp_path / name)
     killed, unbroken = (

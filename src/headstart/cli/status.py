@@ -9,6 +9,7 @@ from headstart.cli.options import StudyOutput
 def status(out: StudyOutput) -> None:
     """Show the state and the step of each run of a study."""
     from headstart.report.table import Table
+    from headstart.store.folder import StudyFolder
 
     runs = headstart.status(out)
     rows = [
@@ -16,5 +17,7 @@ def status(out: StudyOutput) -> None:
         for run in runs
     ]
     notes = [f"{run.task}/{run.model}/seed-{run.seed}: {run.reason}" for run in runs if run.reason]
+    for name, progress in StudyFolder(out).unfinished_pretrainings().items():
+        notes.append(f"The pre-training {name} has reached step {progress.step} of {progress.steps}.")
     notes.append(", ".join(f"{count} {state}" for state, count in Counter(run.state for run in runs).items()))
     print(Table("", ["task", "model", "seed", "state", "step"], rows, notes))

@@ -59,6 +59,8 @@ class ModelKind(Generic[S]):
     """The setting that names a user's code, if one does."""
     free_settings: ClassVar[frozenset[str]] = frozenset({"dropout"})
     """Its own settings that may differ from those of the run that `init` names."""
+    task_settings: ClassVar[frozenset[str]] = frozenset({"beam_size", "max_output_tokens"})
+    """The settings that have no effect on pre-training. Models that differ only in these share one."""
     recorded: Mapping[str, str] = MappingProxyType({})
     """The origins that `pinned_to` was given."""
 

@@ -52,7 +52,7 @@ class Assignment:
     @property
     def pretraining_folder(self) -> PretrainingFolder:
         """The folder of the run's pre-training."""
-        return PretrainingFolder(self.out / "pretrained" / self.pretraining)
+        return StudyFolder(self.out).pretraining(self.pretraining)
 
     @property
     def start(self) -> Path | None:

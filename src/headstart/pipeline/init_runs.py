@@ -54,8 +54,9 @@ def check_init_vocabulary(model: ModelSpec, kind: Kind, splits: Splits) -> list[
         tokenizer = kind.load(RunFolder(model.init).model, choose_device("cpu")).tokenizer
     except HeadstartError as error:
         raise InputError(f"init: {error}") from None
+    train = splits.get("train", ())
     fix = "Start from a run that had them, or from one with `pretrain`, which can spell any word."
-    if isinstance(tokenizer, WordTokenizer) and (words := tokenizer.unwritable_words(splits["train"])):
+    if isinstance(tokenizer, WordTokenizer) and (words := tokenizer.unwritable_words(train)):
         return [
             Note(
                 "init",
@@ -63,7 +64,7 @@ def check_init_vocabulary(model: ModelSpec, kind: Kind, splits: Splits) -> list[
                 f"It cannot write {len(words):,} word(s) of train, such as {words[0]!r}. {fix}",
             )
         ]
-    if words := tokenizer.unknown_words(splits["train"]):
+    if words := tokenizer.unknown_words(train):
         return [
             Note(
                 "init", "warn", f"It cannot read {len(words):,} word(s) of train, such as {words[0]!r}. {fix}"

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from headstart.models.words.subwords import BPETokenizer
 
 _VOCABULARY_SIZE = 8000
-_ONLY_FOR_DECODING = ("beam_size", "max_output_tokens")
 
 
 def _hash(value: object) -> str:
@@ -45,9 +44,9 @@ def pretraining_name(run: RunSpec, origins: dict[str, str]) -> str:
 
     `origins` has a hash of the corpus, and of any checkpoint or code that the model is made from.
     """
-    settings = settings_of(run)
-    model = {key: value for key, value in run.model_spec.written.items() if key not in _ONLY_FOR_DECODING}
-    model["pretrain"] = model["pretrain"] | {"corpus": None, "precision": settings.precision}
+    settings, idle = settings_of(run), run.model_spec.open().task_settings
+    model = {key: value for key, value in run.model_spec.written.items() if key not in idle}
+    model["pretrain"] = model["pretrain"] | {"corpus": None}
     return f"{settings.objective}-{_hash([model, origins])}-seed-{run.seed}"
 
 
@@ -148,7 +147,7 @@ class _Pretraining:
             tuned,
         )
         from headstart.models.neural import with_slack
-        from headstart.pipeline.train import curve_file
+        from headstart.pipeline.train import curve_file, train_with_notes
         from headstart.pretraining.objective import SelfSupervised
         from headstart.training.loop import Trainer
 
@@ -186,7 +185,7 @@ class _Pretraining:
                 trainer = Trainer(
                     model, objective, settings, spec.seed, folder.checkpoints, curve, self.monitor
                 )
-                trainer.train()
+                train_with_notes(trainer, folder.note)
                 result = ResultRecord(steps=trainer.state.step, selected_step=trainer.state.selected or 0)
             kind.save(model, folder.model)
         folder.finish(result)

@@ -1,7 +1,7 @@
 """The stage that trains a run's model, from the start or from its last checkpoint."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -73,6 +73,23 @@ def curve_file(path: Path, settings: TrainSettings) -> CurveFile:
     return TensorBoardCurve(path, path.with_name("tensorboard"))
 
 
+def train_with_notes(trainer: Trainer, note: Callable[..., None]) -> None:
+    """Train to the end, and call `note(step=..., steps=...)` every few seconds for `headstart status`."""
+    noted = -float("inf")
+
+    def note_step(step: int) -> None:
+        nonlocal noted
+        if time.monotonic() - noted > _SECONDS_BETWEEN_NOTES:
+            noted = time.monotonic()
+            note(step=step, steps=trainer.total)
+
+    try:
+        trainer.train(note_step)
+    except Interrupted:
+        note(step=trainer.state.step, steps=trainer.total)
+        raise
+
+
 def train(assignment: Assignment, kind: Kind, model: NeuralModel, monitor: Monitor) -> Trained:
     """Train the model. It is left with the weights that were selected on dev."""
     spec, run = assignment.spec, assignment.folder
@@ -80,19 +97,7 @@ def train(assignment: Assignment, kind: Kind, model: NeuralModel, monitor: Monit
     objective = Supervised(model, open_task(spec.source.use), splits, spec.train)
     curve = curve_file(run.curve_path, spec.train)
     trainer = Trainer(model, objective, spec.train, spec.seed, run.checkpoints, curve, monitor)
-    noted = -float("inf")
-
-    def note_step(step: int) -> None:
-        nonlocal noted
-        if time.monotonic() - noted > _SECONDS_BETWEEN_NOTES:
-            noted = time.monotonic()
-            run.note(step=step, steps=trainer.total)
-
-    try:
-        trainer.train(note_step)
-    except Interrupted:
-        run.note(step=trainer.state.step)
-        raise
+    train_with_notes(trainer, run.note)
     state = trainer.state
     result = ResultRecord(
         steps=state.step,

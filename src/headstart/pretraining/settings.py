@@ -13,7 +13,7 @@ from headstart.tasks.task import Task
 from headstart.training.settings import FREE, Count, TrainSettings
 
 _NOT_FOR_TEXT = frozenset({"loss_on", "curve_splits", "forced_choice", "keep_weights", "keep_checkpoint"})
-_FROM_THE_RUN = ("device", "threads", "precision")
+_FROM_THE_RUN = ("device", "threads")
 
 
 class CorpusSettings(Settings):
@@ -81,7 +81,7 @@ class PretrainSettings(TrainSettings):
         return self
 
     def on_the_hardware_of(self, train: TrainSettings) -> Self:
-        """Return these settings with a run's device, threads and precision, where they name none."""
+        """Return these settings with a run's device and threads, where they name none."""
         missing = [key for key in _FROM_THE_RUN if key not in self.model_fields_set]
         return self.model_copy(update={key: getattr(train, key) for key in missing})
 

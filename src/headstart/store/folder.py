@@ -4,7 +4,8 @@ from pathlib import Path
 
 from headstart.infra.errors import InputError
 from headstart.store.files import read_record, write_record
-from headstart.store.records import StudyRecord
+from headstart.store.pretraining_folder import PretrainingFolder
+from headstart.store.records import ProgressRecord, StudyRecord
 from headstart.store.run_folder import RunFolder, RunStatus
 
 RunKey = tuple[str, str, int]
@@ -23,6 +24,15 @@ class StudyFolder:
     def run(self, task: str, model: str, seed: int) -> RunFolder:
         """Return a run's folder, which need not exist yet."""
         return RunFolder(self.path / "runs" / task / model / f"seed-{seed}")
+
+    def pretraining(self, name: str) -> PretrainingFolder:
+        """Return a pre-training's folder, which need not exist yet."""
+        return PretrainingFolder(self.path / "pretrained" / name)
+
+    def unfinished_pretrainings(self) -> dict[str, ProgressRecord]:
+        """Return by name how far each pre-training has come that has begun and is not finished."""
+        names = sorted(path.parent.name for path in self.path.glob("pretrained/*/progress.json"))
+        return {name: progress for name in names if (progress := self.pretraining(name).progress())}
 
     def has_study(self) -> bool:
         """Return whether a study has run here."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from headstart.infra.storage import remove_partial_files
 from headstart.store.files import read_record, write_record
-from headstart.store.records import PretrainingRecord, ResultRecord
+from headstart.store.records import PretrainingRecord, ProgressRecord, ResultRecord
 
 
 class PretrainingFolder:
@@ -19,6 +19,7 @@ class PretrainingFolder:
             path / "curve.csv",
         )
         self._record, self._result = path / "pretraining.json", path / "result.json"
+        self._progress = path / "progress.json"
 
     def is_finished(self) -> bool:
         """Return whether its model is ready."""
@@ -33,6 +34,15 @@ class PretrainingFolder:
         """Write the record of a pre-training that starts or resumes."""
         remove_partial_files(self.path)
         write_record(self._record, record)
+
+    def note(self, step: int, steps: int) -> None:
+        """Write how far it has come."""
+        write_record(self._progress, ProgressRecord(step=step, steps=steps))
+
+    def progress(self) -> ProgressRecord | None:
+        """Return how far it has come, or None if it is finished or has taken no step."""
+        under_way = self._progress.exists() and not self.is_finished()
+        return read_record(self._progress, ProgressRecord) if under_way else None
 
     def finish(self, result: ResultRecord) -> None:
         """Mark it as finished, and delete its checkpoints."""

@@ -37,6 +37,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
     description = "A Hugging Face encoder-decoder or decoder-only model, or its random twin"
     path_settings = frozenset({"checkpoint"})
     free_settings = frozenset({"fast", "language", "prompt"})
+    task_settings = ModelKind.task_settings | {"prompt"}
 
     @cached_property
     def checkpoint(self) -> HubCheckpoint:
