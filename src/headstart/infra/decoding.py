@@ -81,6 +81,11 @@ def decode(name: str, data: bytes, encoding: str | None = None) -> str:
             f"{name}, line {line}: {cause}. Retype it, or if the encoding is wrong, {_FIX}."
         ) from None
     if not encoding:
+        if not taken.startswith("utf") and (mixed := mixed_lines(data)):  # no one encoding reads it rightly
+            cause = f"this line is in another encoding than line {mixed[0]}, which is UTF-8"
+            raise InputError(
+                f"{name}, line {mixed[1]}: {cause}. Retype it, or if all is in one encoding, {_FIX}."
+            )
         report_encoding(name, taken, text)
     elif not codecs.lookup(taken).name.startswith("utf") and is_unicode(data):
         _log.warning("%s looks like UTF-8, but is read as %s, as asked. Save all files alike.", name, taken)

@@ -200,6 +200,6 @@ def test_files_that_resemble_doubtful_ones_are_read(save, content, first):
     assert pairs(read_examples(save("a.tsv", content)))[0] == first
 
 
-def test_the_warning_shows_both_parts_of_joined_files(save, caplog):
-    read_examples(save("a.tsv", "Löwe übt\tfür\n".encode("cp1252") * 9 + "Löwe übt\tfür\n".encode()))
-    assert ("'Löwe'" in caplog.text, "'fÃ¼r'" in caplog.text) == (True, True)
+def test_joined_files_of_two_encodings_are_refused(save):
+    with pytest.raises(InputError, match="line 1: this line is in another encoding than line 10"):
+        read_examples(save("a.tsv", "Löwe übt\tfür\n".encode("cp1252") * 9 + "Löwe übt\tfür\n".encode()))
