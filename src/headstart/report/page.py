@@ -9,6 +9,7 @@ from headstart.analysis.frames import groups_of, rows_of
 from headstart.report.browser import ShownRows, browser_rows, marked
 from headstart.report.contents import SECTIONS, Contents, caveats
 from headstart.report.summary import findings_html
+from headstart.tasks.builtin import PAIR_TASKS
 
 _RECORDED = {"settings", "origins", "data", "versions", "hardware"}
 
@@ -37,9 +38,10 @@ def page(conclusions: Conclusions, contents: Contents, shown: ShownRows) -> str:
 
 
 def _samples(conclusions: Conclusions) -> dict[str, list[object]]:
-    """Like the findings, only for the last variant of a swept task."""
-    samples = groups_of(conclusions.samples, "task")
-    last = {task.partition("+")[0]: task for task in samples}
+    """Like the findings, only for the last variant of a swept task. A minimal pair is no input, so it has none."""
+    samples, study = groups_of(conclusions.samples, "task"), conclusions.study
+    judges = {task: study.record(task, next(iter(study.finished[task]))).data.judge for task in samples}
+    last = {task.partition("+")[0]: task for task in samples if judges[task] not in PAIR_TASKS}
     return {task: list(rows_of(samples[task])) for task in last.values()}
 
 

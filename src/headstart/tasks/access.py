@@ -30,6 +30,10 @@ def write_data(
     if format not in ("tsv", "jsonl"):
         raise InputError(f"There is no format {format!r}. Choose tsv or jsonl.")
     found = locate(task, Path.cwd())
+    if found.minimal_pairs:
+        raise InputError(
+            f"{task} has minimal pairs, which these forms cannot hold. Name it in a study instead."
+        )
     splits = load_splits(
         open_task(found.use), TaskSource(found.use, found.files, validate(DataSettings, settings or {}, task))
     )

@@ -63,7 +63,7 @@ def fp32_fault(network: Network, batch: Batch) -> str:
                     f"its decoding in a batch differs by {gap:.2g} nats a token from transformers' generate"
                 )
     except Exception as error:  # an unknown architecture can fail in any way
-        if isinstance(error, MemoryError | OSError) or "memory" in str(error):
+        if isinstance(error, ImportError | MemoryError | OSError) or "memory" in str(error):
             raise  # the machine's fault, so it must not be cached
         return f"it fails with {type(error).__name__}: {first_line(error)}"
     return ""

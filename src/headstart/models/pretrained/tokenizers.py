@@ -176,7 +176,7 @@ class CausalTokenizer(SubwordTokenizer):
         found: dict[int, list[int]] = {}
         for gap, context in ((" ", self.escaper.escape(ARROW)), ("", "a\n")):
             rows = [at for at, prompt in enumerate(prompts) if gap_after(prompt) == gap]
-            texts = [(gap + answers[at]).rstrip(" ") for at in rows]
+            texts = [gap + answers[at] if answers[at].strip() else answers[at] for at in rows]
             found.update(zip(rows, self.escaper.encode_after(context, texts), strict=True))
         return [found[at] for at in range(len(prompts))]
 
