@@ -298,3 +298,17 @@ def test_tensorboard_gets_the_curve(tmp_path):
     expected = [float(row["value"]) for row in rows(tmp_path / "out/curves.csv") if row["metric"] == "loss"]
     assert [event.step for event in logged] == [3, 6, 8]
     assert [event.value for event in logged] == pytest.approx(expected)
+
+
+def test_a_challenge_split_that_does_not_fit_is_left_out_unless_it_was_asked_for(tmp_path, tiny, capsys):
+    """The tiny GPT-2 has 256 positions. Only challenge rows need more."""
+    study = write_study(tmp_path, models={"m": tiny("gpt2", max_output_tokens=2)}, train={"max_steps": 1})
+    assert "fail" not in {finding.status for finding in headstart.check(study)}
+    for _ in range(2):
+        capsys.readouterr()
+        assert not headstart.run(study, tmp_path / "out").failed
+        assert "The challenge split is left out" in capsys.readouterr().err
+    saved = (tmp_path / "out/runs/q/m/seed-0/predictions").iterdir()
+    assert {path.stem for path in saved} == {"dev", "test", "gen"}
+    with pytest.raises(InputError, match="the model has 256"):
+        headstart.run(study, tmp_path / "asked", overrides={"tasks.q.challenge_size": 8})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from headstart.evaluation.predictions import with_trees
 from headstart.infra.errors import InputError
+from headstart.infra.progress import say
 from headstart.infra.user_code import blaming
 from headstart.pipeline.corpora import Corpora
 from headstart.pipeline.data import TaskData, check_settings, load_task
@@ -46,13 +47,30 @@ def audit(
         )
 
 
+def without_long_challenge(data: TaskData, findings: Sequence[Finding]) -> TaskData | None:
+    """Return the task without `challenge`, if rows are too long for a model and the study did not ask for that split.
+
+    Its rows are a generated task's longest, and a model that fits the others should still run.
+    """
+    asked_for = "challenge" in data.source.files or data.source.settings.challenge_size
+    too_long = [each for each in findings if each.status == "fail" and each.check.endswith(": lengths")]
+    if asked_for or "challenge" not in data.splits or not too_long:
+        return None
+    say(f"warning: {too_long[0].check}: The challenge split is left out, as its rows do not fit this model.")
+    splits = {name: rows for name, rows in data.splits.items() if name != "challenge"}
+    return dataclasses.replace(data, splits=splits)
+
+
 def _audit_study(study: Study) -> Iterator[Finding]:
     corpora = Corpora(study)
     for name, specs in study.by_task().items():
         data = load_task(name, specs[0].source)
         check_settings(data, specs, study.published.get(name, {}))
+        findings = list(audit(data, specs, {}))
+        if shorter := without_long_challenge(data, findings):
+            data, findings = shorter, list(audit(shorter, specs, {}))
         corpora.add_task(data)
-        yield from audit(data, specs, {})
+        yield from findings
     yield from corpora.audit()
 
 

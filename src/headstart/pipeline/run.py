@@ -11,10 +11,10 @@ from headstart.infra.progress import say
 from headstart.infra.storage import remove_partial_files
 from headstart.pipeline import continuing
 from headstart.pipeline.assignment import Assignment
-from headstart.pipeline.audit import audit
+from headstart.pipeline.audit import audit, without_long_challenge
 from headstart.pipeline.collect import rebuild_report
 from headstart.pipeline.corpora import Corpora, check_pretraining
-from headstart.pipeline.data import check_settings, load_task, rows_for_folder
+from headstart.pipeline.data import TaskData, check_settings, load_task, rows_for_folder
 from headstart.pipeline.init_runs import init_origins
 from headstart.pipeline.pretrain import pretrain_all, with_pretraining
 from headstart.pipeline.results import Results
@@ -54,8 +54,9 @@ def run(
     remove_partial_files(folder.path)
     if not slurm:
         _check_devices([spec for spec in loaded.runs if not folder.run(*spec.key).result()])
-    corpora, tasks = Corpora(loaded), loaded.by_task().values()
-    assignments = [each for specs in tasks for each in _assign(folder, loaded, specs, longer, corpora)]
+    corpora, assignments = Corpora(loaded), []
+    for name, specs in loaded.by_task().items():
+        assignments += _assign(load_task(name, specs[0].source), folder, loaded, longer, corpora)
     check_pretraining([each.spec for each in assignments])
     assignments = [with_pretraining(each, corpora) for each in assignments]
     continuing.compare_corpora(folder, {each.spec.key[:2]: each.origins for each in assignments})
@@ -86,19 +87,21 @@ def _check_devices(specs: Sequence[RunSpec]) -> None:
 
 
 def _assign(
-    folder: StudyFolder, study: Study, specs: Sequence[RunSpec], longer: set[RunKey], corpora: Corpora
+    data: TaskData, folder: StudyFolder, study: Study, longer: set[RunKey], corpora: Corpora
 ) -> list[Assignment]:
-    """Load, check and store one task's rows, and return an assignment for each of its runs with work left."""
-    name = specs[0].task
-    data = load_task(name, specs[0].source)
+    """Check and store one task's rows, and return an assignment for each of its runs with work left."""
+    name, specs = data.name, study.by_task()[data.name]
     check_settings(data, specs, study.published.get(name, {}))
     data, record = rows_for_folder(data, folder, store=True)
     continuing.compare_data(folder, data, record)
-    corpora.add_task(data)
     unfinished = [spec for spec in specs if spec.key in longer or not folder.run(*spec.key).result()]
     left = unfinished + continuing.with_new_splits(folder, [s for s in specs if s.key not in longer], record)
     recorded = continuing.recorded_origins(folder, study, name) if left else {}
-    for finding in audit(data, left, recorded) if left else ():
+    findings = list(audit(data, left, recorded)) if left else []
+    if shorter := without_long_challenge(data, findings):
+        return _assign(shorter, folder, study, longer, corpora)
+    corpora.add_task(data)
+    for finding in findings:
         if finding.status == "fail":
             raise InputError(f"{finding.check}: {finding.message}")
         if finding.status == "warn":
