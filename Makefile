@@ -23,7 +23,7 @@ gpu: .venv/ready-dev
 	@HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.gpu
 
 docs: .venv/ready-dev
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/mkdocs build --strict
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

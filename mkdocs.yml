@@ -26,6 +26,8 @@ nav:
       - grammars.md
       - adding-a-model.md
       - python.md
+      - test-a-language-model.md
+      - pretraining.md
       - clusters.md
       - corpus.md
   - Reference:
