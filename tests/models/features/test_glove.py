@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from headstart.infra.downloads import Remote
-from headstart.infra.errors import InputError
+from headstart.infra.errors import HeadstartError, InputError
 from headstart.models.features import glove
 from headstart.models.features.glove import glove_table, read_glove
 from tests.tasks.parsing.loopback import serving
@@ -72,6 +72,16 @@ def test_a_url_and_the_official_name_are_downloaded(monkeypatch):
         monkeypatch.setitem(glove.OFFICIAL, "glove.6B", Remote(url, glove.OFFICIAL["glove.6B"].name))
         for location in (url, "glove.6B"):
             assert read_glove(location, ["the"], 3)["the"].tolist() == [1, 2, 3]
+
+
+def test_an_official_download_with_other_content_is_refused(monkeypatch):
+    with serving({"/glove.zip": FORMS["zip"]}) as server:
+        pinned = glove.OFFICIAL["glove.6B"].sha256
+        monkeypatch.setitem(
+            glove.OFFICIAL, "glove.6B", Remote(f"{server.url}/glove.zip", "other.zip", pinned)
+        )
+        with pytest.raises(HeadstartError, match="6471382c"):
+            read_glove("glove.6B", ["the"], 3)
 
 
 def test_missing_rows_are_noise_like_the_rows_found(saved):
