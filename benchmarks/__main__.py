@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 
 from tabulate import tabulate
 
@@ -17,7 +18,9 @@ def main():
     )
     parser.add_argument("--rounds", type=int, default=3, help="timed turns of each program")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--precision", choices=["auto", "fp32"], default="auto", help="in the races")
     options = parser.parse_args()
+    os.environ["BENCHMARK_PRECISION"] = options.precision
     if unknown := set(options.names) - BENCHMARKS.keys():
         parser.error(f"no benchmark is called {', '.join(unknown)}")
 

@@ -7,12 +7,15 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import headstart
 from benchmarks import ours
 from benchmarks.race import race
 from headstart.pipeline.continuing import settings_record
+from headstart.spec.file import shipped_studies
 from headstart.spec.study import load_study
 from headstart.store.folder import StudyFolder
 from headstart.store.records import StudyRecord
@@ -25,6 +28,7 @@ import atexit, sys
 from benchmarks.race import peak_mib
 atexit.register(lambda: print(round(peak_mib())))
 """
+FIRST_RELEASE = "001c92f"
 COMMAND = "from headstart.cli import main; main()"
 READ = "from pathlib import Path; from headstart.tasks.files import read_examples; read_examples(Path(sys.argv[1]))"
 
@@ -171,29 +175,50 @@ def features(rounds):
     ]
 
 
-def geo(rounds):
-    """One whole GEO run of `koch-2018` with BERT base features and no GloVe, from a warm cache."""
-    spec = next(each for each in load_study("koch-2018").runs if each.label == "geo/bert-base/seed-0")
-    tables = {
-        "models.m": spec.model_spec.open().settings.model_dump(
-            exclude_defaults=True, exclude={"glove", "features"}
+def quick(rounds):
+    """The README's study, once its checkpoint is downloaded."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return [command("quick", "run", "quick", "--out", scratch)]
+
+
+def release(rounds):
+    """Whole runs against version 0.1, which git supplies. The two go side by side, on one thread each."""
+    cases = {
+        "Koch's baseline on GEO, on his schedule": ("koch-2018", "geo", {}),
+        "The paper's LSTM, 5,000 steps of 5 rows": (
+            "mueller-2022",
+            "question-en",
+            {"epochs": None, "min_steps": None, "max_steps": 5000},
         ),
-        "models.m.features": spec.model_spec.open().settings.features.model_dump(exclude_defaults=True),
-        "train": spec.train.model_dump(exclude_defaults=True),
     }
-    text = 'tasks.geo.use = "geo"\n' + "".join(
+    lines = []
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
+        subprocess.run(["git", "archive", "-o", f"{scratch}/old.zip", f"{FIRST_RELEASE}:src"], check=True)
+        shutil.unpack_archive(f"{scratch}/old.zip", f"{scratch}/old")
+        codes = {"now": COMMAND, "0.1": f"sys.path.insert(0, {scratch + '/old'!r}); {COMMAND}"}
+        for label, case in cases.items():
+            text = _lstm_study(*case)
+            running = [
+                pool.submit(command, f"{label}; {name}", "run", *study(scratch, text), code=code)
+                for name, code in codes.items()
+            ]
+            now, old = (each.result() for each in running)
+            lines += [now, old | {"ratio": old["seconds"] / now["seconds"]}]
+    return lines
+
+
+def _lstm_study(name, task, changes):
+    """Return a study file with one seed of a shipped study's `lstm` on one task."""
+    shipped = tomllib.loads(shipped_studies()[name].read_text())
+    model, table = shipped["models"]["lstm"], shipped["tasks"][task]
+    train = shipped["train"] | table.pop("training", {}) | model.pop("train", {}) | changes | {"threads": 1}
+    tables = {"tasks.t": table, "models.m": model | {"seeds": [0]}, "train": train}
+    return "".join(
         f"{name}.{key} = {json.dumps(value)}\n"
         for name, table in tables.items()
         for key, value in table.items()
+        if value is not None
     )
-    with tempfile.TemporaryDirectory() as scratch:
-        command("fill the cache", "run", *study(scratch, text), "--set", "train.max_steps=1")
-        path, _, out = study(scratch, text)
-        line = command("a GEO run with BERT base", "run", path, "--out", out)
-        results = headstart.rebuild_report(out)
-        record = results.runs[0].record
-        epochs = record["steps"] // spec.train.steps_per_epoch(record["data"]["splits"]["train"]["rows"])
-        return [line | {"epochs": epochs, "test exact_match": results.mean("geo", "m", "test")}]
 
 
 BENCHMARKS = {
@@ -202,5 +227,6 @@ BENCHMARKS = {
     "commands": commands,
     "report": report,
     "features": features,
-    "geo": geo,
+    "quick": quick,
+    "release": release,
 }

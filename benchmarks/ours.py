@@ -1,11 +1,12 @@
 """headstart's side of each race, through the code that `headstart run` uses."""
 
+import os
 import re
 from itertools import count
 from pathlib import Path
 
+from headstart.models import matmul
 from headstart.models.hardware import choose_device, set_precision, tuned
-from headstart.models.packed import linear
 from headstart.pipeline.finished import FinishedRun
 from headstart.spec.model_tables import model_spec
 from headstart.training.optimizer import Optimizer
@@ -15,13 +16,18 @@ READS_SOURCE = re.compile(r"encoder\.|(EncDecAttention|encoder_attn|attention)\.
 LOOKED_UP = re.compile("embed|shared|relative|bridge")
 
 
+def precision():
+    """Return what `--precision` asked for. Each program's process inherits it in the environment."""
+    return os.environ.get("BENCHMARK_PRECISION", "auto")
+
+
 def train(settings, batches, steps, rate, tick):
     """A turn is `steps` batches, and none is used twice while others are left."""
     device = choose_device()
     with tuned(device):
         rows = [row for batch in batches for row in batch]
         model = model_spec(settings, "m", Path.cwd()).open().build({"train": rows, "dev": rows}, 0, device)
-        set_precision(model.network, "auto")
+        set_precision(model.network, precision())
         optimizer = Optimizer(model, TrainSettings(learning_rate=rate, schedule="constant"), 0, total=1)
         encoded, size = model.encode(rows), len(batches[0])
         work = multiply_adds(model, rows) * steps / len(batches)
@@ -34,19 +40,37 @@ def train(settings, batches, steps, rate, tick):
 
 def train_through(onednn, *arguments):
     """Train with the float32 matrix products forced through oneDNN, or through torch's default."""
-    linear.prefers_onednn = lambda: onednn
+    matmul.prefers_onednn = lambda: onednn
+    os.environ["BENCHMARK_PRECISION"] = "fp32"
     train(*arguments)
 
 
-def decode(folder, rows, precision, width, tick):
+def decode(folder, rows, bf16, width, tick):
     device = choose_device()
     with tuned(device):
         model = FinishedRun(folder).kind.load(folder / "model", device)
-        set_precision(model.network, precision)
+        set_precision(model.network, "bf16" if bf16 else "fp32")
         model.settings = model.settings.model_copy(update={"beam_size": width})
         work = multiply_adds(model, rows)
         while True:
             tick(([output.text for output in model.generate(rows)], work))
+
+
+def prompted(settings, splits):
+    return model_spec(settings, "m", Path.cwd()).open().build(splits, 0, choose_device())
+
+
+def prompt(settings, splits, tick):
+    """The work counts the demonstrations once, and each row's own words and target."""
+    with tuned(choose_device()):
+        model = prompted(settings, splits)
+        set_precision(model.network, precision())
+        rows = model.tokenizer.encode(splits["gen"])
+        shared = len(os.path.commonprefix([row.source for row in rows]))  # noqa: RUF071
+        tokens = shared + sum(len(row.source) + len(row.labels) - shared for row in rows)
+        work = tokens * sum(weight.numel() for weight in model.network.parameters())
+        while True:
+            tick(([output.text for output in model.generate(splits["gen"])], work))
 
 
 def multiply_adds(model, examples):

@@ -18,7 +18,7 @@ import headstart
 from benchmarks import ours, theirs
 from benchmarks.race import fastest, race
 from headstart.models.hardware import choose_device, has_bf16
-from headstart.models.packed.linear import multiply
+from headstart.models.matmul import multiply
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
 from headstart.tasks.text import tokens
@@ -54,7 +54,7 @@ def product_limit(bf16):
 
 
 def use_bf16():
-    return has_bf16(choose_device())
+    return ours.precision() == "auto" and has_bf16(choose_device())
 
 
 def hardware():
@@ -64,7 +64,7 @@ def hardware():
         "processor": name[1] if name else platform.machine(),
         "cores": os.cpu_count(),
         "device": torch.cuda.get_device_name() if device.type == "cuda" else device.type,
-        "precision": "bf16" if use_bf16() else "fp32 (this hardware has no bf16)",
+        "precision": "bf16" if use_bf16() else "fp32",
         "product limit, GFLOP/s": round(product_limit(use_bf16())),
         **{package: version(package) for package in ("torch", "transformers")},
     }
@@ -96,24 +96,27 @@ def fresh_batches(checkpoint, count, size, groups):
     return [chance.sample([row for at in each for row in ordered[at : at + run]], size) for each in starts]
 
 
-def fine_tune(checkpoint, rounds, steps=5):
-    batches = fresh_batches(checkpoint, steps * (rounds + 1), 128, groups=4)
-    tuned = checkpoint, batches, steps, True, use_bf16()
+def fine_tune(checkpoint, rounds):
+    """A turn is one update, on a batch of 128 rows that no earlier turn had."""
+    batches = fresh_batches(checkpoint, rounds + 1, 128, groups=4)
+    tuned = checkpoint, batches, 1, True, use_bf16()
     micro = fastest(theirs.trainer, tuned, (16, 32, 64))
     programs = {
-        "headstart": (ours.train, {"kind": "pretrained", "checkpoint": checkpoint}, batches, steps, 5e-5),
+        "headstart": (ours.train, {"kind": "pretrained", "checkpoint": checkpoint}, batches, 1, 5e-5),
         f"Seq2SeqTrainer, tuned (micro-batch {micro})": (theirs.trainer, *tuned, micro),
-        "Seq2SeqTrainer, as in the paper": (theirs.trainer, checkpoint, batches, steps, False, False, 32),
+        "Seq2SeqTrainer, as in the paper": (theirs.trainer, checkpoint, batches, 1, False, False, 32),
     }
     finishes = race(programs, rounds)
-    return table(finishes, 128 * steps, 6 * finishes["headstart"].output, use_bf16())
+    return table(finishes, 128, 6 * finishes["headstart"].output, use_bf16())
 
 
 def memory(rounds, settings=T5_SMALL):
-    """Peak memory after 20 and after 200 fresh batches of 16 rows, on both paths for matrix products."""
-    batches = [rows()["train"][at : at + 16] for at in range(0, 3200, 16)]
+    """Peak memory after 20 and after 200 fresh batches of 8 rows, on each path for matrix products."""
+    batches = [rows()["train"][at : at + 8] for at in range(0, 1600, 8)]
     paths = {"oneDNN": True, "torch's default": False}
     programs = {name: (ours.train_through, on, settings, batches, 10, 5e-5) for name, on in paths.items()}
+    if use_bf16():
+        programs["bf16"] = (ours.train, settings, batches, 10, 5e-5)
     return [
         {
             "products": name,
@@ -134,26 +137,48 @@ def decode(rounds, width=1, out=Path("results/benchmark-t5")):
         stock = exported, gen, use_bf16(), width
         batch = fastest(theirs.generate, stock, sizes)
         programs = {
-            "headstart": (ours.decode, run, blank, "auto", width),
+            "headstart": (ours.decode, run, blank, use_bf16(), width),
             f"generate, tuned (batch {batch})": (theirs.generate, *stock, batch),
         }
         if width == 1:
-            programs["headstart, with targets as drafts"] = (ours.decode, run, gen, "auto", width)
+            programs["headstart, with targets as drafts"] = (ours.decode, run, gen, use_bf16(), width)
             theirs.convert(exported, converted)
             for precision in ("float32", "int8"):
                 given = exported, converted, gen, FINE_TUNED["models"]["t5"]["max_output_tokens"], precision
                 batch = fastest(theirs.translate, given, sizes)
                 programs[f"CTranslate2 {precision} (batch {batch})"] = (theirs.translate, *given, batch)
         if use_bf16():
-            programs["headstart in fp32"] = (ours.decode, run, blank, "fp32", width)
+            programs["headstart in fp32"] = (ours.decode, run, blank, False, width)
         finishes = race(programs, rounds)
-    exact, work = finishes.get("headstart in fp32", finishes["headstart"]).output
-    lines = table(finishes, len(gen), 2 * work, use_bf16())
+    return compared(finishes, table(finishes, len(gen), 2 * finishes["headstart"].output[1], use_bf16()))
+
+
+def compared(finishes, lines):
+    """Add to each program's line how many of its outputs differ from headstart's."""
+    exact = finishes.get("headstart in fp32", finishes["headstart"]).output[0]
     for line, finish in zip(lines, finishes.values(), strict=True):
         line["rows unlike fp32"] = sum(
             tokens(a) != tokens(b) for a, b in zip(exact, finish.output[0], strict=True)
         )
     return lines
+
+
+def few_shot(rounds):
+    settings = {"kind": "pretrained", "checkpoint": "HuggingFaceTB/SmolLM2-135M", "shots": 8}
+    splits = {"train": rows()["train"][:200], "gen": rows()["gen"][:48]}
+    model = ours.prompted(settings, splits)
+    prompts = [row.source + row.inputs[:1] for row in model.tokenizer.encode(splits["gen"])]
+    ends = sorted(model.tokenizer.end_ids | model.tokenizer.last_ids)
+    stock = settings["checkpoint"], prompts, ends, model.limit, use_bf16()
+    batch = fastest(theirs.complete, stock, (8, 24))
+    finishes = race(
+        {
+            "headstart": (ours.prompt, settings, splits),
+            f"generate, tuned (batch {batch})": (theirs.complete, *stock, batch),
+        },
+        rounds,
+    )
+    return compared(finishes, table(finishes, 48, 2 * finishes["headstart"].output[1], use_bf16()))
 
 
 def lstm(rounds):
@@ -174,6 +199,7 @@ BENCHMARKS = {
     "bart-base": partial(fine_tune, "facebook/bart-base"),
     "decoding": decode,
     "beam": partial(decode, width=5),
+    "few-shot": few_shot,
     "lstm": lstm,
     "memory": memory,
 }

@@ -75,6 +75,29 @@ def generate(folder, rows, bf16, width, batch, tick):
         tick(([outputs[index] for index in range(len(rows))], None))
 
 
+def complete(checkpoint, prompts, end_ids, limit, bf16, batch, tick):
+    """Continue prompts, which are ids, to the end of the line."""
+    import transformers as hf
+
+    tokenizer = hf.AutoTokenizer.from_pretrained(checkpoint, padding_side="left")
+    tokenizer.pad_token = tokenizer.eos_token
+    dtype = torch.bfloat16 if bf16 else torch.float32
+    model = hf.AutoModelForCausalLM.from_pretrained(checkpoint, dtype=dtype).to(device())
+    order = sorted(range(len(prompts)), key=lambda at: len(prompts[at]))
+    while True:
+        outputs = {}
+        for at in range(0, len(order), batch):
+            part = order[at : at + batch]
+            inputs = tokenizer.pad({"input_ids": [prompts[index] for index in part]}, return_tensors="pt")
+            with torch.inference_mode():
+                ids = model.generate(
+                    **inputs.to(device()), max_new_tokens=limit, eos_token_id=end_ids, pad_token_id=end_ids[0]
+                )
+            texts = tokenizer.batch_decode(ids[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+            outputs.update(zip(part, (text.partition("\n")[0] for text in texts), strict=True))
+        tick(([outputs[index] for index in range(len(prompts))], None))
+
+
 def convert(folder, out):
     import ctranslate2
 

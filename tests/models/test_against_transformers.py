@@ -7,7 +7,8 @@ import pytest
 import torch
 import transformers as hf
 
-from headstart.models.packed import linear, stack
+from headstart.models import matmul
+from headstart.models.packed import stack
 from headstart.models.packed.network import PackedNetwork
 from headstart.tasks.example import Example
 from tests.checkpoints import ENCODER_DECODERS
@@ -63,7 +64,7 @@ def test_loss_and_gradients_on_a_mixed_batch(tiny, family, fast):
 def test_products_through_onednn(tiny, monkeypatch):
     if not torch.backends.mkldnn.is_available():
         pytest.skip("this torch has no oneDNN")
-    monkeypatch.setattr(linear, "prefers_onednn", lambda: True)
+    monkeypatch.setattr(matmul, "prefers_onednn", lambda: True)
     assert_same_loss_and_gradients(tiny("bart"), TOY[::3])
 
 
@@ -99,6 +100,7 @@ def test_greedy_equals_generate_whatever_the_draft(tiny, family, steps):
         [row.target for row in rows],
         expected,
         expected[::-1],
+        [""] * len(rows),  # the source is the draft
         [f"yak {text}" for text in expected],
     ):
         assert (

@@ -12,8 +12,11 @@ from headstart.tasks.example import Example
 from tests.toys import LSTM, TOY, fit, make, reloaded, texts
 
 
+@pytest.mark.parametrize("onednn", [False, torch.backends.mkldnn.is_available()])
 @pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
-def test_cells_equal_torch_in_values_and_gradients(kind):
+def test_cells_equal_torch_in_values_and_gradients(kind, onednn, monkeypatch):
+    monkeypatch.setattr("headstart.models.matmul.prefers_onednn", lambda: onednn)
+    monkeypatch.setattr("headstart.models.matmul._LARGE", 0)
     torch.manual_seed(0)
     module, inputs = kind(3, 4), torch.randn(5, 2, 3, requires_grad=True)
     expected = module(inputs)[0]

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from headstart.models.matmul import multiply
 from headstart.models.packed.architecture import Architecture
-from headstart.models.packed.linear import LinearLayers, add_gradients, multiply
+from headstart.models.packed.linear import LinearLayers, add_gradients
 
 _TOKENS = 512
 

@@ -4,42 +4,18 @@ Autograd would allocate a whole new gradient for every weight in every micro-bat
 one of the size of the vocabulary at each use. These functions write into `weight.grad` themselves.
 """
 
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-
-@cache
-def prefers_onednn() -> bool:
-    """Return whether float32 matrix products should go through oneDNN.
-
-    On AMD processors MKL, torch's default for float32, leaves the widest instructions unused. The
-    choice goes by the maker, not by a timing, so that a machine gives the same bits every time.
-    """
-    info = Path("/proc/cpuinfo")
-    return torch.backends.mkldnn.is_available() and info.exists() and "AuthenticAMD" in info.read_text()
-
-
-def _through_onednn(matrix: Tensor) -> bool:
-    return matrix.dtype == torch.float32 and matrix.device.type == "cpu" and prefers_onednn()
-
-
-def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Return inputs @ weight.T + bias, outside autograd."""
-    if _through_onednn(inputs):
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-        return result
-    return functional.linear(inputs, weight, bias)
+from headstart.models.matmul import multiply, through_onednn
 
 
 def add_gradients(layer: nn.Linear, inputs: Tensor, gradient: Tensor) -> None:
     """Add a linear layer's gradients, given its inputs and the gradient at its outputs."""
     weight = layer.weight
-    if weight.grad is not None and gradient.dtype == weight.dtype and not _through_onednn(gradient):
+    if weight.grad is not None and gradient.dtype == weight.dtype and not through_onednn(gradient):
         weight.grad.addmm_(gradient.T, inputs)
     else:
         _add(weight, multiply(gradient.T, inputs.T))

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from headstart.models.matmul import RepeatedProducts
+
 Saved = list[tuple[Tensor, Tensor]]
 
 
@@ -29,40 +31,25 @@ class _Gather(torch.autograd.Function):
 
 class _Step(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any,
-        inputs: Tensor,
-        token: Tensor,
-        weight: Tensor,
-        transposed: Tensor,
-        bias: Tensor,
-        saved: Saved,
-    ) -> Tensor:
-        ctx.saved = saved
-        ctx.save_for_backward(inputs, weight)
-        return torch.addmm(bias, inputs, transposed)
+    def forward(ctx: Any, inputs: Tensor, token: Tensor, products: RepeatedProducts, saved: Saved) -> Tensor:
+        ctx.saved, ctx.products = saved, products
+        ctx.save_for_backward(inputs)
+        return products.forward(inputs)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, weight = ctx.saved_tensors
-        ctx.saved.append((inputs.detach(), gradient))
-        return gradient @ weight, None, None, None, None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        ctx.saved.append((ctx.saved_tensors[0].detach(), gradient))
+        return ctx.products.backward(gradient), None, None, None
 
 
 class _RepeatedLinear:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        saved: Saved = []
-        transposed = weight.detach().T.contiguous()  # products of few rows are a third faster this way round
-        self._arguments = (
-            _Gather.apply(weight, bias, saved),
-            weight.detach(),
-            transposed,
-            bias.detach(),
-            saved,
-        )
+        self._saved: Saved = []
+        self._token = _Gather.apply(weight, bias, self._saved)
+        self._products = RepeatedProducts(weight.detach(), bias.detach())
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        result: Tensor = _Step.apply(inputs, *self._arguments)
+        result: Tensor = _Step.apply(inputs, self._token, self._products, self._saved)
         return result
 
 

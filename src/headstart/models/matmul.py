@@ -1,0 +1,54 @@
+"""Matrix products through the faster library for this processor."""
+
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_LARGE = 1 << 18  # weights. With fewer, a call to oneDNN costs more than it saves on a few rows
+
+
+@cache
+def prefers_onednn() -> bool:
+    """Return whether float32 matrix products should go through oneDNN.
+
+    On AMD processors MKL, torch's default for float32, leaves the widest instructions unused. The
+    choice goes by the maker, not by a timing, so that a machine gives the same bits every time.
+    """
+    info = Path("/proc/cpuinfo")
+    return torch.backends.mkldnn.is_available() and info.exists() and "AuthenticAMD" in info.read_text()
+
+
+def through_onednn(matrix: Tensor) -> bool:
+    """Return whether products with this matrix go through oneDNN."""
+    return matrix.dtype == torch.float32 and matrix.device.type == "cpu" and prefers_onednn()
+
+
+def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return inputs @ weight.T + bias, outside autograd."""
+    if through_onednn(inputs):
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+        return result
+    return functional.linear(inputs, weight, bias)
+
+
+class RepeatedProducts:
+    """A linear layer's products for many steps of a few rows, outside autograd. The weights are laid out once."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self._weight, self._bias = weight, bias
+        self._onednn = through_onednn(weight) and weight.numel() >= _LARGE
+        pack = torch.ops.mkldnn._reorder_linear_weight if self._onednn else lambda each: each.T.contiguous()
+        self._packed: Tensor = pack(weight)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Return inputs @ weight.T + bias."""
+        if self._onednn:
+            return multiply(inputs, self._packed, self._bias)
+        return torch.addmm(self._bias, inputs, self._packed)
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        """Return the gradient at the inputs, given that at the outputs."""
+        return multiply(gradient, self._weight.T) if self._onednn else gradient @ self._weight
