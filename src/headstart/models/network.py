@@ -93,6 +93,10 @@ class Network(nn.Module, ABC):
     def prepare(self, batch: Batch) -> None:
         """Do once, for a whole split, what would be slow step by step."""
 
+    def decoding_costs(self, batch: Batch) -> list[int]:
+        """Return how many tokens each row counts for when rows are grouped for decoding."""
+        return batch.source.lengths.tolist()
+
     def max_labels(self, source_length: int) -> int | None:
         """Return how many labels fit beside a source of this length, or None if there is no limit."""
         return self.max_positions if self.max_positions is None or source_length <= self.max_positions else 0

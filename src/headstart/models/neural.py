@@ -113,13 +113,13 @@ class NeuralModel(Model):
     ) -> list[Generation]:
         """Return the output for each source.
 
-        A target serves as the draft for speculative decoding. It has no effect on the output.
+        The draft for speculative decoding is the target, or else the source. It has no effect on the output.
         """
         self.network.eval()
         batch, tokens = self.encode(examples), _DECODING_TOKENS[self.network.device.type]
         results: dict[int, Generation] = {}
         with self.network.computing():
-            for rows in _groups(batch.source.lengths.tolist(), batch_size, tokens):
+            for rows in _groups(self.network.decoding_costs(batch), batch_size, tokens):
                 results.update(zip(rows, self._search(batch.select(rows)), strict=True))
                 done(len(rows))
         return [results[at] for at in range(len(batch))]
@@ -149,7 +149,11 @@ class NeuralModel(Model):
         if (banned := self.tokenizer.banned_tokens(batch)) or width > 1:
             outputs = beam(decoder, prefixes[:, : forced + 1], width, end_ids, limit, banned)
         else:
-            drafts = [Draft(labels[forced:]) for labels in batch.labels.tolist()]
+            texts = batch.labels.tolist()
+            if decoder.reads_drafts and not any(row.target for row in batch):
+                copies = [dataclasses.replace(row, target=row.source) for row in batch]
+                texts = [row.labels for row in self.tokenizer.encode(copies)]
+            drafts = [Draft(text[forced:]) for text in texts]
             outputs = greedy(decoder, prefixes[:, : forced + 1], drafts, end_ids, limit)
         return [Generation(self.tokenizer.decode(output.ids), not output.finished) for output in outputs]
 

@@ -36,6 +36,11 @@ class CausalNetwork(Network):
         """Return how many positions a prompt of this length leaves free."""
         return None if self.max_positions is None else max(self.max_positions - source_length, 0)
 
+    def decoding_costs(self, batch: Batch) -> list[int]:
+        """Count a shared token as a quarter: it takes room in each row's cache, but is computed only once."""
+        shared = len(_common_start(batch.source.tolist())) if self.shares_prefix else 0
+        return (batch.source.lengths - 3 * shared // 4).tolist()
+
     @contextmanager
     def computing(self) -> Iterator[None]:
         """Keep the shared prefix's keys and values for the length of the block."""
