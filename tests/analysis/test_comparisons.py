@@ -56,6 +56,15 @@ def test_enough_seeds_get_a_p_value_and_a_swept_task_is_one_family(tmp_path):
     assert (small["p_corrected"], alone["p_corrected"]) == (small["p_value"], alone["p_value"])
 
 
+def test_a_baseline_and_its_twin_are_one_test(tmp_path):
+    folder = Folder(tmp_path, baseline="t5")
+    for name, weights, gain in (("t5", "pretrained", 0.05), ("twin", "random", 0)):
+        settings = {"features": {"checkpoint": "t5", "weights": weights}}
+        folder.add_seeds(name, [each + gain for each in FIVE], settings=settings)
+    there, back = folder.rows("comparisons")
+    assert there["p_corrected"] == back["p_corrected"] == pytest.approx(there["p_value"])
+
+
 def test_two_functions_are_never_short_of_seeds(tmp_path):
     folder = (
         Folder(tmp_path, baseline="b").add_seeds("a", [0.6], seeded=False).add_seeds("b", [0.5], seeded=False)

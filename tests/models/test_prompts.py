@@ -115,6 +115,11 @@ def test_the_check_warns_of_a_prompt_that_loses_something(tiny, prompt, message)
     assert message in note.message
 
 
+def test_a_special_token_in_a_prompt_is_not_unknown(tiny):
+    *_, note = kind_of(tiny("t5", prompt="{marker} {source}</s>")).check({"train": [SHOWN, ASKED]})
+    assert note.status == "pass"
+
+
 def test_swept_prompts_get_short_distinct_names():
     prompts = ["Ask: {source}", "Ask? {source}", "Ask " * 100 + "{source}"]
     model = {"kind": "pretrained", "checkpoint": "a/b", "prompt": prompts}
@@ -211,9 +216,14 @@ def test_thinking_is_off_and_the_date_is_fixed(tiny, tmp_path, more, expected):
     }
 
 
-@pytest.mark.parametrize("family", ["gpt2", "t5"])
-def test_the_export_of_a_model_with_prompts_uses_them(tiny, tmp_path, family):
+@pytest.mark.parametrize(("family", "appends_end"), [("gpt2", False), ("gpt2", True), ("t5", False)])
+def test_the_export_of_a_model_with_prompts_uses_them(tiny, tmp_path, family, appends_end):
     settings = tiny(family, prompt={"flip": "the {source}\n", "copy": "has {source}"}, max_output_tokens=4)
+    if appends_end:
+        folder = settings["checkpoint"] = str(shutil.copytree(settings["checkpoint"], tmp_path / "own"))
+        hf.AutoTokenizer.from_pretrained(folder, add_eos_token=True).save_pretrained(folder)
+        tokenizer = hf.AutoTokenizer.from_pretrained(folder)
+        assert tokenizer("a")["input_ids"][-1] == tokenizer.eos_token_id
     kind, model, rows = kind_of(settings), fit(make(settings), steps=10), TOY[::7]
     kind.save(model, tmp_path / "saved")
     kind.export(tmp_path / "saved", out := tmp_path / "out", [])

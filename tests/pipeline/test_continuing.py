@@ -159,6 +159,17 @@ def test_curves_cut_at_any_line_end_are_damaged(tmp_path, recorded_size):
             headstart.rebuild_report(out)
 
 
+def test_a_rare_tag_is_scored_beside_a_column_of_free_text_and_the_report_agrees(tmp_path):
+    rows = "".join(f"w{at}\tx{at}\tg{at}\t{'rare' if at < 3 else 'usual'}\n" for at in range(120))
+    (tmp_path / "test.tsv").write_text(f"source\ttarget\titem\tkind\n{rows}")
+    headstart.run(
+        files_study(tmp_path, max_steps=1), tmp_path / "out", overrides={"tasks.q.test": "test.tsv"}
+    )
+    assert ",kind=rare," in (tmp_path / "out/results_by_tag.csv").read_text()
+    tables = "".join(path.read_text() for path in (tmp_path / "out/tables").glob("*.md"))
+    assert "kind=rare" in tables and "item=" not in tables
+
+
 def test_free_text_is_no_tag(tmp_path):
     rows = "".join(f"w{at}\tx{at}\t{'gloss ' * 31}{at}\t{('odd', 'even')[at % 2]}\n" for at in range(200))
     (tmp_path / "test.tsv").write_text(f"source\ttarget\tgloss\tparity\n{rows}")

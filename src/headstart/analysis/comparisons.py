@@ -123,7 +123,19 @@ def comparisons(
         "few_seeds unlearned unequal",
     )
     tested = frame.assign(family=families).dropna(subset="p_value")
-    frame["p_corrected"] = tested.groupby("family")["p_value"].transform(lambda each: holm(list(each)))
+    # A baseline and its own control are compared in both directions, which is one test.
+    tests = pd.Series(
+        [
+            (each.task, *sorted((each.model, each.against)), each.split, each.metric)
+            for each in rows_of(tested)
+        ],
+        tested.index,
+        dtype=object,
+    )
+    distinct = tested[~tests.duplicated()]
+    corrected = distinct.groupby("family")["p_value"].transform(lambda each: holm(list(each)))
+    by_test = dict(zip(tests[distinct.index], corrected, strict=True))
+    frame["p_corrected"] = pd.Series([by_test[test] for test in tests], tested.index, dtype=float)
     return frame
 
 

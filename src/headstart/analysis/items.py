@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.tasks.example import Example
-from headstart.tasks.scoring import Predicted, Score, means
+from headstart.tasks.scoring import Predicted, Score, free_text, means
 from headstart.tasks.task import Judgement, Task, metric_name
 from headstart.tasks.text import tokens
 
@@ -126,10 +126,12 @@ def rules_in(items: pd.DataFrame) -> list[str]:
 
 
 def tag_sizes(items: pd.DataFrame) -> Counter[str]:
-    """Return how many items have each tag."""
+    """Return how many items have each tag that is scored."""
     sizes: Counter[str] = Counter()
     for tags, count in items[TAGS].value_counts().items():
         sizes.update(dict.fromkeys(json.loads(str(tags)), count))
+    for tag in free_text(sizes):
+        del sizes[tag]
     return sizes
 
 

@@ -40,8 +40,9 @@ class RepeatedProducts:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self._weight, self._bias = weight, bias
         self._onednn = through_onednn(weight) and weight.numel() >= _LARGE
-        pack = torch.ops.mkldnn._reorder_linear_weight if self._onednn else lambda each: each.T.contiguous()
-        self._packed: Tensor = pack(weight)
+        self._packed: Tensor = (
+            torch.ops.mkldnn._reorder_linear_weight(weight) if self._onednn else weight.T.contiguous()
+        )
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Return inputs @ weight.T + bias."""

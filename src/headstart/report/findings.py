@@ -192,5 +192,7 @@ def _about_pretraining(conclusions: Conclusions) -> Iterator[str]:
             f"What pre-training itself gave {listed(alone)} is not measured. That takes a control: the same model "
             "with random weights in place of the pre-trained ones, or with max_steps = 0 in its pretrain table."
         )
-    if controlled and conclusions.head_starts.empty:
+    runs = [run for run in rows_of(conclusions.study.runs) if run.state == "finished"]
+    trained = {run.model for run in runs if run.record.settings.train.max_steps != 0}
+    if controlled & trained and conclusions.head_starts.empty:
         yield "What pre-training was worth in examples is not measured. Sweep train_size to see it."

@@ -34,14 +34,15 @@ def write_data(
         raise InputError(
             f"{task} has minimal pairs, which these forms cannot hold. Name it in a study instead."
         )
+    opened = open_task(found.use)
     splits = load_splits(
-        open_task(found.use), TaskSource(found.use, found.files, validate(DataSettings, settings or {}, task))
+        opened, TaskSource(found.use, found.files, validate(DataSettings, settings or {}, task))
     )
     mixed = len({row.language for rows in splits.values() for row in rows}) > 1
     with TemporaryDirectory() as scratch:
         staged = {Path(out) / f"{name}.{format}": Path(scratch) / name for name in splits}
         for name, rows in splits.items():
-            write_examples(Path(scratch) / name, rows, format, languages=mixed)
+            write_examples(Path(scratch) / name, rows, format, languages=mixed, tags=opened.sample_by_tag)
         for path, new in staged.items():
             if not overwrite and path.exists() and path.read_bytes() != new.read_bytes():
                 raise InputError(

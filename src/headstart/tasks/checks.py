@@ -46,6 +46,8 @@ def check_data(task: Task, splits: Splits) -> list[Finding]:
         results["inseparable-rows"] = (iter(()), "No gen row has a rival rule to compare.")
     if "train" not in splits:
         results["unseen-words"] = (iter(()), "There is no train split to compare.")
+    if task.minimal_pairs:  # one bad sentence may be set against several good ones
+        del results["conflicting-targets"]
     findings = []
     for check, (problems, all_clear) in results.items():
         findings += [Finding(check, *problem) for problem in problems] or [Finding(check, "pass", all_clear)]

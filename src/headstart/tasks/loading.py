@@ -16,6 +16,7 @@ from headstart.tasks.files import find_splits, read_examples
 from headstart.tasks.files.columns import ROLES, Chosen
 from headstart.tasks.files.examples import Examples
 from headstart.tasks.files.faults import excerpt
+from headstart.tasks.pairs import PAIR_ROLES, pair_columns
 from headstart.tasks.sampling import hold_out
 from headstart.tasks.sampling import sample as sample
 from headstart.tasks.task import DataSettings, Splits, Task
@@ -89,12 +90,19 @@ def read_split(
     keep_rows: bool = False,
 ) -> Examples:
     """Read one file of a task's rows, and log its columns and first example."""
+    chosen = check_columns(columns or {})
+    if task.minimal_pairs:
+        chosen = pair_columns(chosen)
+    elif chosen.keys() & PAIR_ROLES:
+        raise InputError(
+            "The columns good and bad are for minimal pairs. Add --task minimal-pairs, or use pairs in a study."
+        )
     rows = read_examples(
         path,
         markers=task.markers,
         target_path=targets,
         annotate=task.annotate,
-        columns={**task.columns, **check_columns(columns or {})},
+        columns=chosen,
         encoding=encoding,
         keep_rows=keep_rows,
     )
@@ -119,7 +127,7 @@ def _describe(rows: Examples, targets: Path | None) -> str:
 def check_columns(columns: object) -> Chosen:
     """Return the `columns` setting, or raise `InputError` if it is not a table of roles and columns."""
     table = as_table(dict(columns) if isinstance(columns, Mapping) else columns, "columns")
-    refuse_unknown(table, ROLES, "columns")
+    refuse_unknown(table, [*ROLES, *PAIR_ROLES], "columns")
     for role, column in table.items():
         if not (column.strip() if isinstance(column, str) else type(column) is int and column > 0):
             raise InputError(

@@ -4,15 +4,37 @@ A pair is an example whose `source` is the bad sentence and whose `target` is th
 the sentence that the model prefers, and is empty if it prefers neither.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
-from types import MappingProxyType
 
+from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
+from headstart.tasks.files.columns import Chosen
 from headstart.tasks.task import Judgement, Task
 
-_TAG_NAMES = {"uid": "paradigm", "linguistics_term": "phenomenon"}
-_UNSCORED_KEYS = {"pairid", "field", "simple_lm_method", "lexically_identical", "dependency_length"}
-_PREFIX_KEYS = ("one_prefix_", "two_prefix_")
+PAIR_ROLES = {"good": "target", "bad": "source"}
+"""The keys of the `columns` setting for pairs, and the roles that they stand for."""
+_BLIMP_TAGS = {"uid": "paradigm", "linguistics-term": "phenomenon"}
+_BLIMP_NOTES = (
+    "pairid",
+    "field",
+    "simple-lm",
+    "lexically-identical",
+    "dependency-length",
+    "one-prefix",
+    "two-prefix",
+)
+_STRAIGHT = str.maketrans("‘’", "''")
+
+
+def pair_columns(chosen: Chosen) -> Chosen:
+    """Return the reader's roles for a file of pairs. `source` and `target` are refused, as they are easily swapped."""
+    if other := chosen.keys() - PAIR_ROLES.keys():
+        raise InputError(
+            f"Minimal pairs have no {min(other)} column. Name their sentences as in "
+            'columns = { good = "NAME", bad = "NAME" } (--columns good=NAME,bad=NAME).'
+        )
+    return {role: chosen.get(key, f"sentence_{key}") for key, role in PAIR_ROLES.items()}
 
 
 class MinimalPairs(Task):
@@ -24,17 +46,36 @@ class MinimalPairs(Task):
     headline = ("pair_accuracy",)
     minimal_pairs = True
     sample_by_tag = True
-    columns = MappingProxyType({"source": "sentence_bad", "target": "sentence_good"})
 
     def annotate(self, example: Example) -> Example:
-        """Turn BLiMP's keys into the tags `paradigm` and `phenomenon`, and drop its other keys."""
-        tags = []
-        for tag in example.tags:
-            name, equals, value = tag.partition("=")
-            key = name.replace("-", "_")
-            if key not in _UNSCORED_KEYS and not key.startswith(_PREFIX_KEYS):
-                tags.append(_TAG_NAMES.get(key, name) + equals + value)
-        return replace(example, tags=tuple(tags))
+        """Straighten every apostrophe, and turn BLiMP's keys into the tags `paradigm` and `phenomenon`."""
+        if example.marker:
+            raise InputError(
+                f"{example.marker!r} was read as a task's marker, which pairs do not have. Rename its column, "
+                "or if it ends the bad sentence, put a full stop after it."
+            )
+        tags = [tag.partition("=") for tag in example.tags]
+        names = {name.replace("_", "-") for name, _, _ in tags}
+        renamed = {old: new for old, new in _BLIMP_TAGS.items() if new not in names}
+        notes = _BLIMP_NOTES if names >= _BLIMP_TAGS.keys() else ()
+        kept = [
+            renamed.get(key, name) + equals + value
+            for name, equals, value in tags
+            if not (key := name.replace("_", "-")).startswith(notes)
+        ]
+        # The reader straightens only those inside a word, which would set `boy's` against `boys’`.
+        source, target = (text.translate(_STRAIGHT) for text in (example.source, example.target))
+        return replace(example, source=source, target=target, tags=tuple(kept))
+
+    def warnings(self, examples: Sequence[Example]) -> list[str]:
+        """Warn of a linguist's judgement marks, which the model would read."""
+        marked = [text for row in examples for text in (row.source, row.target) if text[0] in "*?#%"]
+        if not marked:
+            return []
+        return [
+            f"{len(marked):,} sentences begin with a judgement mark, such as {marked[0]!r}. The model reads the "
+            "mark too, which makes the sentence far less likely. Remove the marks."
+        ]
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score the preferred sentence. The two may differ in no more than a space, so nothing is normalised."""

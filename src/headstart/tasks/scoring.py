@@ -61,9 +61,14 @@ def _prefers_target(log_probs: Mapping[str, float]) -> float:
 
 
 def free_text(rows_by_tag: Mapping[str, int]) -> set[str]:
-    """Return the tags that are not scored: those of a few rows each, where there are many such, as with glosses."""
-    rare = {tag for tag, rows in rows_by_tag.items() if rows < _RARE_BELOW}
-    return rare if len(rare) > _MOST_RARE_TAGS else set()
+    """Return the tags that are not scored: those of a few rows each, from a column with many such, as of glosses."""
+    rare = {
+        tag: tag.partition("=")[0] if "=" in tag else ""
+        for tag, rows in rows_by_tag.items()
+        if rows < _RARE_BELOW
+    }
+    columns = Counter(rare.values())
+    return {tag for tag, column in rare.items() if columns[column] > _MOST_RARE_TAGS}
 
 
 def means(judged: Iterable[tuple[Example, Judgement]]) -> list[Score]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
 
 from pydantic import Field
 
@@ -62,8 +61,6 @@ class Task:
     """Whether a sample of fixed rows keeps each tag's share."""
     minimal_pairs = False
     """Whether a model is not trained but asked which of a row's two texts is likelier. See `tasks.pairs`."""
-    columns: Mapping[str, str] = MappingProxyType({})
-    """Role -> the name of its column in the task's files, where the usual names do not apply."""
     rule = ""
     """The name of the rule that gives the targets, such as `move-main`. Empty if there is none."""
     rivals: tuple[str, ...] = ()

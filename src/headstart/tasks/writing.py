@@ -14,26 +14,32 @@ _LANGUAGE_CODES = {"en": "en_XX", "de": "de_DE"}
 
 
 def write_examples(
-    path: Path, examples: Iterable[Example], form: Literal["tsv", "jsonl"], *, languages: bool = False
+    path: Path,
+    examples: Iterable[Example],
+    form: Literal["tsv", "jsonl"],
+    *,
+    languages: bool = False,
+    tags: bool = False,
 ) -> None:
-    """Write the file whole or not at all. `languages` adds `lang` to the JSON form."""
+    """Write the file whole or not at all. `languages` adds `lang` to the JSON form, and `tags` a row's first tag."""
     try:
         with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
             for example in examples:
-                file.write(_tab_line(example) if form == "tsv" else _json_line(example, languages))
+                tag = example.tags[:1] if tags else ()
+                file.write(_tab_line(example, tag) if form == "tsv" else _json_line(example, languages, tag))
     except OSError as error:
         raise fault(
             path, None, f"the file cannot be written ({error.strerror}). Choose another place."
         ) from None
 
 
-def _tab_line(example: Example) -> str:
+def _tab_line(example: Example, tag: tuple[str, ...]) -> str:
     source = f"{example.source} {example.marker}" if example.marker else example.source
-    return f"{source}\t{example.target}\n"
+    return "\t".join((source, example.target, *tag)) + "\n"
 
 
-def _json_line(example: Example, languages: bool) -> str:
+def _json_line(example: Example, languages: bool, tag: tuple[str, ...]) -> str:
     row = {"src": example.source, "prefix": example.marker and f"{example.marker}: ", "tgt": example.target}
     if languages:
         row["lang"] = _LANGUAGE_CODES.get(example.language, example.language)
-    return json.dumps({"translation": row}) + "\n"
+    return json.dumps({"translation": row, "tag": tag[0]} if tag else {"translation": row}) + "\n"

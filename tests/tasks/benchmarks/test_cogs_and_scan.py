@@ -4,7 +4,7 @@ import pytest
 
 import headstart
 from headstart.tasks.benchmarks import cogs, scan
-from headstart.tasks.loading import TaskSource, load_splits, locate, open_task
+from headstart.tasks.loading import TaskSource, load_splits, locate, open_task, read_split
 from headstart.tasks.task import DataSettings
 from tests.tasks.parsing.loopback import serving
 
@@ -80,3 +80,9 @@ def test_any_systems_output_is_scored_by_case_and_by_kind(tmp_path):
         "active_to_passive": 1,
         "lexical": 1,
     }
+
+
+@pytest.mark.parametrize("form", ["tsv", "jsonl"])
+def test_written_rows_of_cogs_keep_their_cases(load, tmp_path, form):
+    headstart.write_data("cogs", tmp_path, format=form, settings={"train_size": 9, "gen_size": 21})
+    assert read_split(open_task("cogs"), tmp_path / f"gen.{form}") == load("cogs", gen_size=21)["gen"]

@@ -49,6 +49,36 @@ def test_a_file_is_read_in_blimps_form_or_as_a_table(tmp_path):
         read_split(PAIRS, tmp_path / "a.jsonl")
 
 
+def read(tmp_path, text, **columns):
+    (tmp_path / "a.csv").write_text(text, encoding="utf-8")
+    return read_split(PAIRS, tmp_path / "a.csv", columns=columns)
+
+
+def test_both_sentences_get_the_same_apostrophes(tmp_path):
+    (row,) = read(tmp_path, "sentence_good,sentence_bad\nTwo boys’ yak eats.,Two boy’s yak eats.\n")
+    assert (row.target, row.source) == ("Two boys' yak eats.", "Two boy's yak eats.")
+
+
+def test_other_columns_are_named_good_and_bad_and_never_source_and_target(tmp_path):
+    text = "right,wrong\nYaks eat.,Yaks eats.\n"
+    assert read(tmp_path, text, good="right", bad="wrong") == [Example("Yaks eats.", "Yaks eat.")]
+    for columns in ({}, {"source": "right", "target": "wrong"}):
+        with pytest.raises(InputError, match="--columns good=NAME,bad=NAME"):
+            read(tmp_path, text, **columns)
+
+
+def test_a_users_own_columns_stay_tags_though_blimp_has_their_names(tmp_path):
+    (row,) = read(tmp_path, "sentence_good,sentence_bad,UID,paradigm,field\nA b.,A c.,7,plural,syntax\n")
+    assert row.tags == ("uid=7", "paradigm=plural", "field=syntax")
+
+
+def test_a_star_draws_a_warning_and_a_marker_is_not_cut_off(tmp_path, caplog):
+    read(tmp_path, "sentence_good,sentence_bad\nYaks eat.,*Yaks eats.\n")
+    assert "judgement mark, such as '*Yaks eats.'" in caplog.text
+    with pytest.raises(InputError, match="'PAST' was read as a task's marker"):
+        read(tmp_path, "sentence_good,sentence_bad\nthe yak eat,the yak eat PAST\n")
+
+
 @pytest.mark.parametrize("family", ["gpt2", "rwkv"])
 @torch.no_grad()
 def test_a_sentence_is_scored_after_the_start_token_and_without_an_end(tiny, family):

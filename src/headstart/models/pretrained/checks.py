@@ -1,5 +1,6 @@
 """The checks of a checkpoint against its data that need no weights."""
 
+import re
 from collections.abc import Iterator
 
 from headstart.infra.errors import InputError
@@ -65,7 +66,8 @@ def _check_prompt(tokenizer: SubwordTokenizer) -> Note:
             "asks for. Put {marker} in it, or give a table with a prompt for each marker.",
         )
     # A template is not escaped, so that its special tokens are meant as such.
-    characters = sorted({each for text in prompts.values() for each in text.replace(SOURCE, "")})
+    meant = "|".join(map(re.escape, [SOURCE, *tokenizer.inner.all_special_tokens]))
+    characters = sorted({each for text in prompts.values() for each in re.sub(meant, "", text)})
     ids = tokenizer.escaper.encode_raw(characters)
     if lost := [
         each for each, found in zip(characters, ids, strict=True) if tokenizer.inner.unk_token_id in found

@@ -51,6 +51,7 @@ def write_export(model: NeuralModel, saved: Path, out: Path, languages: Sequence
         prompts=prompts,
         causal=causal,
         arrow=ARROW,
+        appends_end=causal and inner("a")["input_ids"][-1] == inner.eos_token_id,
         language=code if mbart else None,
         forced=tokenizer.forced,
         **escapes,

@@ -27,7 +27,8 @@ def add_adapters(module: Any, settings: LoraSettings) -> None:
             peft.inject_adapter_in_model(config, module)
         except ValueError as error:
             raise InputError(
-                f"peft cannot adapt this model: {first_line(error)} Change lora.modules."
+                f"peft cannot adapt {settings.modules or 'this model'}. Set lora.modules to the names of linear "
+                f"layers, such as q_proj. peft says: {first_line(error)}"
             ) from error
 
 

@@ -147,6 +147,8 @@ def _assign_roles(names: Sequence[str], chosen: Chosen) -> dict[str, int]:
         at = find_column(column, names)
         if at is None or at in roles.values():
             cause = f"columns gives {column!r} as the {role}, which is not one column of its own"
+            if column in ("sentence_good", "sentence_bad") and at is None:
+                cause = f"there is no column {column!r}. Add {setting(good='NAME', bad='NAME')}"
             raise InputError(f"{cause}. The columns are {', '.join(map(excerpt, names[:30]))}.")
         roles[role] = at
     for role in (role for role in ROLES if role not in chosen):
