@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -51,9 +52,13 @@ def decode(folder, rows, bf16, width, tick):
         model = FinishedRun(folder).kind.load(folder / "model", device)
         set_precision(model.network, "bf16" if bf16 else "fp32")
         model.settings = model.settings.model_copy(update={"beam_size": width})
-        work = multiply_adds(model, rows)
+        texts = [output.text for output in model.generate(rows)]  # the warm-up
+        work = multiply_adds(
+            model, [replace(row, target=text) for row, text in zip(rows, texts, strict=True)]
+        )
         while True:
-            tick(([output.text for output in model.generate(rows)], work))
+            tick((texts, work))
+            texts = [output.text for output in model.generate(rows)]
 
 
 def prompted(settings, splits):

@@ -167,7 +167,7 @@ def few_shot(rounds):
     settings = {"kind": "pretrained", "checkpoint": "HuggingFaceTB/SmolLM2-135M", "shots": 8}
     splits = {"train": rows()["train"][:200], "gen": rows()["gen"][:48]}
     model = ours.prompted(settings, splits)
-    prompts = [row.source + row.inputs[:1] for row in model.tokenizer.encode(splits["gen"])]
+    prompts = [[*row.source, row.start] for row in model.tokenizer.encode(splits["gen"])]
     ends = sorted(model.tokenizer.end_ids | model.tokenizer.last_ids)
     stock = settings["checkpoint"], prompts, ends, model.limit, use_bf16()
     batch = fastest(theirs.complete, stock, (8, 24))
