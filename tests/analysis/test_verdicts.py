@@ -100,6 +100,13 @@ def test_one_learned_checkpoint_cannot_show_steadiness(tmp_path, dev, warned):
     )
 
 
+def test_the_findings_say_which_rule_an_unstable_run_ended_on(tmp_path):
+    folder = Folder(tmp_path, splits=with_rivals(100)).add("m", correct, curve=curve_of([0, 0, 0, 1]))
+    said = " ".join(str(folder.results()).split())
+    assert "m followed a rule at the selected checkpoint, but not steadily over training" in said
+    assert "the whole output was that of target in 100% of rows" in said
+
+
 def test_a_linear_rule_must_hold_too(tmp_path):
     curve = curve_of([0, 0, 0, 1], metric="move_first_exact")
     assert verdict(Folder(tmp_path, "question-en").add("m", move_first, curve=curve))[0] == "unstable"

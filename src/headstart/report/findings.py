@@ -14,13 +14,14 @@ from headstart.report.wording import bounds, counted, examples, examples_interva
 
 _MOST = 6  # sentences of one kind about one task
 _WITHOUT_PRETRAINING = ("random twin", "no pre-training")
+_NO_RULE = ("mixed", "neither", "inconclusive", "unstable")
 _PREDICATES = {
     "hierarchical": "followed the hierarchical rule {rule}",
     "linear": "followed the linear rule {rule}",
     "mixed": "mixed several rules",
     "neither": "followed no rule reliably",
     "inconclusive": "was inconclusive",
-    "unstable": "was unstable over training",
+    "unstable": "followed a rule at the selected checkpoint, but not steadily over training",
     NOT_TRANSFERRED: "did not transfer to the new language",
     UNLEARNED: UNLEARNED,
     "": "learned the task",
@@ -88,7 +89,7 @@ def _rules(conclusions: Conclusions, tables: TaskTables) -> list[str]:
         ]
         text = listed(clauses)
         tested = [each for each in shares if each.model == model.model and each.n]
-        if tested and all(each.verdict in ("mixed", "neither", "inconclusive") for each in found):
+        if tested and all(each.verdict in _NO_RULE for each in found):
             closest = max(tested, key=lambda each: (each.followed, -each.correct))
             text += (
                 f". Where the two rules differ, the whole output was that of {closest.rule} in "
