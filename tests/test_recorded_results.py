@@ -26,3 +26,18 @@ def test_runs_are_added_once_and_shown_with_their_deviation(tmp_path):
     page = results.built(tmp_path)[tmp_path / "README.md"].decode()
     assert "| t | m | 1 | 0.250 |\n\nDeviations: four rows. Commit 0000002, on an abacus;" in page
     assert "stale" not in page
+
+
+def test_only_the_named_tags_are_recorded(tmp_path):
+    (tmp_path / "docs/results").mkdir(parents=True)
+    (tmp_path / "test.tsv").write_text(
+        "source\ttarget\tcase\na\ta\teasy\nb\tc\teasy\nd\te\thard\nf\tg\thard\n"
+    )
+    study = {
+        "tasks": {"t": {"test": tmp_path / "test.tsv"}},
+        "models": {"m": {"kind": "function", "function": list}},
+    }
+    headstart.run(study, tmp_path / "out")
+    results.add("s", [tmp_path / "out"], "0000001", "an abacus", "", tmp_path, tags=["case=easy"])
+    rows = results.read("s", tmp_path).set_index("metric")["value"].filter(like="exact_match")
+    assert rows.to_dict() == {"exact_match": 0.25, "case=easy exact_match": 0.5}

@@ -33,7 +33,11 @@ def read(study, root=ROOT):
     return pd.read_csv(root / f"docs/results/{study}.csv", dtype={"commit": str}, keep_default_na=False)
 
 
-def add(study, folders, commit, hardware, deviation, root=ROOT):
+def _metric(score):
+    return f"{score.tag} {score.metric}" if score.tag else score.metric
+
+
+def add(study, folders, commit, hardware, deviation, root=ROOT, tags=()):
     """Add the finished runs of these output folders. They replace earlier rows of the same runs."""
     path, frames = root / f"docs/results/{study}.csv", []
     for folder in folders:
@@ -45,9 +49,9 @@ def add(study, folders, commit, hardware, deviation, root=ROOT):
         frames += [
             pd.DataFrame(
                 [
-                    (run.task, run.model, run.seed, split, each.metric, each.value, each.n)
+                    (run.task, run.model, run.seed, split, _metric(each), each.value, each.n)
                     for each in scores
-                    if not each.tag
+                    if not each.tag or each.tag in tags
                 ],
                 columns=[*RUN, "split", "metric", "value", "n"],
             ).assign(
@@ -163,6 +167,9 @@ def main():
     adding.add_argument("--commit", required=True, help="of the code that trained the runs")
     adding.add_argument("--hardware", required=True, help="the processor or GPU")
     adding.add_argument("--deviation", default="", help="from the shipped study, or from the publication")
+    adding.add_argument(
+        "--tags", nargs="+", default=(), help="keep their scores too, named like 'gen lexical exact_match'"
+    )
     arguments = vars(parser.parse_args())
     if arguments.pop("command") == "add":
         add(**arguments)
