@@ -85,7 +85,8 @@ def test_slurm_gives_the_same_after_a_requeue(tmp_path, serial, slurm):  # noqa:
     study, expected = serial
     command = [sys.executable, "-m", "headstart", "run", study, "--out", tmp_path, "--slurm"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        wait_until(lambda: (tmp_path / "runs/q/m/seed-0/curve.csv").exists())
+        curve = tmp_path / "runs/q/m/seed-0/curve.csv"
+        wait_until(lambda: curve.exists() and "\n100," in curve.read_text())
         slurm.warn(next(job for job in slurm.jobs() if job.endswith("_0")))
         wait_until(lambda: headstart.status(tmp_path)[0].state == "interrupted")
         assert 100 <= headstart.status(tmp_path)[0].step < 800

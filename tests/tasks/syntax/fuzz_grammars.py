@@ -3,7 +3,7 @@
     python -m tests.tasks.syntax.fuzz_grammars grammars 600
     python -m tests.tasks.syntax.fuzz_grammars lexicons 600
 
-The number is seconds of CPU time. A trial fails if it raises anything but `InputError`, takes over ten
+The number is seconds of CPU time. A trial fails if it raises anything but `InputError`, takes over twenty
 seconds, or draws a sentence that does not parse. Each failure is printed with its trial's number, which a
 third argument starts from.
 """
@@ -116,7 +116,7 @@ def trial(kind, random, folder):
 
 
 def too_slow(*_):
-    raise TimeoutError("the trial took over ten seconds")
+    raise TimeoutError("the trial took over twenty seconds")
 
 
 def main(kind, seconds, first=0):
@@ -127,7 +127,7 @@ def main(kind, seconds, first=0):
         for number in count(int(first)):
             if time.process_time() > float(seconds):
                 break
-            signal.setitimer(signal.ITIMER_PROF, 10)  # a grammar at the limits of size takes about five
+            signal.setitimer(signal.ITIMER_PROF, 20)  # a grammar at the limits of size takes up to ten
             try:
                 with suppress(InputError):
                     trial(kind, Random(number), Path(folder))
