@@ -1,6 +1,5 @@
 """Reading a file of any form as examples."""
 
-import gc
 import logging
 import re
 from collections import deque
@@ -10,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from headstart.infra.errors import InputError
+from headstart.infra.garbage import no_garbage_collection
 from headstart.tasks.example import Example
 from headstart.tasks.files.columns import ONE_TEXT, ROLES, TWO_TEXTS, Chosen, Columns, Row, role_of, setting
 from headstart.tasks.files.delimited import has_suffix, split_cells
@@ -57,8 +57,9 @@ def read_examples(
     """
     chosen = {role: column for role, column in (columns or {}).items() if role != "prediction"}
     rows = _parallel(path, target_path, encoding) if target_path else _rows(path, markers, chosen, encoding)
-    top = list(islice(rows, None if keep_rows else 1000))
-    examples, lines = _examples(path, chain(top, rows), markers, need_target=True)
+    with no_garbage_collection():
+        top = list(islice(rows, None if keep_rows else 1000))
+        examples, lines = _examples(path, chain(top, rows), markers, need_target=True)
     if not examples:
         raise fault(path, None, "the file has no examples. Give it a source and a target on each row.")
     examples.rows = [row for row in top if clean("".join(row[2]))]
@@ -75,7 +76,8 @@ def read_examples(
 
 def read_sources(path: Path | None, *, markers: Sequence[str] = ()) -> list[Example]:
     """Read a file, or standard input for None, in which targets may be missing and lines may be blank."""
-    return _examples(path, _rows(path, markers, {}, None), markers, need_target=False)[0]
+    with no_garbage_collection():
+        return _examples(path, _rows(path, markers, {}, None), markers, need_target=False)[0]
 
 
 def _rows(path: Path | None, markers: Sequence[str], chosen: Chosen, encoding: str | None) -> Iterator[Row]:
@@ -158,35 +160,31 @@ def _examples(
     """The examples and their lines."""
     found: deque[_Fields] = deque()
     examples, lines = Examples(), []
-    collecting = gc.isenabled()
-    gc.disable()  # Rows hold no cycles, and searching a million of them for some would double the time.
-    try:
-        for line, columns, cells in rows:
-            try:
-                fields = _fields(columns, cells, markers, need_target)
-            except InputError as error:
-                raise fault(path, line, str(error)) from None
-            if fields or (columns is ONE_TEXT and not need_target):  # one line out for each line in
-                found.append(fields or ("", "", None, "", (), {}))
-                lines.append(line)
-                if len(lines) == 1:
-                    examples.columns = columns
-        if not markers and all(fields[2] is None for fields in found):
-            markers = _markers_in(path, [fields[0] for fields in found], lines)
-        while found:
-            source, target, marker, language, tags, rivals = found.popleft()
-            if markers and not marker:
-                source, marker = split_marker(source, markers)
-            examples.append(Example(source, target, marker or "", language, tags, rivals))
-    finally:
-        if collecting:
-            gc.enable()
+    for line, columns, cells in rows:
+        try:
+            fields = _fields(columns, cells, markers, need_target)
+        except InputError as error:
+            raise fault(path, line, str(error)) from None
+        if fields or (columns is ONE_TEXT and not need_target):  # one line out for each line in
+            found.append(fields or ("", "", None, "", (), {}))
+            lines.append(line)
+            if len(lines) == 1:
+                examples.columns = columns
+    if not markers and all(fields[2] is None for fields in found):
+        markers = _markers_in(path, [fields[0] for fields in found], lines)
+    while found:
+        source, target, marker, language, tags, rivals = found.popleft()
+        if markers and not marker:
+            source, marker = split_marker(source, markers)
+        examples.append(Example(source, target, marker or "", language, tags, rivals))
     return examples, lines
 
 
 def _markers_in(path: Path | None, sources: Sequence[str], lines: Sequence[int]) -> Sequence[str]:
     """The paper's markers if every source has one. Otherwise they are ordinary words."""
-    unmarked = [line for line, text in zip(lines, sources, strict=True) if text and not has_marker(text)]
+    ends = tuple(f" {marker}" for marker in PAPER_MARKERS)  # the usual place, and a much quicker test
+    numbered = zip(lines, sources, strict=True)
+    unmarked = [line for line, text in numbered if text and not (text.endswith(ends) or has_marker(text))]
     if 0 < len(unmarked) < len(sources) / 2:
         message = "%s: most sources have a marker but line %d has none, so markers are read as words."
         _log.warning(message, name_of(path), unmarked[0])
