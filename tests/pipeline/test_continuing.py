@@ -41,10 +41,13 @@ def files_study(folder, **train):
     return write_study(folder, tasks={"q": task}, models={"m": model}, train=train)
 
 
-@pytest.mark.parametrize("first", [6, 8])
-def test_more_steps_continue_a_run_and_end_as_an_unbroken_one(tmp_path, steps, first):
+@pytest.mark.parametrize(
+    ("first", "more"), [(6, {}), (8, {}), (8, {"schedule": "linear", "schedule_steps": 20})]
+)
+def test_more_steps_continue_a_run_and_end_as_an_unbroken_one(tmp_path, steps, first, more):
     """Evaluations come every 3 steps, so the shorter run's last one may be one that the longer never makes."""
-    study = write_study(tmp_path, train=GROWABLE | {"max_steps": 13, "ties": "earliest", "select_by": "loss"})
+    train = GROWABLE | {"max_steps": 13, "ties": "earliest", "select_by": "loss"} | more
+    study = write_study(tmp_path, train=train)
     headstart.run(study, tmp_path / "grown", overrides={"train.max_steps": first})
     assert headstart.plan(study, tmp_path / "grown")[0].status.state == "interrupted"
     headstart.run(study, tmp_path / "grown")

@@ -23,6 +23,24 @@ def test_linear_decay_is_the_trainers():
         schedule.step()
 
 
+def test_a_run_can_end_before_its_schedule():
+    settings = TrainSettings(learning_rate=1, schedule_steps=10, max_steps=4)
+    assert [learning_rate(settings, done, 4) for done in range(4)] == pytest.approx([1, 0.9, 0.8, 0.7])
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"max_steps": 11}, "set max_steps to 10 or fewer"),
+        ({"epochs": 1}, "set max_steps to 10 or fewer"),
+        ({"max_steps": 5, "schedule": "constant"}, "remove schedule_steps"),
+    ],
+)
+def test_a_schedule_that_does_not_cover_the_run_is_refused(given, message):
+    with pytest.raises(ValueError, match=message):
+        TrainSettings(schedule_steps=10, **given)
+
+
 @pytest.mark.parametrize("step", [1, 400, 800, 801, 5000])
 def test_noam_is_the_blogs(step):
     settings = TrainSettings(schedule="noam", warmup_steps=800, learning_rate=0.0025)

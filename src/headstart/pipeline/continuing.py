@@ -53,8 +53,8 @@ def compare_settings(folder: StudyFolder, study: Study) -> set[RunKey]:
 def _check_can_go_on(run: RunFolder, settings: SettingsRecord) -> None:
     record = run.record()
     old = record.settings
-    if old.train.schedule == "linear":
-        reason = 'with schedule = "linear", every step\'s learning rate depends on the number of steps'
+    if old.train.schedule == "linear" and old.train.schedule_steps is None:
+        reason = 'with schedule = "linear" and no schedule_steps, every learning rate depends on the number of steps'
     elif not (old.train.keep_checkpoint and run.checkpoints.exists()):
         reason = "only a run that was trained with keep_checkpoint = true can change its number of steps"
     elif (step := run.checkpoint_step()) > settings.train.total_steps(record.data.splits["train"].rows):

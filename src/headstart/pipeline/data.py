@@ -122,7 +122,7 @@ def check_settings(
     """Raise `InputError` if the study names a split or a metric that the task lacks."""
     for run in {run.model: run for run in runs}.values():
         if run.model_spec.open().needs_training_rows and not data.source.minimal_pairs:
-            _require_training_rows(data)
+            _require_training_rows(data, run)
         try:
             _check_training(data, run)
         except InputError as error:
@@ -140,13 +140,18 @@ def check_settings(
                 )
 
 
-def _require_training_rows(data: TaskData) -> None:
+def _require_training_rows(data: TaskData, run: RunSpec) -> None:
     if "train" not in data.splits:
         raise InputError(f'tasks.{data.name} has no train split. Add train = "PATH".')
-    if "dev" not in data.splits:
+    if "dev" not in data.splits and run.train.select_by != "last":
+        fix = (
+            "Remove dev_in_train"
+            if data.source.settings.dev_in_train
+            else 'Add dev = "PATH", or dev_size = N to hold out N rows of train'
+        )
         raise InputError(
-            f'tasks.{data.name} has no dev split, on which checkpoints are selected. Add dev = "PATH", '
-            "or dev_size = N to hold out N rows of train."
+            f"tasks.{data.name} has no dev split, on which models.{run.model} selects its checkpoint. {fix}. "
+            'Or keep the last checkpoint, with select_by = "last".'
         )
 
 
@@ -157,7 +162,8 @@ def _check_training(data: TaskData, run: RunSpec) -> None:
             raise InputError(
                 f"curve_splits names {split!r}, which {data.name} lacks. {suggest(split, data.splits)}"
             )
-    if train.max_steps != 0 and train.select_by not in (known := {"last", "loss", *data.metrics("dev")}):
+    selects = train.max_steps != 0 and train.select_by != "last"
+    if selects and train.select_by not in (known := {"last", "loss", *data.metrics("dev")}):
         raise InputError(
             f"select_by is {train.select_by!r}, which is no metric of dev. {suggest(train.select_by, known)}"
         )

@@ -79,7 +79,8 @@ def _check_task(folder: StudyFolder, study: Study, specs: Sequence[RunSpec], lon
     )
     if is_builtin(source) and not source.files and unchanged:
         if builtin_task(str(source.use)).generated:
-            check_settings(dataclasses.replace(_few_rows(str(source.use)), name=name), specs, published)
+            few = _few_rows(str(source.use), source.settings.dev_in_train)
+            check_settings(dataclasses.replace(few, name=name), specs, published)
         return
     data = load_task(name, source)
     check_settings(data, specs, published)
@@ -89,8 +90,10 @@ def _check_task(folder: StudyFolder, study: Study, specs: Sequence[RunSpec], lon
 
 
 @cache
-def _few_rows(task: str) -> TaskData:
-    return load_task(task, TaskSource(task, settings=_FEW_ROWS))
+def _few_rows(task: str, dev_in_train: bool) -> TaskData:
+    return load_task(
+        task, TaskSource(task, settings=_FEW_ROWS.model_copy(update={"dev_in_train": dev_in_train}))
+    )
 
 
 def _disk_bytes(spec: RunSpec, with_pretraining: bool) -> tuple[int | None, int | None]:

@@ -166,6 +166,10 @@ def load_splits(task: Task, source: TaskSource) -> Splits:
                     f"{name}_size is {size}, but the {name} split has {available} rows. Lower it."
                 )
             splits[name] = sample(splits[name], size, name, settings.seed, by_tag=task.sample_by_tag)
+    if settings.dev_in_train:
+        if not {"train", "dev"} <= splits.keys():
+            raise InputError("dev_in_train needs both a train and a dev split. Add them, or remove it.")
+        splits["train"] = [*splits["train"], *splits.pop("dev")]
     if empty := [name for name, rows in splits.items() if not rows]:
         raise InputError(f"The {empty[0]} split has no rows. Add some, or leave the split out.")
     order = [name for name in USUAL_SPLITS if name in splits] + sorted(splits.keys() - set(USUAL_SPLITS))

@@ -22,6 +22,7 @@ class DataSettings(Settings):
     test_size: int | None = Field(default=None, gt=0)
     gen_size: int | None = Field(default=None, gt=0)
     challenge_size: int | None = Field(default=None, gt=0)
+    dev_in_train: bool = False
     identity_share: float | None = Field(default=None, ge=0, lt=1)
     disambiguating: int = Field(default=0, ge=0)
 

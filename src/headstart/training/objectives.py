@@ -59,7 +59,8 @@ class Supervised:
         self.size, self.sample = len(self._train), self._train.select([0])
         # The sample does not depend on the run's seed, so all runs' curves show the same rows.
         traced = splits.keys() if settings.curve_splits is None else settings.curve_splits
-        self._evaluated = {"dev": model.encode(splits["dev"])} | {
+        self._evaluated = {"dev": model.encode(splits["dev"])} if "dev" in splits else {}
+        self._evaluated |= {
             name: model.encode(
                 sample(examples, settings.curve_rows or len(examples), name, 0, by_tag=task.sample_by_tag)
             )
@@ -90,6 +91,8 @@ class Supervised:
             loss = -sum(self._model.score(rows)) / len(rows.labels.ids)
             points.append(CurvePoint(step, "dev", "loss", "", loss, len(rows)))
             return Validation(points, -loss, f"dev loss {loss:.4f}", predictions)
+        if metric == "last" and not dev:
+            return Validation(points, step, "no dev split", predictions)
         if metric == "last":
             shown = next(name for name in (*self._task.headline, *dev) if name in dev)
             return Validation(points, step, f"dev {shown} {dev[shown]:.3f}", predictions)

@@ -23,7 +23,8 @@ def learning_rate(settings: TrainSettings, done: int, total: int) -> float:
     elif settings.schedule == "noam":
         factor = math.sqrt(warmup / step)
     elif settings.schedule == "linear":
-        factor = (total - done) / (total - warmup)
+        end = settings.schedule_steps or total
+        factor = (end - done) / (end - warmup)
     else:
         factor = 1.0
     return settings.learning_rate * factor

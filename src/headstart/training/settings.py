@@ -30,6 +30,7 @@ class TrainSettings(Settings):
     learning_rate: float = Field(default=1e-3, gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
     schedule: Literal["linear", "constant", "noam"] = "linear"
+    schedule_steps: Count | None = None
     warmup_steps: int = Field(default=0, ge=0)
     clip_norm: float = Field(default=1.0, ge=0)
     loss: Literal["token", "sequence", "sum"] = "token"
@@ -63,6 +64,18 @@ class TrainSettings(Settings):
         if self.schedule == "noam" and not self.warmup_steps:
             raise ValueError(
                 'schedule = "noam" needs warmup_steps, the step at which it reaches learning_rate'
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _training_ends_within_the_schedule(self) -> Self:
+        if self.schedule_steps is None:
+            return self
+        if self.schedule != "linear":
+            raise ValueError(f'schedule = "{self.schedule}" has no last step: remove schedule_steps')
+        if self.max_steps is None or self.max_steps > self.schedule_steps:
+            raise ValueError(
+                f"the rate reaches 0 at schedule_steps: set max_steps to {self.schedule_steps} or fewer"
             )
         return self
 

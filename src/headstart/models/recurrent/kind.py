@@ -94,7 +94,7 @@ class LSTMKind(ModelKind[RecurrentSettings]):
         settings = self.settings
         return WordTokenizer.fit(
             splits["train"],
-            more_sources=splits["dev"] if settings.glove else (),
+            more_sources=splits.get("dev", ()) if settings.glove else (),
             boundaries=settings.source_boundaries,
             merges=settings.target_merges,
             constrained=settings.constrained,
