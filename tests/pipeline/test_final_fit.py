@@ -2,7 +2,9 @@
 
 import json
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 import headstart
 from headstart import InputError
@@ -30,8 +32,9 @@ def test_dev_in_train_is_the_two_files_joined_and_reports_no_dev_score(tmp_path,
     one, other = tmp_path / "setting", tmp_path / "joined"
     setting = run_folder(one, files(one, **FILES) | {"dev_in_train": True}, **train)
     joined = run_folder(other, files(other, train=FILES["train"] + FILES["dev"], test=FILES["test"]), **train)
-    for name in ("model/weights.safetensors", "predictions/test.jsonl"):
-        assert (setting / name).read_bytes() == (joined / name).read_bytes()
+    weights = (load_file(run / "model/weights.safetensors") for run in (setting, joined))
+    np.testing.assert_equal(*weights)
+    assert (setting / "predictions/test.jsonl").read_text() == (joined / "predictions/test.jsonl").read_text()
     assert json.loads((setting / "result.json").read_text())["selected_step"] == 8
     assert [path.stem for path in (setting / "predictions").glob("*.jsonl")] == ["test"]
     assert ",dev," not in (one / "out/results.csv").read_text()
