@@ -91,9 +91,7 @@ class Supervised:
             loss = -sum(self._model.score(rows)) / len(rows.labels.ids)
             points.append(CurvePoint(step, "dev", "loss", "", loss, len(rows)))
             return Validation(points, -loss, f"dev loss {loss:.4f}", predictions)
-        if metric == "last" and not dev:
-            return Validation(points, step, "no dev split", predictions)
         if metric == "last":
-            shown = next(name for name in (*self._task.headline, *dev) if name in dev)
-            return Validation(points, step, f"dev {shown} {dev[shown]:.3f}", predictions)
+            shown = (f"dev {name} {dev[name]:.3f}" for name in (*self._task.headline, *dev) if name in dev)
+            return Validation(points, step, next(shown, "no dev split"), predictions)
         raise HeadstartError(f"dev has no metric {metric!r} to select by. {suggest(metric, dev)}")
