@@ -38,7 +38,7 @@ def test_a_rule_survives_a_few_faulty_rows_and_no_more(rows, faulty):
 def test_a_phrase_is_banned_by_the_words_inside_it():
     tokens = ["end", "( a", ")", ") ) (", "( ) )", "c0 )", "c1"]
     banned = Constraints(grounded=["c0", "c1"], required=["c0"], balanced=True).banned_tokens(
-        tokens, 0, [["c0"], ["c1"]]
+        dict(enumerate(tokens)), 0, [["c0"], ["c1"]]
     )
     assert set(banned(0, [])) == {0, 2, 3, 4, 5, 6}
     assert set(banned(0, [1])) == {0, 3, 6}

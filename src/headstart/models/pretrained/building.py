@@ -1,6 +1,6 @@
 """Building the tokenizer and the network that suit a checkpoint."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,8 @@ from headstart.models.pretrained.few_shot import ChatTokenizer, FewShotTokenizer
 from headstart.models.pretrained.freezing import freeze
 from headstart.models.pretrained.lora import add_adapters
 from headstart.models.pretrained.modules import pretrained_module, random_twin, require_text_output
-from headstart.models.pretrained.prompts import Prompt
+from headstart.models.pretrained.prompts import Prompt, draw_demonstrations
+from headstart.models.pretrained.respelling import Respelling
 from headstart.models.pretrained.seq2seq import Seq2SeqNetwork
 from headstart.models.pretrained.settings import PretrainedSettings
 from headstart.models.pretrained.tokenizers import (
@@ -27,6 +28,7 @@ from headstart.models.pretrained.tokenizers import (
     Seq2SeqTokenizer,
     SubwordTokenizer,
 )
+from headstart.tasks.example import Example
 
 Wrapper = Callable[[Any], Network]
 """Makes a network of a transformers module."""
@@ -64,6 +66,21 @@ def new_tokenizer(
     return (ChatTokenizer if tokenizer.chat_template else FewShotTokenizer)(
         tokenizer, prompt, checkpoint.end_ids()
     )
+
+
+def task_tokenizer(
+    settings: PretrainedSettings, checkpoint: HubCheckpoint, train: Sequence[Example], seed: int
+) -> SubwordTokenizer:
+    """Return the tokenizer with what it takes from the training rows: demonstrations, or a respelling."""
+    shown = draw_demonstrations(train, settings.shots or 0, seed)
+    tokenizer = new_tokenizer(settings, checkpoint, Prompt(settings.prompt, shown))
+    if settings.respell:
+        if not checkpoint.config.is_encoder_decoder:
+            raise InputError(
+                f"respell is for encoder-decoders, and {settings.checkpoint!r} is not one. Remove it."
+            )
+        tokenizer.respelling = Respelling.fit(train, tokenizer.escaper, settings.constrained)
+    return tokenizer
 
 
 def new_network(

@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from headstart.infra.errors import InputError
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import Note, Splits
-from headstart.models.pretrained.building import limit_training, max_positions, new_tokenizer
+from headstart.models.pretrained.building import limit_training, max_positions, task_tokenizer
 from headstart.models.pretrained.modules import empty_module
-from headstart.models.pretrained.prompts import SOURCE, Prompt, draw_demonstrations
+from headstart.models.pretrained.prompts import SOURCE
 from headstart.models.pretrained.settings import PretrainedSettings
 from headstart.models.pretrained.tokenizers import SubwordTokenizer
 
 
 def check_rows(settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: Splits) -> Iterator[Note]:
     """Check the words against the tokenizer, the lengths against the positions, the prompt and what is trained."""
-    shown = draw_demonstrations(splits.get("train", ()), settings.shots or 0, seed=0)
-    tokenizer = new_tokenizer(settings, checkpoint, Prompt(settings.prompt, shown))
+    tokenizer = task_tokenizer(settings, checkpoint, splits.get("train", ()), seed=0)
     rows = [row for split in splits.values() for row in split]
     for marker in {row.marker for row in rows}:
         tokenizer.text(marker, "")  # refuses a marker that has no template

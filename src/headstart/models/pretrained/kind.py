@@ -11,12 +11,7 @@ from headstart.infra.storage import reading, write_json
 from headstart.infra.validation import Table
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import ModelKind, Note, Splits
-from headstart.models.pretrained.prompts import (
-    PROMPTS_FILE,
-    Prompt,
-    draw_demonstrations,
-    saved_demonstrations,
-)
+from headstart.models.pretrained.prompts import PROMPTS_FILE, Prompt, saved_demonstrations
 from headstart.models.pretrained.settings import PretrainedSettings
 from headstart.tasks.example import Example
 
@@ -104,10 +99,10 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
 
         settings = self.settings
         untrained = "train" not in splits and not (settings.init or settings.pretrain)
-        if untrained and (settings.lora or settings.freeze or settings.shots):
+        if untrained and (settings.lora or settings.freeze or settings.shots or settings.respell):
             raise InputError(
-                "This task has no training rows, so lora, freeze and shots would have no effect. Give the model "
-                "`tasks` that leave it out. To score a model after training, use `headstart evaluate`."
+                "This task has no training rows, so lora, freeze, shots and respell would have no effect. Give the "
+                "model `tasks` that leave it out. To score a model after training, use `headstart evaluate`."
             )
         return check_rows(settings, self.checkpoint, splits)
 
@@ -128,11 +123,8 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         from headstart.models.pretrained import building
 
         settings = self.settings
-        prompt = Prompt(
-            settings.prompt, draw_demonstrations(splits.get("train", ()), settings.shots or 0, seed)
-        )
         with seeded(seed):
-            tokenizer = building.new_tokenizer(settings, self.checkpoint, prompt)
+            tokenizer = building.task_tokenizer(settings, self.checkpoint, splits.get("train", ()), seed)
             _, longest = tokenizer.longest([row for rows in splits.values() for row in rows])
             network = building.new_network(settings, self.checkpoint, tokenizer, device)
         return NeuralModel(
@@ -172,6 +164,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         from headstart.models.hardware import seeded
         from headstart.models.pretrained import building
         from headstart.models.pretrained.modules import saved_module
+        from headstart.models.pretrained.respelling import Respelling
         from headstart.models.saving import SavedModel
 
         settings, saved = self.settings, SavedModel(folder)
@@ -190,6 +183,8 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
                 base = self._base_of(folder)
                 tokenizer = building.new_tokenizer(settings, base, prompt)
                 network = building.new_network(settings, base, tokenizer, device)
+        if settings.respell:
+            tokenizer.respelling = Respelling.load(folder)
         return saved.restore(settings, tokenizer, network, device)
 
     def _base_of(self, folder: Path) -> HubCheckpoint:
@@ -212,4 +207,9 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
 
         if self.settings.shots is not None:
             raise InputError("A prompted model is its checkpoint unchanged, so there is nothing to export.")
+        if self.settings.respell:
+            raise InputError(
+                "A model with respell writes stand-ins that plain transformers would not read back. Use it with "
+                "`headstart predict`, or train it without respell."
+            )
         write_export(self.load(folder, choose_device("cpu")), folder, out, languages)

@@ -37,6 +37,8 @@ class PretrainedSettings(ModelSettings):
     lora: LoraSettings | None = None
     freeze: list[Part] | NonNegativeInt | None = None
     fast: bool = True
+    respell: bool = False
+    constrained: bool = False
 
     @property
     def trains_all_weights(self) -> bool:
@@ -57,6 +59,10 @@ class PretrainedSettings(ModelSettings):
             raise ValueError(
                 "a model with shots is not trained, so lora and freeze have no effect: remove them"
             )
+        if self.constrained and not self.respell:
+            raise ValueError("constrained needs one token for each word: add respell = true")
+        if self.respell and (self.shots is not None or self.pretrain):
+            raise ValueError("respell is learned in fine-tuning, so it cannot go with shots or pretrain")
         templates = self.prompt.values() if isinstance(self.prompt, dict) else [self.prompt]
         for template in templates:
             if template is not None and "{source}" not in template:

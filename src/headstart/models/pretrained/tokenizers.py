@@ -10,6 +10,8 @@ from headstart.infra.storage import write_json
 from headstart.models.batch import Encoded
 from headstart.models.pretrained.escaping import Escaper
 from headstart.models.pretrained.prompts import ARROW, SOURCE, Prompt, gap_after
+from headstart.models.pretrained.respelling import Respelling
+from headstart.models.tokenizer import BannedTokens
 from headstart.tasks.example import Example
 
 ESCAPES_FILE = "spelling.json"
@@ -21,11 +23,13 @@ class SubwordTokenizer:
 
     Attributes:
         markers: Those of the rows that `longest` has measured.
+        respelling: Makes each target word one token. Only encoder-decoders have one.
     """
 
     end_ids: frozenset[int]
     last_ids: frozenset[int] = frozenset()
     forced = 0
+    respelling: Respelling | None = None
 
     def __init__(self, tokenizer: Any, prompt: Prompt) -> None:
         self.inner, self.escaper, self.prompt = tokenizer, Escaper(tokenizer), prompt
@@ -44,14 +48,16 @@ class SubwordTokenizer:
 
     def decode(self, ids: Sequence[int]) -> str:
         """Return the text of an output."""
-        return " ".join(self.escaper.decode(ids).split())
+        text = " ".join(self.escaper.decode(ids).split())
+        return self.respelling.read(text) if self.respelling else text
 
     def exact_prompts(self) -> dict[str, str]:
         """Return by marker the text that the model reads, with `{source}` in the place of the row's source."""
         return {marker: self.text(marker, SOURCE) for marker in sorted(self.markers)}
 
-    def banned_tokens(self, examples: Sequence[Example]) -> None:
-        """Return None, since any token may be written."""
+    def banned_tokens(self, examples: Sequence[Example]) -> BannedTokens | None:
+        """Return the constraints on these examples' outputs, if there are any."""
+        return self.respelling.banned_tokens(examples, self.end) if self.respelling else None
 
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
         """Return the most tokens in a source with its prompt, and in a target."""
@@ -59,6 +65,7 @@ class SubwordTokenizer:
         groups = sorted({(row.marker, row.language) for row in examples})
         blanks = self.encode([Example("", "", marker, language) for marker, language in groups])
         self.markers |= {marker for marker, _ in groups}
+        examples = self._respelled(examples)
         return (
             self.escaper.longest(row.source for row in examples) + max(len(row.source) for row in blanks),
             self.escaper.longest((row.target for row in examples), target=True)
@@ -70,9 +77,14 @@ class SubwordTokenizer:
         return []
 
     def save(self, folder: Path) -> None:
-        """Write the escapes and the demonstrations."""
+        """Write the escapes, the demonstrations and the respelling."""
         write_json(folder / ESCAPES_FILE, self.escaper.describe())
         self.prompt.save(folder)
+        if self.respelling:
+            self.respelling.save(folder)
+
+    def _respelled(self, examples: Sequence[Example]) -> Sequence[Example]:
+        return list(map(self.respelling.write, examples)) if self.respelling else examples
 
     def _texts(self, examples: Sequence[Example]) -> list[str]:
         return [self.text(row.marker, self.escaper.escape(row.source)) for row in examples]
@@ -105,6 +117,7 @@ class Seq2SeqTokenizer(SubwordTokenizer):
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         """Return the token ids of each example."""
+        examples = self._respelled(examples)
         sources = self.escaper.encode_raw(self._texts(examples))
         targets = self.escaper.encode([example.target for example in examples], target=True)
         return list(map(self._row, examples, sources, targets))

@@ -1,7 +1,7 @@
 """Constraints on the search, learned from train: balanced brackets, no invented name, no dropped name."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Self
@@ -47,17 +47,17 @@ class Constraints:
         )
 
     def banned_tokens(
-        self, tokens: Sequence[str], end: int, sources: Sequence[Collection[str]]
+        self, tokens: Mapping[int, str], end: int, sources: Sequence[Collection[str]]
     ) -> BannedTokens:
-        """Return the constraints for a batch of sources. `tokens` is the text of each id: a word, or several."""
-        words, grounded = [token.split() for token in tokens], set(self.grounded)
-        dips = {at: dip for at, each in enumerate(words) if self.balanced and (dip := min(_depths(each)))}
-        names = {at: found for at, each in enumerate(words) if (found := grounded.intersection(each))}
+        """Return the constraints for a batch of sources. `tokens` has the text of ids: a word, or several."""
+        words, grounded = {at: text.split() for at, text in tokens.items()}, set(self.grounded)
+        dips = {at: dip for at, each in words.items() if self.balanced and (dip := min(_depths(each)))}
+        names = {at: found for at, each in words.items() if (found := grounded.intersection(each))}
         absent = [[at for at, found in names.items() if not found.issubset(source)] for source in sources]
         needed = [set(self.required).intersection(source) for source in sources]
 
         def banned(row: int, ids: Sequence[int]) -> list[int]:
-            output = [word for at in ids for word in words[at]]
+            output = [word for at in ids for word in words.get(at, ())]
             depth = output.count("(") - output.count(")")
             unfinished = (self.balanced and depth > 0) or not needed[row].issubset(output)
             return absent[row] + [at for at, dip in dips.items() if depth + dip < 0] + [end] * unfinished

@@ -108,7 +108,7 @@ class WordTokenizer:
         if not self.constraints:
             return None
         sources = [source_words(example, self.boundaries) for example in examples]
-        return self.constraints.banned_tokens(self.target.words, END, sources)
+        return self.constraints.banned_tokens(dict(enumerate(self.target.words)), END, sources)
 
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
         """Return the most source words, and the most target words with the end token."""
