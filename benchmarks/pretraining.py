@@ -135,12 +135,16 @@ def ours(shape, scratch, steps, tick):
 def peer_model(shape, words):
     """A model of transformers with the same layers: normalisation first, ReLU, and dropout of 0.1."""
     import transformers as hf
+    from torch import nn
 
     kind, layers, width, _ = SHAPES[shape]
     shared = {"vocab_size": words, "activation_function": "relu", "tie_word_embeddings": False}
     if kind == "decoder":
         sizes = {"n_embd": width, "n_layer": layers, "n_head": 4, "n_positions": 256}
-        return hf.GPT2LMHeadModel(hf.GPT2Config(bos_token_id=2, eos_token_id=3, **sizes, **shared))
+        model = hf.GPT2LMHeadModel(hf.GPT2Config(bos_token_id=2, eos_token_id=3, **sizes, **shared))
+        for block in model.transformer.h:  # GPT-2 has no setting for dropout after the activation
+            block.mlp.act = nn.Sequential(block.mlp.act, nn.Dropout(0.1))
+        return model
     sizes = {
         "d_model": width,
         "max_position_embeddings": 256,
