@@ -206,7 +206,7 @@ def test_check_counts_the_evaluated_sentences_in_a_users_corpus(tmp_path):
     study = study_in(tmp_path, {"m": SMALL}, tasks={"q": task}, corpora={"g": {"files": ["a.txt"]}})
     found = headstart.check(study)[-1]
     assert (found.check, found.status) == ("corpora.g: evaluated-sentences", "warn")
-    assert "evaluated: 1 of the 4 in test of q." in found.message
+    assert "the target of 1 of the 2 rows of test of q." in found.message
 
 
 def test_a_generated_corpus_avoids_the_rows_of_every_task_and_may_not_change(finished, tmp_path, no_report):

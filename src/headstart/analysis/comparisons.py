@@ -55,8 +55,11 @@ def _controls(model: str, records: Mapping[str, RunRecord]) -> Iterator[tuple[st
             name: each.settings.model | {"seeds": None} for name, each in records.items() if name != model
         }
         wanted = wanted | {"seeds": None}
+        effective = effective_settings(wanted, records[model].corpus_files)
         found = [
-            name for name, each in others.items() if effective_settings(each) == effective_settings(wanted)
+            name
+            for name, each in others.items()
+            if effective_settings(each, records[name].corpus_files) == effective
         ]
         alike = [name for name in found if recipe(records[name]) == recipe(records[model])]
         same = [name for name in alike if others[name] == wanted]  # of several twins that differ only in name

@@ -1,5 +1,6 @@
 """A study's runs as tidy DataFrames: what the analysis takes in."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -107,12 +108,20 @@ def groups_of(frame: pd.DataFrame, *columns: str) -> dict[Any, pd.DataFrame]:
     return dict(iter(frame.groupby(list(columns) if len(columns) > 1 else columns[0], sort=False)))
 
 
+def _groupable(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn lists and tables into JSON, since pandas cannot group by them."""
+    return {
+        key: json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+        for key, value in values.items()
+    }
+
+
 def with_factors(frame: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     """Add a column for each swept setting. A name that is taken gets `task.` or `model.` in front."""
     runs = runs.drop_duplicates(MODEL)
     sides = {
-        "task": pd.DataFrame([each.task_values for each in runs["factors"]], index=runs.index),
-        "model": pd.DataFrame([each.model_values for each in runs["factors"]], index=runs.index),
+        "task": pd.DataFrame([_groupable(each.task_values) for each in runs["factors"]], index=runs.index),
+        "model": pd.DataFrame([_groupable(each.model_values) for each in runs["factors"]], index=runs.index),
     }
     taken = {*frame.columns, *RUN} | (set(sides["task"]) & set(sides["model"]))
     named = [

@@ -6,7 +6,7 @@ settings and in the rows that they were tested on.
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -36,7 +36,9 @@ def lines(study: StudyFrames) -> pd.DataFrame:
         for of_task, values in ((True, factors.task_values), (False, factors.model_values)):
             for factor, level in values.items():
                 sweep, family = (
-                    (_without(task, factor), model) if of_task else (task, _without(model, factor))
+                    (_without(task, factor, values), model)
+                    if of_task
+                    else (task, _without(model, factor, values))
                 )
                 known = numbers.setdefault((sweep, factor, family), {})
                 number = known.setdefault(
@@ -96,10 +98,14 @@ def _level(value: object) -> object:
     return value if type(value) in (int, float, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _without(name: str, factor: str) -> str:
-    """The name to show for all the variants that differ only in this factor."""
+def _without(name: str, factor: str, swept: Collection[str]) -> str:
+    """The name to show for all the variants that differ only in this one of the `swept` factors."""
     base, *labels = name.split("+")
-    return "+".join([base, *(label for label in labels if not _within(label.partition("=")[0], factor))])
+    others = set(swept) - {factor}
+    kept = (
+        label for label in labels if (key := label.partition("=")[0]) in others or not _within(key, factor)
+    )
+    return "+".join([base, *kept])
 
 
 def _within(key: str, factor: str) -> bool:

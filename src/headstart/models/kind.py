@@ -61,6 +61,8 @@ class ModelKind(Generic[S]):
     """Its own settings that may differ from those of the run that `init` names."""
     task_settings: ClassVar[frozenset[str]] = frozenset({"beam_size", "max_output_tokens"})
     """The settings that have no effect on pre-training. Models that differ only in these share one."""
+    init_role: ClassVar[str] = "without init, with a vocabulary of the task's words"
+    """The role of the same model without `init`."""
     recorded: Mapping[str, str] = MappingProxyType({})
     """The origins that `pinned_to` was given."""
 
@@ -119,8 +121,13 @@ class ModelKind(Generic[S]):
             no_steps, no_table = self.pretraining_roles()
             found[no_steps] = self.settings.model_copy(update={"pretrain": pretrain | {"max_steps": 0}})
             found[no_table] = self.settings.model_copy(update={"pretrain": None})
+            if not pretrain["corpus"]["shuffle"]:
+                shuffled = pretrain | {"corpus": pretrain["corpus"] | {"shuffle": True}}
+                found["pre-trained on shuffled text"] = self.settings.model_copy(
+                    update={"pretrain": shuffled}
+                )
         if self.settings.init:
-            found["without init"] = self.settings.model_copy(update={"init": None})
+            found[self.init_role] = self.settings.model_copy(update={"init": None})
         return found
 
     def pretraining_roles(self) -> tuple[str, str]:

@@ -34,6 +34,7 @@ class Assignment:
         wait: Whether to wait for the run if another process holds it, rather than pass it by.
         bar: Whether progress may be shown as a bar.
         pretraining: The name of the pre-training that the run starts from, if any.
+        caveat: What the report must say of that pre-training.
     """
 
     spec: RunSpec
@@ -43,6 +44,7 @@ class Assignment:
     wait: bool = False
     bar: bool = True
     pretraining: str = ""
+    caveat: str = ""
 
     @property
     def folder(self) -> RunFolder:
@@ -89,9 +91,10 @@ class Assignment:
             origins=self.origins,
             features=features,
             controls=spec.model_spec.controls,
-            caveat=kind.caveat,
+            caveat=", and ".join(filter(None, [kind.caveat, self.caveat])),
             seeded=spec.seeded,
             pretraining=self.pretraining or None,
+            corpus_files=pretrain.corpus.file_hashes if (pretrain := spec.model_spec.pretrain) else [],
             versions=versions(),
             hardware=hardware,
         )

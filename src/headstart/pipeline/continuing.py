@@ -1,16 +1,20 @@
 """What is left to do for a study in a folder that may already hold runs, and which changes are refused."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from headstart.infra import user_code
 from headstart.infra.errors import InputError
 from headstart.infra.fingerprints import fingerprint
 from headstart.infra.progress import say
+from headstart.infra.validation import Table
 from headstart.pipeline.data import TaskData, is_builtin
+from headstart.pipeline.init_runs import init_origins
 from headstart.spec.runs import ModelSpec, RunSpec, Study
 from headstart.store import changes
 from headstart.store.folder import RunKey, StudyFolder
-from headstart.store.records import DataRecord, SettingsRecord
+from headstart.store.records import DataRecord, RunRecord, SettingsRecord
 from headstart.store.run_folder import RunFolder
 from headstart.tasks.scoring import judge
 
@@ -95,6 +99,38 @@ def compare_origins(folder: StudyFolder, task: str, origins: Mapping[str, Mappin
     """Refuse weights that have changed under the same name. `origins` are by model."""
     for (_, model, _), run in folder.with_work(task).items():
         changes.refuse(run, changes.changed_origins(run.record().origins, origins.get(model, {})))
+
+
+def compare_local_files(folder: StudyFolder, study: Study) -> None:
+    """Refuse changed corpus files, `init` weights, checkpoint folders and vectors, even if no work is left.
+
+    A finished run does not need them, so those that are gone are passed over.
+    """
+    for task, specs in study.by_task().items():
+        models = {spec.model: spec.model_spec for spec in specs}
+        for name, run in {key[1]: run for key, run in folder.with_work(task).items()}.items():
+            if model := models.get(name):
+                record, changed = run.record(), []
+                with suppress(OSError, InputError):
+                    changed = _changed_files(model, record)
+                changes.refuse(run, changed)
+
+
+def _changed_files(model: ModelSpec, record: RunRecord) -> list[str]:
+    if model.pretrain and record.corpus_files and model.pretrain.corpus.file_hashes != record.corpus_files:
+        return [f"the files of corpora.{model.pretrain.corpus.name} have changed"]
+    now = init_origins(model)
+    kind = model.open()
+    if _has_local_path(model.settings, kind.path_settings):
+        now |= kind.pinned_to(record.origins).origins()
+    return changes.changed_origins(record.origins, {key: now[key] for key in now.keys() & record.origins})
+
+
+def _has_local_path(table: Table, keys: Collection[str]) -> bool:
+    return any(
+        _has_local_path(value, keys) if isinstance(value, dict) else key in keys and Path(str(value)).exists()
+        for key, value in table.items()
+    )
 
 
 def compare_corpora(folder: StudyFolder, origins: Mapping[tuple[str, str], Mapping[str, str]]) -> None:

@@ -3,6 +3,7 @@
 All this happens before anything trains, in the process that runs the study.
 """
 
+import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from headstart.infra.errors import InputError
 from headstart.infra.progress import say
 from headstart.pipeline.data import TaskData
 from headstart.pretraining.files import CorpusFolder, corpus_key
-from headstart.pretraining.sentences import CorpusText, corpus_text, sentence_key
+from headstart.pretraining.sentences import corpus_text, sentence_key
 from headstart.pretraining.settings import Corpus, PretrainSpec
 from headstart.spec.file import shipped_studies
 from headstart.spec.runs import RunSpec, Study
@@ -25,21 +26,26 @@ class Corpora:
 
     def __init__(self, study: Study) -> None:
         self._runs = [run for run in study.runs if run.model_spec.pretrain]
-        self._evaluated: dict[tuple[str, str], set[str]] = {}
+        self._variants = {_variant(each.corpus): each.corpus for each in _pretrainings(self._runs)}
+        self._evaluated: dict[tuple[str, str], list[set[str]]] = {}
+        """By task and split, the sentences of each row."""
         self._written: dict[tuple[str, str], CorpusFolder] = {}
+        self._found: dict[tuple[str, str], set[str]] = {}
+        """By variant, the evaluated sentences that it has."""
 
     def add_task(self, data: TaskData) -> None:
         """Note a task's evaluated sentences. Call this for every task before `prepare` and `audit`."""
         for split, rows in data.splits.items() if any(run.task == data.name for run in self._runs) else ():
             if split != "train":
-                texts = {text for row in rows for text in (row.source, row.target)}
-                self._evaluated[data.name, split] = set(map(sentence_key, texts)) - {""}
+                self._evaluated[data.name, split] = [
+                    {sentence_key(row.source), sentence_key(row.target)} - {""} for row in rows
+                ]
 
     def prepare(self, corpus: Corpus, out: Path) -> CorpusFolder:
         """Write a corpus to the output folder unless it is there, and warn of evaluated sentences in it."""
         if _variant(corpus) not in self._written:
             with _in(f"corpora.{corpus.name}"):
-                text = self._text(corpus)
+                text = corpus_text(corpus, self._sentences_for(corpus))
                 folder = CorpusFolder(out / "corpora" / corpus_key(corpus, text))
                 folder.write(text)
             if corpus.files and (finding := self._overlap(corpus, folder.lines("train"))).status != "pass":
@@ -50,33 +56,50 @@ class Corpora:
     def audit(self) -> Iterator[Finding]:
         """Read each corpus, and count the evaluated sentences in it. Nothing is written."""
         check_pretraining(self._runs)
-        for corpus in {_variant(each.corpus): each.corpus for each in _pretrainings(self._runs)}.values():
+        for corpus in self._variants.values():
             with _in(f"corpora.{corpus.name}"):
-                text = self._text(corpus)
+                text = corpus_text(corpus, self._sentences_for(corpus))
                 text.dose()
                 finding = self._overlap(corpus, text.training(warn=True))
             yield finding
 
-    def _splits_for(self, corpus: Corpus) -> dict[tuple[str, str], set[str]]:
-        users = zip(self._runs, _pretrainings(self._runs), strict=True)
-        tasks = {run.task for run, each in users if each.corpus.name == corpus.name}
-        return {key: sentences for key, sentences in self._evaluated.items() if key[0] in tasks}
+    def seen_rows(self, corpus: Corpus, task: str) -> str:
+        """Describe the task's evaluated rows whose source or target is in a corpus that has been read, if any."""
+        found = self._found.get(_variant(corpus), set())
+        return " and ".join(
+            f"{count:,} of the {len(rows):,} rows of {split}"
+            for (name, split), rows in self._evaluated.items()
+            if name == task and (count := sum(not found.isdisjoint(row) for row in rows))
+        )
 
-    def _text(self, corpus: Corpus) -> CorpusText:
-        return corpus_text(corpus, set().union(*self._splits_for(corpus).values()))
+    def _tasks_of(self, corpus: Corpus) -> list[str]:
+        users = zip(self._runs, _pretrainings(self._runs), strict=True)
+        return list(dict.fromkeys(run.task for run, each in users if each.corpus.name == corpus.name))
+
+    def _sentences_for(self, corpus: Corpus) -> set[str]:
+        tasks = self._tasks_of(corpus)
+        splits = (rows for (task, _), rows in self._evaluated.items() if task in tasks)
+        return {sentence for rows in splits for row in rows for sentence in row}
 
     def _overlap(self, corpus: Corpus, sentences: Iterable[str]) -> Finding:
-        splits, check = self._splits_for(corpus), f"corpora.{corpus.name}: evaluated-sentences"
-        found = set[str]().union(*splits.values()).intersection(map(sentence_key, sentences))
+        self._found[_variant(corpus)] = self._sentences_for(corpus).intersection(map(sentence_key, sentences))
+        check = f"corpora.{self._label(corpus)}: evaluated-sentences"
         counts = [
-            f"{count:,} of the {len(keys):,} in {split} of {task}"
-            for (task, split), keys in splits.items()
-            if (count := len(found & keys))
+            f"{seen} of {task}" for task in self._tasks_of(corpus) if (seen := self.seen_rows(corpus, task))
         ]
         if not counts:
             return Finding(check, "pass", "No source or target of an evaluated split is in the corpus.")
-        message = f"The corpus has sources or targets that are evaluated: {'; '.join(counts)}."
+        message = f"The corpus has the source or the target of {'; '.join(counts)}."
         return Finding(check, "warn", f"{message} Remove them, or a score may reflect memory.")
+
+    def _label(self, corpus: Corpus) -> str:
+        """Return the corpus's name, with the settings in which its variants differ."""
+        others = [each.settings for each in self._variants.values() if each.name == corpus.name]
+        return corpus.name + "".join(
+            f"+{key}={json.dumps(value, ensure_ascii=False)}"
+            for key, value in corpus.settings
+            if any(getattr(other, key) != value for other in others)
+        )
 
 
 def _variant(corpus: Corpus) -> tuple[str, str]:

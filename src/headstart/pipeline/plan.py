@@ -46,6 +46,7 @@ def plan(
     """Return the study's runs as they stand in `out`, or refuse the study as `run` would. Nothing is written."""
     loaded, folder = load_study(study, overrides), StudyFolder(Path(out))
     longer = continuing.compare_settings(folder, loaded)
+    continuing.compare_local_files(folder, loaded)
     for specs in loaded.by_task().values():
         _check_task(folder, loaded, specs, longer)
     left = [spec for spec in loaded.runs if spec.key in longer or not folder.run(*spec.key).result()]

@@ -55,8 +55,14 @@ def with_pretraining(assignment: Assignment, corpora: Corpora) -> Assignment:
     if not (pretrain := assignment.spec.model_spec.pretrain):
         return assignment
     origins = assignment.origins | {"corpus": corpora.prepare(pretrain.corpus, assignment.out).path.name}
+    seen = (
+        corpora.seen_rows(pretrain.corpus, assignment.spec.task) if pretrain.settings.max_steps != 0 else ""
+    )
     return dataclasses.replace(
-        assignment, origins=origins, pretraining=pretraining_name(assignment.spec, origins)
+        assignment,
+        origins=origins,
+        pretraining=pretraining_name(assignment.spec, origins),
+        caveat=seen and f"has {seen} in its pre-training corpus, so its scores may reflect memory",
     )
 
 

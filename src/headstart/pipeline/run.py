@@ -51,6 +51,7 @@ def run(
             "--jobs and --slurm exclude each other. The [slurm] table limits the jobs of an array."
         )
     longer = continuing.compare_settings(folder, loaded)
+    continuing.compare_local_files(folder, loaded)
     remove_partial_files(folder.path)
     if not slurm:
         _check_devices([spec for spec in loaded.runs if not folder.run(*spec.key).result()])

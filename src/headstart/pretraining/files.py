@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from headstart.infra.downloads import file_sha256
 from headstart.infra.locks import file_lock
 from headstart.infra.storage import reading, replacing, write_json
 from headstart.pretraining.sentences import CorpusText
@@ -21,7 +20,7 @@ _SENTENCES_AT_ONCE = 2000
 def corpus_key(corpus: Corpus, text: CorpusText) -> str:
     """Return a hash of all that decides a corpus's sentences. Its name and the paths play no part."""
     settings = corpus.settings.model_dump(exclude={"files", "use"})
-    digest = hashlib.sha256(json.dumps([_VERSION, settings, *map(file_sha256, corpus.files)]).encode())
+    digest = hashlib.sha256(json.dumps([_VERSION, settings, *corpus.file_hashes]).encode())
     drawn = () if corpus.files else chain(text.training(), text.held_out(), text.for_vocabulary())
     for line in chain(drawn, text.dose()):
         digest.update(f"{line}\n".encode())

@@ -20,6 +20,7 @@ from headstart.tasks.syntax.splits import PATIENCE, RowKind
 from headstart.tasks.syntax.task import GrammarTask
 from headstart.tasks.text import APOSTROPHES
 
+_QUOTES = "\"'“”„«»"
 _GRAMMAR_SIZE = 100_000
 _VOCABULARY_SENTENCES = 200_000
 # Of files, the first 8 sentences of every 200 are held out, until there are 512.
@@ -29,9 +30,9 @@ _DRAWS_TO_SEE_ALL = 2000  # enough to meet a grammar's tags, and the words that 
 
 
 def sentence_key(sentence: str) -> str:
-    """Return what two spellings of a sentence share, whatever their case, spaces and final punctuation."""
+    """Return what two spellings of a sentence share, whatever their case, spaces, quotation marks and final stop."""
     plain = sentence if sentence.isascii() else sentence.translate(APOSTROPHES)
-    return "".join(plain.split()).casefold().rstrip(".?!")
+    return "".join(plain.split()).casefold().lstrip(_QUOTES).rstrip(f".?!{_QUOTES}")
 
 
 def corpus_text(corpus: Corpus, evaluated: Collection[str] = ()) -> "CorpusText":

@@ -1,12 +1,14 @@
 """The `[corpora.NAME]` tables and a model's `pretrain` table. docs/pretraining.md describes each setting."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from headstart.corpus.reading import Format
+from headstart.infra.downloads import file_sha256
 from headstart.infra.settings import Settings
 from headstart.infra.validation import Table
 from headstart.tasks.task import Task
@@ -59,6 +61,11 @@ class Corpus:
     files: tuple[Path, ...] = ()
     use: str | Task | None = None
 
+    @cached_property
+    def file_hashes(self) -> list[str]:
+        """The SHA-256 of each file."""
+        return list(map(file_sha256, self.files))
+
 
 class PretrainSettings(TrainSettings):
     """How a model is pre-trained. It has the settings of `[train]`, but not a study's values for them."""
@@ -99,14 +106,18 @@ class PretrainSpec:
         return self.settings.model_dump(mode="json", exclude={*FREE, *_NOT_FOR_TEXT}) | {"corpus": corpus}
 
 
-def effective_settings(model: Table) -> Table:
+def effective_settings(model: Table, file_hashes: list[str]) -> Table:
     """Return a model's recorded settings without those that have no effect on it.
 
-    A pre-training of no steps gives only the vocabulary, so one twin serves every objective and control.
+    A corpus is known by the hashes of its files, where they were recorded, and not by its name or paths. A
+    pre-training of no steps gives only the vocabulary, so one twin serves every objective and control.
     """
-    pretrain = model.get("pretrain")
-    if not pretrain or pretrain["max_steps"] != 0:
+    if not (pretrain := model.get("pretrain")):
         return model
-    corpus = pretrain["corpus"]
+    corpus = pretrain["corpus"] | {"name": None}
+    if corpus["files"]:
+        corpus |= {"files": file_hashes or corpus["files"], "use": corpus["disambiguating"] and corpus["use"]}
+    if pretrain["max_steps"] != 0:
+        return model | {"pretrain": pretrain | {"corpus": corpus}}
     source = [corpus[key] for key in (("files", "format", "encoding") if corpus["files"] else ("use",))]
     return model | {"pretrain": [source, pretrain["vocabulary_size"], pretrain["max_length"]]}

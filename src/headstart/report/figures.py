@@ -41,10 +41,12 @@ def learning_curves(
                 _band(panel, line["step"].to_numpy(), line, style, -(-len(line) // _MOST_MARKERS))
         if column[1] != "loss":
             _unit_axis(panel)
+        else:
+            _loss_axis(panel, curves[curves["metric"] == "loss"])
         if logarithmic:
             _log_axis(panel, last / first)
         else:
-            panel.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+            panel.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
             panel.xaxis.set_major_formatter(_SHORT)
     return figure
 
@@ -169,6 +171,12 @@ def _unit_axis(panel: Axes) -> None:
         grid, transform=panel.get_yaxis_transform(), colors="0.88", linewidths=0.5, zorder=0
     )
     panel.add_collection(lines, autolim=False)
+
+
+def _loss_axis(panel: Axes, losses: pd.DataFrame) -> None:
+    """Only the first panel has labels, so all get one range, in which the labels are short."""
+    panel.set_ylim(np.floor(losses["low"].min()), np.floor(losses["high"].max()) + 1)
+    panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5]))
 
 
 def _log_axis(panel: Axes, span: float) -> None:

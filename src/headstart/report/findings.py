@@ -191,7 +191,8 @@ def _about_pretraining(conclusions: Conclusions) -> Iterator[str]:
     if alone:
         yield (
             f"What pre-training itself gave {listed(alone)} is not measured. That takes a control: the same model "
-            "with random weights in place of the pre-trained ones, or with max_steps = 0 in its pretrain table."
+            "with random weights in place of the pre-trained ones, or with max_steps = 0 in its pretrain table and "
+            "the same text, format, vocabulary_size and max_length."
         )
     runs = [run for run in rows_of(conclusions.study.runs) if run.state == "finished"]
     trained = {run.model for run in runs if run.record.settings.train.max_steps != 0}

@@ -52,6 +52,8 @@ def model_variants_of(
     list_valued = {key for kind in kinds for key in _list_settings(kind.Settings, table)}
     for values, variant in variants(table, place, list_valued):
         train, pretrain = variant.pop("train"), variant.pop("pretrain", False)
+        if variant.get("init") is False:
+            del variant["init"]
         spec = model_spec(variant, place, base)
         if pretrain is False or pretrain is None:
             yield values, spec, train

@@ -215,5 +215,5 @@ def _unseen_words(splits: Splits, inputs: dict[str, list[_Input]]) -> Iterator[_
             yield (
                 "warn",
                 f"{_count(affected, name, splits)} have words not in train ({len(unseen):,} in all), "
-                f"such as {commonest}. A model trained from scratch cannot know these.",
+                f"such as {commonest}. A model whose vocabulary is the words of train cannot know these.",
             )

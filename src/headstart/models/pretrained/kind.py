@@ -33,6 +33,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
     path_settings = frozenset({"checkpoint"})
     free_settings = frozenset({"fast", "language", "prompt"})
     task_settings = ModelKind.task_settings | {"prompt"}
+    init_role = "without init"
 
     @cached_property
     def checkpoint(self) -> HubCheckpoint:

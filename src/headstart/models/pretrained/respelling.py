@@ -48,7 +48,9 @@ class Respelling:
         counts = Counter(word for row in train for word in row.target.split())
         sources = {word for row in train for word in row.source.split()}
         taken, spare = set(counts), _spare_words(escaper, sources)
-        in_targets, in_sources, words = {}, {}, []
+        in_targets: dict[str, str] = {}
+        in_sources: dict[str, str] = {}
+        words = []
         for word in sorted(counts, key=lambda word: (-counts[word], word)):
             # In a source, the stand-in must not be mistaken for another word.
             avoided = sources if word in sources else set()
