@@ -1,6 +1,6 @@
 """Shorter targets, in which each word is one token of the checkpoint.
 
-T5 needs about four tokens for `next_to:t` and three for `ci0`. Each such word is swapped with a stand-in that is one
+T5 needs several tokens for a word such as `next_to:t` or `ci0`. Each such word is swapped with a stand-in that is one
 token: a part of the word if one is free, such as `next`, and otherwise a name that the training rows do not use.
 The weights and the vocabulary stay as they are.
 """
