@@ -119,6 +119,18 @@ def test_a_changed_checkpoint_folder_is_refused_though_the_run_is_finished(copy,
         headstart.run(study, copy / "more")
 
 
+def test_a_missing_corpus_does_not_hide_a_changed_checkpoint_folder(copy, tiny):
+    folder = shutil.copytree(tiny("gpt2")["checkpoint"], copy / "gpt2")
+    pretrain = {"corpus": "g", "objective": "causal", "max_steps": 0}
+    model = {"kind": "pretrained", "checkpoint": "gpt2", "max_output_tokens": 2, "pretrain": pretrain}
+    headstart.run(study := study_of(copy, {"gpt2": model}), copy / "more")
+    (copy / "a.txt").unlink()
+    with (folder / "config.json").open("a") as file:
+        file.write("\n")
+    with pytest.raises(headstart.InputError, match="the version of checkpoint was"):
+        headstart.run(study, copy / "more")
+
+
 def test_an_inherited_init_can_be_dropped(tmp_path):
     models = {"first": SMALL | {"pretrain": False, "init": "run"}, "second": {"like": "first", "init": False}}
     assert [run.model_spec.init for run in load_study(study_in(tmp_path, models)).runs] == [

@@ -110,19 +110,24 @@ def compare_local_files(folder: StudyFolder, study: Study) -> None:
         models = {spec.model: spec.model_spec for spec in specs}
         for name, run in {key[1]: run for key, run in folder.with_work(task).items()}.items():
             if model := models.get(name):
-                record, changed = run.record(), []
-                with suppress(OSError, InputError):
-                    changed = _changed_files(model, record)
-                changes.refuse(run, changed)
+                changes.refuse(run, _changed_files(model, run.record()))
 
 
 def _changed_files(model: ModelSpec, record: RunRecord) -> list[str]:
-    if model.pretrain and record.corpus_files and model.pretrain.corpus.file_hashes != record.corpus_files:
-        return [f"the files of corpora.{model.pretrain.corpus.name} have changed"]
-    now = init_origins(model)
-    kind = model.open()
-    if _has_local_path(model.settings, kind.path_settings):
-        now |= kind.pinned_to(record.origins).origins()
+    with suppress(OSError, InputError):
+        if (
+            model.pretrain
+            and record.corpus_files
+            and model.pretrain.corpus.file_hashes != record.corpus_files
+        ):
+            return [f"the files of corpora.{model.pretrain.corpus.name} have changed"]
+    now: dict[str, str] = {}
+    with suppress(OSError, InputError):
+        now |= init_origins(model)
+    with suppress(OSError, InputError):
+        kind = model.open()
+        if _has_local_path(model.settings, kind.path_settings):
+            now |= kind.pinned_to(record.origins).origins()
     return changes.changed_origins(record.origins, {key: now[key] for key in now.keys() & record.origins})
 
 
