@@ -5,6 +5,7 @@ import pytest
 
 import headstart
 from headstart.spec.file import shipped_studies
+from headstart.spec.study import load_study
 
 STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
 
@@ -27,6 +28,7 @@ STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
         ("mueller-2022-random", 12),
         ("mueller-2022-zero-shot", 4),
         ("koch-2018", 54),
+        ("koch-2018-no-glove", 29),
         ("what-in-pre-training", 30),
         ("grokking", 6),
     ],
@@ -56,3 +58,12 @@ def test_the_papers_studies_run_with_tiny_models(tmp_path, tiny, name):
     assert {(run.state, run.value("gen", "forced_choice") is not None) for run in results.runs} == {
         ("finished", True)
     }
+
+
+def test_kochs_study_without_glove_differs_in_nothing_else():
+    whole, part = load_study("koch-2018"), load_study("koch-2018-no-glove")
+    runs = {run.key: run for run in whole.runs}
+    for run in part.runs:
+        assert (run.source, run.train) == (runs[run.key].source, runs[run.key].train)
+        assert run.model_spec.written == runs[run.key].model_spec.written | {"glove": None}
+        assert part.published[run.task][run.model] == whole.published[run.task][run.model]
