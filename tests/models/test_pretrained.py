@@ -8,7 +8,7 @@ from headstart.infra.errors import HeadstartError, InputError
 from headstart.models.pretrained.escaping import Escaper
 from headstart.tasks.example import Example
 from tests.checkpoints import ENCODER_DECODERS
-from tests.toys import kind_of, make, texts
+from tests.toys import TOY, kind_of, make, reloaded, texts
 
 AWKWARD = [
     "( < ( departure_time $0 ) ti0 )",
@@ -46,6 +46,37 @@ def test_the_random_twin_has_the_shape_and_none_of_the_knowledge(tiny, family):
     }
     assert [name for name in real if torch.equal(real[name], twin[name])] == []
     assert ("module.lm_head.weight" in twin) == (family in ("mt5", "t5-gated"))
+
+
+SHAPE = {"layers": 3, "hidden_size": 12, "heads": 2, "feedforward_size": 20}
+
+
+@pytest.mark.parametrize(
+    ("family", "embeddings", "feedforward_matrices"), [("t5", 1, 2), ("mt5", 2, 3), ("t5-gated", 2, 3)]
+)
+def test_a_random_model_can_have_another_shape(tiny, tmp_path, family, embeddings, feedforward_matrices):
+    settings = tiny(family, weights="random", shape=SHAPE)
+    model, config = make(settings), hf.AutoConfig.from_pretrained(settings["checkpoint"])
+    attention, feedforward, gain = 4 * 12 * 12, feedforward_matrices * 12 * 20, 12
+    layers = 3 * (attention + feedforward + 2 * gain) + 3 * (2 * attention + feedforward + 3 * gain)
+    stacks = 2 * (gain + 2 * config.relative_attention_num_buckets)
+    count = sum(each.numel() for each in model.network.parameters())
+    assert count == embeddings * config.vocab_size * 12 + layers + stacks
+    assert reloaded(model, tmp_path).score(TOY) == model.score(TOY)
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "message"),
+    [
+        ("t5", {"shape": SHAPE}, 'add weights = "random"'),
+        ("t5", {"weights": "random", "shape": SHAPE | {"heads": 5}}, "multiple of heads"),
+        ("t5", {"weights": "random", "shape": SHAPE, "freeze": 4}, "has 3 layers"),
+        ("bart", {"weights": "random", "shape": SHAPE}, "shape is for T5 and mT5"),
+    ],
+)
+def test_a_shape_that_cannot_be_built_is_refused_before_training(tiny, family, settings, message):
+    with pytest.raises((InputError, ValueError), match=message):
+        list(kind_of(tiny(family, **settings)).check({"train": [Example("a", "b")]}))
 
 
 def test_mbart_needs_a_known_language(tiny):

@@ -4,6 +4,7 @@ transformers takes seconds to import, and neither planning a study nor reading c
 So it is imported where it is used.
 """
 
+import copy
 import hashlib
 import os
 import re
@@ -120,12 +121,13 @@ class HubCheckpoint:
             )
         return model
 
-    def random_model(self, auto_class: str) -> Any:
-        """Return the model with new weights, drawn from torch's global generator."""
+    def random_model(self, auto_class: str, **changes: int) -> Any:
+        """Return the model with these changes to its configuration, and weights from torch's global generator."""
         import torch
         import transformers
 
-        config = self.config
+        config = copy.deepcopy(self.config)
+        config.update(changes)
         with self._reading():
             return getattr(transformers, auto_class).from_config(
                 config, dtype=torch.float32, trust_remote_code=False

@@ -40,6 +40,11 @@ class TransformerShape(ModelSettings):
 
     @model_validator(mode="after")
     def _heads_divide_the_width(self) -> Self:
-        if self.hidden_size % self.heads:
-            raise ValueError(f"hidden_size {self.hidden_size} must be a multiple of heads ({self.heads})")
+        require_whole_heads(self.hidden_size, self.heads)
         return self
+
+
+def require_whole_heads(hidden_size: int, heads: int) -> None:
+    """Refuse a width that cannot be divided equally among the attention heads."""
+    if hidden_size % heads:
+        raise ValueError(f"hidden_size {hidden_size} must be a multiple of heads ({heads})")

@@ -17,7 +17,12 @@ from headstart.models.pretrained.causal import CausalNetwork, RightPaddedNetwork
 from headstart.models.pretrained.few_shot import ChatTokenizer, FewShotTokenizer
 from headstart.models.pretrained.freezing import freeze
 from headstart.models.pretrained.lora import add_adapters
-from headstart.models.pretrained.modules import pretrained_module, random_twin, require_text_output
+from headstart.models.pretrained.modules import (
+    pretrained_module,
+    random_twin,
+    require_text_output,
+    size_changes,
+)
 from headstart.models.pretrained.prompts import Prompt, draw_demonstrations
 from headstart.models.pretrained.respelling import Respelling
 from headstart.models.pretrained.seq2seq import Seq2SeqNetwork
@@ -87,18 +92,19 @@ def new_network(
     settings: PretrainedSettings, checkpoint: HubCheckpoint, tokenizer: SubwordTokenizer, device: torch.device
 ) -> Network:
     """Return the network before training: the checkpoint or its random twin, with any adapters and freezing."""
+    sizes = size_changes(checkpoint, settings.shape)
     module, probe = pretrained_module(checkpoint), _probe(settings, checkpoint)
     # A twin is checked with the checkpoint's weights too: small random ones can hide a fault until they are trained.
     wrap = _checked_wrapper(settings, module.to(device), probe, checkpoint.origin)
     if settings.weights == "random":
         distinct = set(dict(module.named_parameters()))
         del module
-        module = random_twin(checkpoint, distinct, probe)
+        module = random_twin(checkpoint, sizes, distinct, probe)
     limit_training(settings, module)
     network = _with_stops(wrap(module.to(device)), tokenizer)
     if settings.weights == "pretrained" and not settings.trains_all_weights:
         network.unsaved = frozenset(network.tensors()) - _changed_by_training(settings, network)
-    key = ["bf16", checkpoint.origin, settings.weights, type(network).__name__, device.type]
+    key = ["bf16", checkpoint.origin, settings.weights, type(network).__name__, device.type, *sizes.values()]
     network.bf16_fault = lambda each: self_check.cached(key, partial(self_check.bf16_fault, each, probe))
     return network
 

@@ -7,7 +7,7 @@ from headstart.infra.errors import InputError
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import Note, Splits
 from headstart.models.pretrained.building import limit_training, max_positions, task_tokenizer
-from headstart.models.pretrained.modules import empty_module
+from headstart.models.pretrained.modules import empty_module, size_changes
 from headstart.models.pretrained.prompts import SOURCE
 from headstart.models.pretrained.settings import PretrainedSettings
 from headstart.models.pretrained.tokenizers import SubwordTokenizer
@@ -15,6 +15,7 @@ from headstart.models.pretrained.tokenizers import SubwordTokenizer
 
 def check_rows(settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: Splits) -> Iterator[Note]:
     """Check the words against the tokenizer, the lengths against the positions, the prompt and what is trained."""
+    sizes = size_changes(checkpoint, settings.shape)
     tokenizer = task_tokenizer(settings, checkpoint, splits.get("train", ()), seed=0)
     rows = [row for split in splits.values() for row in split]
     for marker in {row.marker for row in rows}:
@@ -45,13 +46,13 @@ def check_rows(settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: 
     if settings.prompt:
         yield _check_prompt(tokenizer)
     if settings.lora or settings.freeze:
-        limit_training(settings, module := empty_module(checkpoint))
-        sizes = [(parameter.numel(), parameter.requires_grad) for parameter in module.parameters()]
-        trained = sum(size for size, is_trained in sizes if is_trained)
+        limit_training(settings, module := empty_module(checkpoint, sizes))
+        counts = [(parameter.numel(), parameter.requires_grad) for parameter in module.parameters()]
+        trained = sum(count for count, is_trained in counts if is_trained)
         yield Note(
             "training",
             "pass",
-            f"About {trained:,} of {sum(size for size, _ in sizes):,} weights are trained.",
+            f"About {trained:,} of {sum(count for count, _ in counts):,} weights are trained.",
         )
 
 

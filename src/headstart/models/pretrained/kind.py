@@ -112,7 +112,9 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         return {"checkpoint": self.checkpoint.origin}
 
     def weight_bytes(self) -> int | None:
-        """Return the size of the saved weights without downloading them, or None if only some are saved."""
+        """Return the size of the saved weights without downloading them, or None if it is not the checkpoint's."""
+        if self.settings.shape:
+            return None
         if self.settings.trains_all_weights or self.settings.weights == "random":
             return self.checkpoint.weight_bytes()
         return None if self.settings.shots is None else 0

@@ -12,6 +12,7 @@ from headstart.infra.errors import InputError
 from headstart.models.batch import Batch
 from headstart.models.hub import PLAIN_MODULES, HubCheckpoint, quietly
 from headstart.models.pretrained.self_check import own_logits
+from headstart.models.pretrained.settings import Shape
 
 # In nats above a uniform guess. Logits of variance 1, as the original T5 starts with, cost half a nat.
 _MOST_EXCESS_LOSS, _EXCESS_OF_UNIT_LOGITS = 1.5, 0.5
@@ -55,19 +56,41 @@ def saved_module(config: Any, tensors: Mapping[str, torch.Tensor]) -> Any:
         )
 
 
-def empty_module(checkpoint: HubCheckpoint) -> Any:
+def size_changes(checkpoint: HubCheckpoint, shape: Shape | None) -> dict[str, int]:
+    """Return the changes to the checkpoint's configuration that give it this shape."""
+    if not shape:
+        return {}
+    family = checkpoint.config.model_type
+    if family not in ("t5", "mt5"):
+        raise InputError(
+            f"shape is for T5 and mT5, and {checkpoint.name!r} is a {family} model. Remove it, or save a "
+            "smaller model with save_pretrained and give its folder as the checkpoint."
+        )
+    return {
+        "num_layers": shape.layers,
+        "num_decoder_layers": shape.layers,
+        "d_model": shape.hidden_size,
+        "num_heads": shape.heads,
+        "d_kv": shape.hidden_size // shape.heads,
+        "d_ff": shape.feedforward_size,
+    }
+
+
+def empty_module(checkpoint: HubCheckpoint, sizes: Mapping[str, int]) -> Any:
     """Return a module whose weights have shapes and no values."""
     with torch.device("meta"):
-        return checkpoint.random_model(_auto_class(checkpoint.config))
+        return checkpoint.random_model(_auto_class(checkpoint.config), **sizes)
 
 
-def random_twin(checkpoint: HubCheckpoint, distinct: Collection[str], probe: Batch) -> Any:
+def random_twin(
+    checkpoint: HubCheckpoint, sizes: Mapping[str, int], distinct: Collection[str], probe: Batch
+) -> Any:
     """Return a module with weights from torch's global generator, in which those named in `distinct` are not tied.
 
     A model built from a configuration ties its output matrix even where the checkpoint's is separate, as
     mT5's is. Such a matrix is drawn anew, with the spread of the one that it was tied to.
     """
-    module = checkpoint.random_model(_auto_class(checkpoint.config))
+    module = checkpoint.random_model(_auto_class(checkpoint.config), **sizes)
     own = dict(module.named_parameters())
     for name, tied in list(module.named_parameters(remove_duplicate=False)):
         if name in distinct and name not in own:

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from headstart.infra.settings import Settings
-from headstart.models.settings import ModelSettings, Rate, Size
+from headstart.models.settings import ModelSettings, Rate, Size, require_whole_heads
 
 Part = Literal["embeddings", "encoder", "decoder", "output"]
 
@@ -24,6 +24,24 @@ class LoraSettings(Settings):
     modules: list[str] | None = Field(default=None, min_length=1)
 
 
+class Shape(Settings):
+    """Sizes for a random model, in place of its checkpoint's.
+
+    Attributes:
+        layers: In the encoder, and as many in the decoder.
+    """
+
+    layers: Size
+    hidden_size: Size
+    heads: Size
+    feedforward_size: Size
+
+    @model_validator(mode="after")
+    def _heads_divide_the_width(self) -> Self:
+        require_whole_heads(self.hidden_size, self.heads)
+        return self
+
+
 class PretrainedSettings(ModelSettings):
     """The settings of a Hugging Face model. docs/pretrained.md describes each."""
 
@@ -31,6 +49,7 @@ class PretrainedSettings(ModelSettings):
     checkpoint: str = Field(min_length=1)
     revision: str | None = Field(default=None, min_length=1)
     weights: Literal["pretrained", "random"] = "pretrained"
+    shape: Shape | None = None
     language: str | None = None
     prompt: str | dict[str, str] | None = None
     shots: int | None = Field(default=None, ge=0)
@@ -53,6 +72,8 @@ class PretrainedSettings(ModelSettings):
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
+        if self.shape and self.weights != "random":
+            raise ValueError('the checkpoint\'s weights fit only its own shape: add weights = "random"')
         if self.lora and self.freeze:
             raise ValueError("lora already freezes all the checkpoint's weights: remove freeze or lora")
         if self.shots is not None and (self.lora or self.freeze):
