@@ -1,3 +1,4 @@
+import math
 import tomllib
 
 import huggingface_hub
@@ -24,6 +25,7 @@ STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
         ("scan-length-small", 3),
         ("scan-jump-small", 3),
         ("mueller-2022-cpu", 52),
+        ("mueller-2022-small", 32),
         ("mueller-2022", 92),
         ("mueller-2022-random", 12),
         ("mueller-2022-zero-shot", 4),
@@ -67,3 +69,22 @@ def test_kochs_study_without_glove_differs_in_nothing_else():
         assert (run.source, run.train) == (runs[run.key].source, runs[run.key].train)
         assert run.model_spec.written == runs[run.key].model_spec.written | {"glove": None}
         assert part.published[run.task][run.model] == whole.published[run.task][run.model]
+
+
+def test_the_small_study_has_the_papers_recipes():
+    def recipe(run):
+        return run.train.model_dump(exclude={"curve_rows", "curve_splits", "forced_choice"})
+
+    paper = {(run.task, run.model): run for run in load_study("mueller-2022").runs}
+    small = {(run.task, run.model): run for run in load_study("mueller-2022-small").runs}
+    baselines = paper.keys() & small.keys()
+    assert len(baselines) == 8
+    for key in baselines:
+        assert recipe(small[key]) == recipe(paper[key])
+        assert small[key].model_spec.written == paper[key].model_spec.written
+
+    ten_epochs = 10 * math.ceil(100_000 / 128)
+    stopped = {"epochs": None, "schedule_steps": ten_epochs, "max_steps": 500, "select_by": "last"}
+    for ours, theirs in ("t5-small", "t5"), ("bart-base", "bart"):
+        expected = recipe(paper["question-en", theirs]) | stopped | {"eval_every": 100}
+        assert recipe(small["question-en", ours]) == expected

@@ -56,5 +56,5 @@ def _show_plan(planned: Sequence["PlannedRun"], jobs: int) -> None:
             f"They need about {decimal(kept)} of disk when finished, and up to {decimal(kept + extra)} while training."
         )
     if unknown := dict.fromkeys(each.status.model for each in left if each.kept_bytes is None):
-        notes.append(f"Not counted, because their checkpoints could not be reached: {', '.join(unknown)}.")
+        notes.append(f"Not counted, because the size of their weights is not known: {', '.join(unknown)}.")
     print(Table("", ["task", "model", "seed", "state", "disk kept", "disk at most"], rows, notes))
