@@ -1,5 +1,7 @@
 """The manual's tables of results against the files in docs/results."""
 
+import pandas as pd
+
 import headstart
 from tools import results
 
@@ -41,3 +43,21 @@ def test_only_the_named_tags_are_recorded(tmp_path):
     results.add("s", [tmp_path / "out"], "0000001", "an abacus", "", tmp_path, tags=["case=easy"])
     rows = results.read("s", tmp_path).set_index("metric")["value"].filter(like="exact_match")
     assert rows.to_dict() == {"exact_match": 0.25, "case=easy exact_match": 0.5}
+
+
+def test_a_table_has_the_runs_with_its_first_score_and_every_published_figure():
+    rows = pd.DataFrame(
+        [
+            ("question-en", 0, "gen", "main_aux", 0.1, "one"),
+            ("question-en", 1, "gen", "main_aux", 0.3, "one"),
+            ("question-en", 0, "test", "exact_match", 1.0, "one"),
+            ("question-en", 1, "test", "exact_match", 0.8, "one"),
+            ("passive-en", 0, "test", "exact_match", 0.5, "other"),
+        ],
+        columns=["task", "seed", "split", "metric", "value", "commit"],
+    ).assign(model="lstm", verdict="", caveat="", deviation="", hardware="an abacus")
+    header, _, *body = results.table("mueller-2022", rows, ["gen main_aux", "test exact_match"]).splitlines()
+    assert header.endswith("| gen main_aux | each seed | published | test exact_match | published |")
+    # The paper's Tables 4 and 3 give 0.11 and 0.95.
+    row = "| question-en | lstm | 2 | 0.200 | 0.100, 0.300 | 0.110 | 0.900 | 0.950 |"
+    assert body == [row, "", "Commit one, on an abacus."]

@@ -8,7 +8,8 @@ A page asks for a table with a pair of comments, and `build` fills in what stand
     <!-- results STUDY: test exact_match, gen main_aux -->
     <!-- end -->
 
-The first score gets a column of its seeds. `<!-- figure STUDY: test exact_match -->` asks for a figure.
+The table has the runs with the first score, which gets a column of its seeds. Published figures stand to the right of their
+scores. `<!-- figure STUDY: test exact_match -->` asks for a figure.
 """
 
 import argparse
@@ -88,27 +89,34 @@ def _values(rows, score):
     return rows.loc[rows["split"] + " " + rows["metric"] == score, "value"]
 
 
+def _runs_with(rows, score):
+    runs = rows.set_index(RUN).index
+    return rows[runs.isin(runs[rows["split"] + " " + rows["metric"] == score])]
+
+
+def _score_cells(values, published, with_seeds):
+    cells = {"mean": f"{values.mean():.3f}" if len(values) else ""}
+    if with_seeds:
+        cells["median"] = f"{values.median():.3f}" if len(values) >= 5 else ""
+        cells["each seed"] = ", ".join(f"{value:.3f}" for value in values) if len(values) > 1 else ""
+    return cells | {"published": "" if published is None else f"{published:.3f}"}
+
+
 def table(study, rows, scores):
-    published, lines, notes = _published(study), [], {}
+    rows, published, lines, notes = _runs_with(rows, scores[0]), _published(study), [], {}
     for task, model, runs in _models(rows):
-        first, figure = _values(runs, scores[0]), published.get(task, {}).get(model, {}).get(scores[0])
+        figures = published.get(task, {}).get(model, {})
         verdicts = runs.drop_duplicates("seed")["verdict"].value_counts().drop("", errors="ignore")
-        lines.append(
-            {
-                "task": task,
-                "model": model,
-                "verdicts": ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()),
-                "seeds": str(len(first)),
-                scores[0]: f"{first.mean():.3f}",
-                "median": f"{first.median():.3f}" if len(first) >= 5 else "",
-                "each seed": ", ".join(f"{value:.3f}" for value in first) if len(first) > 1 else "",
-                "published": "" if figure is None else f"{figure:.3f}",
-            }
-            | {
-                score: f"{each.mean():.3f}" if len(each := _values(runs, score)) else ""
-                for score in scores[1:]
-            }
-        )
+        line = {
+            ("task", ""): task,
+            ("model", ""): model,
+            ("verdicts", ""): ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()),
+            ("seeds", ""): str(runs["seed"].nunique()),
+        }
+        for score in scores:
+            cells = _score_cells(_values(runs, score), figures.get(score), score == scores[0])
+            line |= {(score if name == "mean" else name, score): cell for name, cell in cells.items()}
+        lines.append(line)
         notes |= {f"{model} {caveat}.": None for caveat in runs["caveat"] if caveat}
     for deviation, runs in rows[rows["deviation"] != ""].groupby("deviation", sort=False):
         which = "" if len(runs) == len(rows) else f" of {', '.join(runs['model'].unique())}"
@@ -116,13 +124,13 @@ def table(study, rows, scores):
     notes[f"Commit {', '.join(rows['commit'].unique())}, on {' and '.join(rows['hardware'].unique())}."] = (
         None
     )
-    header = [name for name in lines[0] if any(line[name] for line in lines)]
-    cells = [[line[name] for name in header] for line in lines]
+    columns = [column for column in lines[0] if any(line[column] for line in lines)]
+    header, cells = [name for name, _ in columns], [[line[column] for column in columns] for line in lines]
     return Table("", header, cells, [" ".join(notes)], text_columns=header.index("seeds")).markdown()
 
 
 def figure(study, rows, score):
-    models, published = list(_models(rows)), _published(study)
+    models, published = list(_models(_runs_with(rows, score))), _published(study)
     drawing = Figure(figsize=(6, 1 + 0.25 * len(models)), layout="constrained")
     axes, marks = drawing.add_subplot(), {}
     for at, (task, model, runs) in enumerate(models):
