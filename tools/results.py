@@ -8,8 +8,8 @@ A page asks for a table with a pair of comments, and `build` fills in what stand
     <!-- results STUDY: test exact_match, gen main_aux -->
     <!-- end -->
 
-The table has the runs with the first score, which gets a column of its seeds. Published figures stand to the right of their
-scores. `<!-- figure STUDY: test exact_match -->` asks for a figure.
+The table has the runs with the first score, which gets a column of its seeds. Published figures stand to the right
+of their scores. `<!-- figure STUDY: test exact_match -->` asks for a figure.
 """
 
 import argparse
@@ -21,7 +21,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from headstart.pipeline.collect import collect
-from headstart.report.canvas import render
+from headstart.report.canvas import drawing, render
 from headstart.report.table import Table
 from headstart.spec.file import shipped_studies
 
@@ -129,10 +129,11 @@ def table(study, rows, scores):
     return Table("", header, cells, [" ".join(notes)], text_columns=header.index("seeds")).markdown()
 
 
+@drawing(())
 def figure(study, rows, score):
     models, published = list(_models(_runs_with(rows, score))), _published(study)
-    drawing = Figure(figsize=(6, 1 + 0.25 * len(models)), layout="constrained")
-    axes, marks = drawing.add_subplot(), {}
+    picture = Figure(figsize=(6, 1 + 0.25 * len(models)), layout="constrained")
+    axes, marks = picture.add_subplot(), {}
     for at, (task, model, runs) in enumerate(models):
         values = _values(runs, score)
         (marks["a seed"],) = axes.plot(values, [at] * len(values), "o", color="#0072B2", alpha=0.6)
@@ -140,9 +141,8 @@ def figure(study, rows, score):
             (marks["published"],) = axes.plot(value, at, "x", color="black")
     axes.set(xlabel=score, ylim=(len(models) - 0.5, -0.5))
     axes.set_yticks(range(len(models)), [f"{task}, {model}" for task, model, _ in models])
-    axes.spines[["top", "right"]].set_visible(False)
-    drawing.legend(marks.values(), marks, loc="outside lower center", ncols=2, frameon=False)
-    return render(drawing, "svg")
+    picture.legend(marks.values(), marks, loc="outside lower center", ncols=2, frameon=False)
+    return render(picture, "svg")
 
 
 def built(root=ROOT):
