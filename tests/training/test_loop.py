@@ -145,3 +145,11 @@ def test_a_run_leaves_the_process_as_it_found_it():
         torch.rand(1)
         assert (torch.get_num_threads(), subnormals()) == (2, 0)
     assert (torch.get_num_threads(), torch.get_rng_state().tolist(), subnormals()) == before
+
+
+@pytest.mark.parametrize(("patience", "ending"), [(None, " left"), (1, " left unless it stops early")])
+def test_the_time_estimate_mentions_early_stopping(tmp_path, capsys, monkeypatch, patience, ending):
+    monkeypatch.setattr("headstart.infra.progress._SECONDS_BETWEEN_LINES", 0)
+    trainer(tmp_path, make(LSTM), [0.5], patience=patience).train()
+    (estimate,) = (line for line in capsys.readouterr().err.splitlines() if line.startswith("run: 1 of 2"))
+    assert estimate.endswith(ending)

@@ -23,7 +23,13 @@ def say(message: str) -> None:
 
 @contextmanager
 def progress(
-    label: str, total: int | None, done: int = 0, *, bar: bool = True, in_bytes: bool = False
+    label: str,
+    total: int | None,
+    done: int = 0,
+    *,
+    bar: bool = True,
+    in_bytes: bool = False,
+    may_stop_early: bool = False,
 ) -> Iterator[Callable[[int], None]]:
     """Show progress during the block, and yield a function to call with each amount of work finished.
 
@@ -32,13 +38,15 @@ def progress(
         done: The amount that was finished earlier.
         bar: False always gives plain lines, as processes that share a terminal need.
         in_bytes: Show amounts as file sizes.
+        may_stop_early: Say that the estimate holds only if all of `total` is done.
     """
+    proviso = " unless it stops early" if may_stop_early else ""
     if bar and sys.stderr.isatty():
         from rich import progress as rich
         from rich.console import Console
 
         count = rich.DownloadColumn() if in_bytes else rich.MofNCompleteColumn()
-        columns = rich.BarColumn(), count, rich.TimeRemainingColumn()
+        columns = rich.BarColumn(), count, rich.TimeRemainingColumn(), proviso.strip()
         name = rich.TextColumn("{task.description}", markup=False)
         with rich.Progress(name, *columns, console=Console(stderr=True), transient=True) as display:
             task = display.add_task(label, total=total, completed=done)
@@ -61,6 +69,6 @@ def progress(
             say(f"{label}: {shown(done)}")
         elif first < done < total:
             left = timedelta(seconds=round((now - began) * (total - done) / (done - first)))
-            say(f"{label}: {shown(done)} of {shown(total)}, about {left} left")
+            say(f"{label}: {shown(done)} of {shown(total)}, about {left} left{proviso}")
 
     yield advance

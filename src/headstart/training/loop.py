@@ -58,7 +58,10 @@ class Trainer:
         state, monitor, rows = self.state, self._monitor, self._objective.size
         state.finished = resumed_at_the_end = state.finished or state.evaluated == self.total
         stream = self._objective.batches(self._seed, state.step)
-        with progress(monitor.label, self.total, state.step, bar=monitor.bar) as advance:
+        early = self._settings.patience is not None
+        with progress(
+            monitor.label, self.total, state.step, bar=monitor.bar, may_stop_early=early
+        ) as advance:
             try:
                 while not state.finished:
                     monitor.stop.check()
