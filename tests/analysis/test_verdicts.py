@@ -100,6 +100,14 @@ def test_one_learned_checkpoint_cannot_show_steadiness(tmp_path, dev, warned):
     )
 
 
+@pytest.mark.parametrize(("members", "warned"), [(["a", "b"], True), ([], False)])
+def test_an_ensemble_has_no_checkpoints_to_show_steadiness(tmp_path, members, warned):
+    (row,) = (
+        Folder(tmp_path, splits=with_rivals(100)).add("m", correct, steps=0, members=members).rows("verdicts")
+    )
+    assert (row["verdict"], "steady" in row["caveat"]) == ("hierarchical", warned)
+
+
 def test_the_findings_say_which_rule_an_unstable_run_ended_on(tmp_path):
     folder = Folder(tmp_path, splits=with_rivals(100)).add("m", correct, curve=curve_of([0, 0, 0, 1]))
     said = " ".join(str(folder.results()).split())

@@ -174,6 +174,12 @@ def _did_not_learn(model: str, count: int, seeds: int) -> str:
 def _unequal_training(one: RunRecord, other: RunRecord) -> str:
     if not (one.seeded and other.seeded):
         return ""
+    if one.members or other.members:
+        ours, theirs = (
+            record.members and [each["train"] for each in record.settings.model["members"].values()]
+            for record in (one, other)
+        )
+        return "" if ours == theirs else "unequal training: an ensemble has that of all its members"
     a, b = recipe(one), recipe(other)
     changes = [f"{key} {_shown(a[key])} against {_shown(b[key])}" for key in a if a[key] != b[key]]
     return f"unequal training: {', '.join(changes)}" if changes else ""

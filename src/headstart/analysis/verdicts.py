@@ -135,7 +135,7 @@ def _verdict(run: Any, splits: Mapping[str, pd.DataFrame], curve: pd.DataFrame |
             if short and (short[-1] or sum(short) > UNSTEADY * len(short)):
                 return _Verdict("unstable")
             untested = ";".join(other for other in evidence.groups if other != rule and other not in each)
-            caveat = UNCHECKED if run.steps and len(short) < 2 else ""
+            caveat = UNCHECKED if (run.steps or run.record.members) and len(short) < 2 else ""
             return _Verdict("hierarchical" if rule == correct else "linear", rule, untested, caveat)
     if any(all(share.high >= CREDITED for share, _ in each.values()) for each in candidates.values()):
         return _Verdict("inconclusive")

@@ -1,7 +1,7 @@
 """Turning a table into settings, with messages that name the place and the fix."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -32,7 +32,8 @@ def validate(kind: type[S], table: Mapping[str, Any], place: str) -> S:
     """Return the table as settings of the class `kind`, or raise `InputError` that names `place` and the key."""
     refuse_unknown(table, kind.model_fields, place)
     for key, value in table.items():
-        for inner in get_args(kind.model_fields[key].annotation):
+        annotation = kind.model_fields[key].annotation
+        for inner in () if get_origin(annotation) is dict else get_args(annotation):
             if isinstance(inner, type) and issubclass(inner, Settings) and value is not None:
                 validate(inner, as_table(value, f"{place}.{key}"), f"{place}.{key}")
     try:

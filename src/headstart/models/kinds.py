@@ -17,6 +17,7 @@ BUILTIN_KINDS = {
     "decoder": "headstart.models.decoder.kind:DecoderKind",
     "tree": "headstart.models.tree.kind:TreeKind",
     "pretrained": "headstart.models.pretrained.kind:PretrainedKind",
+    "ensemble": "headstart.models.ensemble.kind:EnsembleKind",
     "function": "headstart.models.function.kind:FunctionKind",
 }
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from headstart.infra.errors import InputError
-from headstart.models.batch import Batch, to_device
+from headstart.models.batch import Batch, Encoded, to_device
 from headstart.models.drafts import Draft
 from headstart.models.model import Generation, Model, OnProgress, no_progress
 from headstart.models.network import Network
@@ -54,8 +54,7 @@ class NeuralModel(Model):
             return examples
         encoded = self.tokenizer.encode(examples) if examples else []
         for example, row in zip(examples, encoded, strict=True):
-            most = self.network.max_labels(len(row.source))
-            if most is not None and len(row.labels) > most:
+            if not self._fits(row):
                 raise InputError(
                     f"The row that begins {example.source[:60]!r} and its output need more than the model's "
                     f"{self.network.max_positions} positions. Shorten it, or choose a model with a longer limit."
@@ -63,6 +62,10 @@ class NeuralModel(Model):
         batch = Batch.of(examples, encoded)
         self.network.prepare(batch)
         return batch
+
+    def fits(self, examples: Sequence[Example]) -> list[bool]:
+        """Return for each example whether the model has the positions for it."""
+        return [self._fits(row) for row in self.tokenizer.encode(examples)] if examples else []
 
     def backward(
         self, examples: Sequence[Example], reduction: Reduction = "token", micro_batch_size: int | None = None
@@ -140,6 +143,10 @@ class NeuralModel(Model):
     def unknown_words(self, examples: Sequence[Example]) -> list[str]:
         """Return the source words outside the tokenizer's vocabulary."""
         return self.tokenizer.unknown_words(examples)
+
+    def _fits(self, row: Encoded) -> bool:
+        most = self.network.max_labels(len(row.source))
+        return most is None or len(row.labels) <= most
 
     def _search(self, batch: Batch) -> list[Generation]:
         forced, end_ids, width = self.tokenizer.forced, self.tokenizer.end_ids, self.settings.beam_size

@@ -57,6 +57,11 @@ class Assignment:
         return StudyFolder(self.out).pretraining(self.pretraining)
 
     @property
+    def member_folders(self) -> list[RunFolder]:
+        """The runs that an ensemble is made of."""
+        return [StudyFolder(self.out).run(self.spec.task, name, self.spec.seed) for name in self.spec.members]
+
+    @property
     def start(self) -> Path | None:
         """The folder of the saved model that the run starts from, if any."""
         if init := self.spec.model_spec.init:
@@ -93,6 +98,7 @@ class Assignment:
             controls=spec.model_spec.controls,
             caveat=", and ".join(filter(None, [kind.caveat, self.caveat])),
             seeded=spec.seeded,
+            members=list(spec.members),
             pretraining=self.pretraining or None,
             corpus_files=pretrain.corpus.file_hashes if (pretrain := spec.model_spec.pretrain) else [],
             versions=versions(),

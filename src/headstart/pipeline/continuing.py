@@ -51,6 +51,8 @@ def compare_settings(folder: StudyFolder, study: Study) -> set[RunKey]:
                     longer.add(key)
                 else:
                     changes.refuse(run, changes.changed_settings(record.settings, settings))
+                if gone := [each for each in record.members if not folder.run(task, each, key[2]).result()]:
+                    changes.refuse(run, [f"its member {gone[0]} no longer has the run that it was made of"])
     return longer
 
 

@@ -12,6 +12,7 @@ from headstart.infra.storage import reading
 from headstart.infra.validation import Table, validate
 from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
 from headstart.models.model import Model
+from headstart.pipeline.ensembles import load_ensemble
 from headstart.store.run_folder import RunFolder
 from headstart.tasks.builtin import PAIR_TASKS
 
@@ -40,10 +41,12 @@ class FinishedRun:
     @cached_property
     def model(self) -> Model:
         """The model with its selected weights, in the precision that it was trained in."""
-        if not self.kind.neural:
+        if not (self.kind.neural or self.record.members):
             return self.kind.open()
         from headstart.models.hardware import choose_device, set_precision
 
+        if self.record.members:
+            return load_ensemble(self.folder.model, choose_device())
         with user_code.blaming(self.code):
             model = self.kind.load(self.folder.model, choose_device())
         set_precision(model.network, self.record.hardware.precision)

@@ -100,7 +100,7 @@ def _few_rows(task: str, dev_in_train: bool) -> TaskData:
 def _disk_bytes(spec: RunSpec, with_pretraining: bool) -> tuple[int | None, int | None]:
     kind, train = spec.model_spec.open(), spec.train
     weights, predictions = kind.weight_bytes() if kind.neural else 0, _prediction_bytes(spec.source)
-    if weights is None:
+    if weights is None or spec.members:
         return None, None
     # The last checkpoint has the optimizer's state too. While it is replaced, there are two.
     checkpoint = weights * ((1 if train.optimizer == "sgd" else 3) + 1)

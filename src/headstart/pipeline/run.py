@@ -131,7 +131,7 @@ def _reopen(folder: StudyFolder, spec: RunSpec) -> None:
 def _carry_out(
     assignments: Sequence[Assignment], jobs: int, slurm: SlurmSettings | None, folder: StudyFolder
 ) -> list[tuple[RunSpec, str]]:
-    """Pre-train, do the assignments, and return the runs that failed with their reasons."""
+    """Pre-train, do the assignments with the ensembles last, and return the runs that failed with their reasons."""
     failures: list[tuple[RunSpec, str]] = []
 
     def fail(each: Assignment, reason: str) -> None:
@@ -145,15 +145,17 @@ def _carry_out(
     for each in assignments:
         if each.pretraining in broken:
             fail(each, f"Its pre-training, {each.pretraining}, failed: {broken[each.pretraining]}")
-    assignments = [each for each in assignments if each.pretraining not in broken]
-    # The second round is for the runs that another process held in the first.
-    for wait in (False, True):
-        todo = [dataclasses.replace(each, wait=wait, bar=jobs == 1) for each in assignments]
-        reasons = execute(work, todo, jobs=jobs, slurm=slurm, log_folder=folder.path / "logs")
-        for each, reason in zip(todo, reasons, strict=True):
-            if reason:
-                fail(each, reason)
-        assignments = [
-            each for each, reason in zip(todo, reasons, strict=True) if not reason and not is_done(each)
-        ]
+    ready = [each for each in assignments if each.pretraining not in broken]
+    for ensembles in (False, True):
+        left = [each for each in ready if bool(each.spec.members) == ensembles]
+        # The second round is for the runs that another process held in the first.
+        for wait in (False, True):
+            todo = [dataclasses.replace(each, wait=wait, bar=jobs == 1) for each in left]
+            reasons = execute(work, todo, jobs=jobs, slurm=slurm, log_folder=folder.path / "logs")
+            for each, reason in zip(todo, reasons, strict=True):
+                if reason:
+                    fail(each, reason)
+            left = [
+                each for each, reason in zip(todo, reasons, strict=True) if not reason and not is_done(each)
+            ]
     return failures

@@ -2,6 +2,7 @@
 
 import errno
 import platform
+import shutil
 from contextlib import suppress
 
 from headstart.evaluation.progress import Monitor
@@ -12,6 +13,7 @@ from headstart.infra.user_code import blaming
 from headstart.models.kinds import Kind
 from headstart.pipeline.assignment import Assignment
 from headstart.pipeline.continuing import missing_splits, settings_record
+from headstart.pipeline.ensembles import gather, load_ensemble
 from headstart.pipeline.evaluate import evaluate_splits, save_predictions, with_forced_choice
 from headstart.store import changes
 from headstart.store.records import HardwareRecord
@@ -42,7 +44,10 @@ def _attempt(assignment: Assignment, monitor: Monitor) -> None:
         run.note(failure=None)
         with blaming(model.kind):
             kind = model.open().pinned_to(assignment.origins)
-            (_run_neural if kind.neural else _run_untrained)(assignment, kind, monitor)
+            if assignment.spec.members:
+                _run_ensemble(assignment, kind, monitor)
+            else:
+                (_run_neural if kind.neural else _run_untrained)(assignment, kind, monitor)
     except Interrupted:
         raise
     except Exception as error:
@@ -98,6 +103,24 @@ def _run_neural(assignment: Assignment, kind: Kind, monitor: Monitor) -> None:
                 monitor,
             )
     save_predictions(assignment, predictions, result)
+
+
+def _run_ensemble(assignment: Assignment, kind: Kind, monitor: Monitor) -> None:
+    from headstart.models.hardware import choose_device, describe_hardware, tuned
+
+    run, settings = assignment.folder, assignment.spec.train
+    device, finished = choose_device(settings.device), run.result()
+    if not finished:
+        gather(assignment.member_folders, assignment.spec.model_spec.written, run.model)
+    with tuned(device, settings.threads):
+        model = load_ensemble(run.model, device)
+        if not finished:
+            hardware = HardwareRecord.model_validate(describe_hardware(model.members[0].network))
+            run.begin(assignment.record(kind, hardware))
+        predictions = evaluate_splits(assignment, kind, model, monitor, {})
+    if not (finished or settings.keep_weights):
+        shutil.rmtree(run.model)
+    save_predictions(assignment, predictions, None)
 
 
 def _run_untrained(assignment: Assignment, kind: Kind, monitor: Monitor) -> None:

@@ -45,7 +45,8 @@ class ModelSpec:
 class RunSpec:
     """One run. `task` and `model` are names, with any swept values added.
 
-    `seeded` is False if no seed could change its result, so that it runs once.
+    `seeded` is False if no seed could change its result, so that it runs once. An ensemble's `members` name the
+    models whose runs it uses, on the same task and with the same seed.
     """
 
     task: str
@@ -56,6 +57,7 @@ class RunSpec:
     model_spec: ModelSpec
     train: TrainSettings
     seeded: bool = True
+    members: tuple[str, ...] = ()
 
     @property
     def key(self) -> tuple[str, str, int]:

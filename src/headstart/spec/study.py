@@ -9,6 +9,7 @@ from headstart.infra.errors import InputError, suggest
 from headstart.infra.executors import SlurmSettings
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
 from headstart.spec.corpus_tables import Corpora, read_corpora
+from headstart.spec.ensembles import ensemble_runs
 from headstart.spec.factors import Factors
 from headstart.spec.file import apply_overrides, as_document, find_study, read_study
 from headstart.spec.model_tables import inherit, model_variants_of
@@ -51,7 +52,13 @@ def _study(name: str, document: Table, base: Path) -> Study:
 
     runs: list[RunSpec] = []
     for model, table in models.items():
-        for run in _runs_of(model, {"seeds": seeds} | table, defaults, tasks, variants, corpora, base):
+        chosen = _seeds_and_tasks({"seeds": seeds} | table, tasks, f"models.{model}")
+        own = {key: value for key, value in table.items() if key not in ("seeds", "tasks")}
+        for run in (
+            ensemble_runs(model, own, *chosen, list(runs), base)
+            if table.get("kind") == "ensemble"
+            else _runs_of(model, own, *chosen, defaults, tasks, variants, corpora, base)
+        ):
             runs.append(run)
             if len(runs) > _MOST_RUNS:
                 raise InputError(f"The study has more runs than the limit of {_MOST_RUNS:,}. Divide it.")
@@ -66,9 +73,21 @@ def _study(name: str, document: Table, base: Path) -> Study:
     return Study(name, runs, baseline, slurm, _published(document, runs))
 
 
+def _seeds_and_tasks(table: Table, tasks: dict[str, Table], place: str) -> tuple[list[int], list[str]]:
+    seeds, names = _seeds(table["seeds"], f"{place}.seeds"), table.get("tasks", list(tasks))
+    if not isinstance(names, list) or not names:
+        raise InputError(f"{place}.tasks must list one or more of: {', '.join(tasks)}.")
+    for task in names:
+        if str(task) not in tasks:
+            raise InputError(f"{place}.tasks names {task!r}, which is no task. {suggest(str(task), tasks)}")
+    return seeds, names
+
+
 def _runs_of(
     model: str,
     table: Table,
+    seeds: list[int],
+    own_tasks: list[str],
     defaults: Table,
     tasks: dict[str, Table],
     variants: _TaskVariants,
@@ -76,13 +95,8 @@ def _runs_of(
     base: Path,
 ) -> Iterator[RunSpec]:
     place = f"models.{model}"
-    seeds, own_tasks = _seeds(table.pop("seeds"), f"{place}.seeds"), table.pop("tasks", list(tasks))
-    if not isinstance(own_tasks, list) or not own_tasks:
-        raise InputError(f"{place}.tasks must list one or more of: {', '.join(tasks)}.")
     own = training_table(table.pop("train"), f"{place}.train")
     for task in own_tasks:
-        if str(task) not in tasks:
-            raise InputError(f"{place}.tasks names {task!r}, which is no task. {suggest(str(task), tasks)}")
         _refuse_hidden_sweeps(defaults, tasks[task].get("training", {}), own, task, model)
     for values, spec, train in model_variants_of(table | {"train": defaults | own}, place, base, corpora):
         kind, name = spec.open(), model + suffix(values)

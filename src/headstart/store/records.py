@@ -84,6 +84,7 @@ class RunRecord(Record):
         controls: By role, such as `random twin`, the model settings of each model to compare this one with.
         caveat: What every table that shows the model must say of it, such as "is given the target's tree".
         seeded: False for a system that has no seed, and so runs once.
+        members: The names of an ensemble's members.
         pretraining: The folder in `pretrained/` that it started from, if any.
         corpus_files: The SHA-256 of each file of that pre-training's corpus.
         prompts: By marker, the exact text that a prompted model reads, with `{source}` for the row's source.
@@ -101,6 +102,7 @@ class RunRecord(Record):
     controls: dict[str, dict[str, Any]] = {}
     caveat: str = ""
     seeded: bool = True
+    members: list[str] = []
     pretraining: str | None = None
     corpus_files: list[str] = []
     prompts: dict[str, str] = {}
