@@ -100,7 +100,7 @@ def test_one_learned_checkpoint_cannot_show_steadiness(tmp_path, dev, warned):
     )
 
 
-@pytest.mark.parametrize(("members", "warned"), [(["a", "b"], True), ([], False)])
+@pytest.mark.parametrize(("members", "warned"), [({"a": "", "b": ""}, True), ({}, False)])
 def test_an_ensemble_has_no_checkpoints_to_show_steadiness(tmp_path, members, warned):
     (row,) = (
         Folder(tmp_path, splits=with_rivals(100)).add("m", correct, steps=0, members=members).rows("verdicts")

@@ -113,18 +113,31 @@ def test_it_can_be_added_to_finished_runs_and_run_in_parallel(finished, copy):
 
 def test_a_member_cannot_train_again_under_a_finished_ensemble(copy):
     shutil.rmtree(copy / "out/runs/q/b/seed-1")
-    with pytest.raises(InputError, match=r"both/seed-1 .* its member b no longer has the run"):
+    with pytest.raises(InputError, match=r"both/seed-1 holds an ensemble of a and b, .* Delete \S+both,"):
         headstart.run(copy / "study.toml", copy / "out")
 
 
-def test_a_member_that_was_changed_and_trained_again_is_noticed(copy):
+@pytest.mark.parametrize("members", [["b", "a"], ["same-as-a", "b"]])
+def test_other_members_are_refused(copy, members):
+    models = {"same-as-a": LSTM} | MODELS | {"both": BOTH | {"members": members}}
+    with pytest.raises(InputError, match="holds an ensemble of a and b"):
+        headstart.run(write_study(copy, models=models, train=TRAIN), copy / "out")
+
+
+def test_it_is_not_reported_beside_a_member_that_was_trained_again(copy):
     shutil.rmtree(copy / "out/runs/q/b")
-    changed = {"a": LSTM, "b": TRANSFORMER | {"train": {"max_steps": 2}}}
-    headstart.run(write_study(copy, models=changed, train=TRAIN, seeds=[0, 1]), copy / "out")
-    with pytest.raises(InputError, match=r"members\.2\.train\.max_steps was 30 and is now 2"):
-        headstart.run(
-            write_study(copy, models=changed | {"both": BOTH}, train=TRAIN, seeds=[0, 1]), copy / "out"
-        )
+    study = write_study(copy, models={"b": TRANSFORMER}, train=TRAIN | {"max_steps": 2})
+    with pytest.raises(InputError, match="the ensemble was made of an earlier run of b"):
+        headstart.run(study, copy / "out")
+
+
+def test_it_names_its_members_and_has_their_caveats_but_no_curve(copy):
+    record = copy / "out/runs/q/b/seed-0/run.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"caveat": "has seen test"}))
+    shutil.rmtree(copy / "out/runs/q/both")
+    results = headstart.run(copy / "study.toml", copy / "out")
+    assert "both is an ensemble of a and b, and b has seen test." in " ".join(str(results).split())
+    assert set(results.frame("curves")["model"]) == {"a", "b"}
 
 
 def test_a_member_without_weights_fails_the_ensemble_alone(copy):
@@ -153,6 +166,7 @@ def test_its_twin_is_the_ensemble_of_its_members_twins(tmp_path, tiny):
         ({"both": {"kind": "ensemble"}}, "members must list two or more"),
         ({"both": BOTH | {"members": ["a", "a"]}}, "two or more different"),
         ({"both": BOTH | {"members": ["a", "both"]}}, "'both', which is no model above it"),
+        ({"both": BOTH | {"members": [["a", "b"], ["b", "a"]]}}, "cannot be swept"),
         ({"both": BOTH | {"beam_size": 4}}, "beam_size"),
         ({"both": BOTH | {"train": {"epochs": 2}}}, "an ensemble is not trained"),
         ({"b": TRANSFORMER | {"seeds": [1]}}, "needs b on q with seed 0"),

@@ -176,10 +176,11 @@ def _unequal_training(one: RunRecord, other: RunRecord) -> str:
         return ""
     if one.members or other.members:
         ours, theirs = (
-            record.members and [each["train"] for each in record.settings.model["members"].values()]
+            [each["train"] for each in record.settings.model["members"].values()] if record.members else []
             for record in (one, other)
         )
-        return "" if ours == theirs else "unequal training: an ensemble has that of all its members"
+        why = "their members were trained differently" if ours and theirs else "an ensemble is several models"
+        return "" if ours == theirs else f"unequal training: {why}"
     a, b = recipe(one), recipe(other)
     changes = [f"{key} {_shown(a[key])} against {_shown(b[key])}" for key in a if a[key] != b[key]]
     return f"unequal training: {', '.join(changes)}" if changes else ""

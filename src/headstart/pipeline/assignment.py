@@ -57,9 +57,10 @@ class Assignment:
         return StudyFolder(self.out).pretraining(self.pretraining)
 
     @property
-    def member_folders(self) -> list[RunFolder]:
-        """The runs that an ensemble is made of."""
-        return [StudyFolder(self.out).run(self.spec.task, name, self.spec.seed) for name in self.spec.members]
+    def member_folders(self) -> dict[str, RunFolder]:
+        """By name, the runs that an ensemble is made of."""
+        study, spec = StudyFolder(self.out), self.spec
+        return {name: study.run(spec.task, name, spec.seed) for name in spec.members}
 
     @property
     def start(self) -> Path | None:
@@ -98,7 +99,6 @@ class Assignment:
             controls=spec.model_spec.controls,
             caveat=", and ".join(filter(None, [kind.caveat, self.caveat])),
             seeded=spec.seeded,
-            members=list(spec.members),
             pretraining=self.pretraining or None,
             corpus_files=pretrain.corpus.file_hashes if (pretrain := spec.model_spec.pretrain) else [],
             versions=versions(),

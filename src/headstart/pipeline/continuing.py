@@ -46,14 +46,25 @@ def compare_settings(folder: StudyFolder, study: Study) -> set[RunKey]:
             if spec := models.get(key[1]):
                 record, settings = run.record(), settings_record(spec)
                 changes.refuse(run, changes.changed_origins(record.origins, code_origins(spec.model_spec)))
+                if record.members:
+                    _compare_members(folder, run, spec)
                 if key in listed and changes.changes_length_only(record, settings):
                     _check_can_go_on(run, settings)
                     longer.add(key)
                 else:
                     changes.refuse(run, changes.changed_settings(record.settings, settings))
-                if gone := [each for each in record.members if not folder.run(task, each, key[2]).result()]:
-                    changes.refuse(run, [f"its member {gone[0]} no longer has the run that it was made of"])
     return longer
+
+
+def _compare_members(folder: StudyFolder, run: RunFolder, spec: RunSpec) -> None:
+    record = run.record()
+    if (tuple(record.members), record.settings.model) != (spec.members, spec.model_spec.written) or not all(
+        folder.run(record.task, name, record.seed).result() for name in record.members
+    ):
+        raise InputError(
+            f"{run.path} holds an ensemble of {' and '.join(record.members)}, and its members, their settings or "
+            f"their runs have changed since. Delete {run.path.parent}, which takes no training to make again."
+        )
 
 
 def _check_can_go_on(run: RunFolder, settings: SettingsRecord) -> None:

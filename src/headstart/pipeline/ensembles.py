@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 _DESCRIPTION = "model.json"
 
 
-def gather(members: Sequence[RunFolder], settings: Table, folder: Path) -> None:
-    """Copy the members' models into `folder`, with what their records say of how to load them."""
+def gather(members: Mapping[str, RunFolder], settings: Table, folder: Path) -> Table:
+    """Copy the members' models into `folder`, and return the `members` and `caveat` of the ensemble's record."""
     shutil.rmtree(folder, ignore_errors=True)
-    described = []
-    for at, member in enumerate(members, 1):
-        if not member.result():
-            raise HeadstartError(f"Its member in {member.path} is not finished.")
+    described, digests, caveats = [], {}, []
+    for at, (name, member) in enumerate(members.items(), 1):
+        if not (result := member.result()):
+            raise HeadstartError(f"Its member in {member.path} has failed, or is not finished.")
         if not member.model.is_dir():
             raise HeadstartError(
                 f"Its member in {member.path} kept no weights. Delete that folder to train it again."
@@ -34,7 +34,10 @@ def gather(members: Sequence[RunFolder], settings: Table, folder: Path) -> None:
         shutil.copytree(member.model, folder / str(at))
         record = member.record()
         described.append({"origins": record.origins, "precision": record.hardware.precision})
+        digests[name] = result.digest()
+        caveats += [f", and {name} {record.caveat}"] if record.caveat else []
     write_json(folder / _DESCRIPTION, {"settings": settings, "members": described})
+    return {"members": digests, "caveat": f"is an ensemble of {' and '.join(members)}{''.join(caveats)}"}
 
 
 def load_ensemble(folder: Path, device: "torch.device") -> "Reranker":

@@ -73,7 +73,8 @@ def with_forced_choice(
 def save_predictions(assignment: Assignment, predictions: Predictions, result: ResultRecord | None) -> None:
     """Score and write the predictions, and finish the run if it is unfinished.
 
-    `result` is None for a model that took no steps. Its curves are then the scores of these predictions.
+    `result` is None for a model that took no steps. Its curves are then the scores of these predictions,
+    except in an ensemble, where a score at step 0 would look like that of untrained models.
     """
     run, task = assignment.folder, open_task(assignment.spec.source.use)
     first, hashes, points = run.record().data.splits, {}, []
@@ -90,6 +91,8 @@ def save_predictions(assignment: Assignment, predictions: Predictions, result: R
             run.add_evaluation(split, added)
     if not run.result():
         result = result or ResultRecord(
-            steps=0, selected_step=0, curve_bytes=CurveFile(run.curve_path).write(points)
+            steps=0,
+            selected_step=0,
+            curve_bytes=CurveFile(run.curve_path).write([] if assignment.spec.members else points),
         )
         run.finish(result.model_copy(update={"predictions": hashes}))

@@ -110,13 +110,14 @@ def _run_ensemble(assignment: Assignment, kind: Kind, monitor: Monitor) -> None:
 
     run, settings = assignment.folder, assignment.spec.train
     device, finished = choose_device(settings.device), run.result()
-    if not finished:
-        gather(assignment.member_folders, assignment.spec.model_spec.written, run.model)
+    made_of = (
+        {} if finished else gather(assignment.member_folders, assignment.spec.model_spec.written, run.model)
+    )
     with tuned(device, settings.threads):
         model = load_ensemble(run.model, device)
         if not finished:
             hardware = HardwareRecord.model_validate(describe_hardware(model.members[0].network))
-            run.begin(assignment.record(kind, hardware))
+            run.begin(assignment.record(kind, hardware).model_copy(update=made_of))
         predictions = evaluate_splits(assignment, kind, model, monitor, {})
     if not (finished or settings.keep_weights):
         shutil.rmtree(run.model)

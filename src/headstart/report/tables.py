@@ -189,7 +189,7 @@ class TaskTables:
                 run.model,
                 str(run.seed) if run.record.seeded else MISSING,
                 *[verdicts[run.model, run.seed] or MISSING] * judged,
-                str(run.selected_step),
+                MISSING if run.record.members else str(run.selected_step),
                 *(decimal(values.get((run.model, run.seed, *column))) for column in self._columns),
             ]
             for run in self.rows(self._all.study.runs)

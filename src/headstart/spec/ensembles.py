@@ -36,6 +36,8 @@ def ensemble_runs(
 def _member_names(names: object, above: Sequence[RunSpec], place: str) -> list[str]:
     if not isinstance(names, list) or len(names) < 2 or len(set(map(str, names))) < len(names):
         raise InputError(f'{place} must list two or more different models, such as ["t5", "lstm"].')
+    if any(isinstance(name, list) for name in names):
+        raise InputError(f"{place} cannot be swept. Write one model for each ensemble.")
     models = {run.model: run.model_spec for run in above}
     for name in names:
         if not isinstance(name, str) or name not in models:

@@ -84,6 +84,9 @@ def refuse_mixture(folder: StudyFolder, finished: Sequence[RunKey]) -> None:
         other, first = models.setdefault((task, model), (run, record))
         changes = changed_settings(first.settings, record.settings)
         _refuse_pair(other, run, changes + changed_origins(first.origins, record.origins))
+        for name, digest in record.members.items():
+            if (result := (member := folder.run(task, name, seed)).result()) and result.digest() != digest:
+                _refuse_pair(run, member, [f"the ensemble was made of an earlier run of {name}"])
 
 
 def _refuse_pair(one: RunFolder, other: RunFolder, changes: Sequence[str]) -> None:

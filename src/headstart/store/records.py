@@ -3,6 +3,8 @@
 Format 1 grows only by added files and keys. Every key that the first release did not write has a default.
 """
 
+import hashlib
+import json
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -84,7 +86,7 @@ class RunRecord(Record):
         controls: By role, such as `random twin`, the model settings of each model to compare this one with.
         caveat: What every table that shows the model must say of it, such as "is given the target's tree".
         seeded: False for a system that has no seed, and so runs once.
-        members: The names of an ensemble's members.
+        members: For an ensemble, each member's name and the `digest` of its result.
         pretraining: The folder in `pretrained/` that it started from, if any.
         corpus_files: The SHA-256 of each file of that pre-training's corpus.
         prompts: By marker, the exact text that a prompted model reads, with `{source}` for the row's source.
@@ -102,7 +104,7 @@ class RunRecord(Record):
     controls: dict[str, dict[str, Any]] = {}
     caveat: str = ""
     seeded: bool = True
-    members: list[str] = []
+    members: dict[str, str] = {}
     pretraining: str | None = None
     corpus_files: list[str] = []
     prompts: dict[str, str] = {}
@@ -150,6 +152,12 @@ class ResultRecord(Record):
     layer_weights: list[float] | None = None
     predictions: dict[str, str] = {}
     curve_bytes: int | None = None
+
+    def digest(self) -> str:
+        """Return a hash of its steps and predictions, by which a run that was trained again is recognised."""
+        return hashlib.sha256(
+            json.dumps([self.steps, sorted(self.predictions.items())]).encode()
+        ).hexdigest()[:16]
 
 
 class EvalRecord(Record):
