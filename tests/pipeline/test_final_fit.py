@@ -62,3 +62,12 @@ def test_dev_in_train_needs_a_dev_split(tmp_path):
     task = files(tmp_path, train=FILES["train"], test=FILES["test"]) | {"dev_in_train": True}
     with pytest.raises(InputError, match="needs both a train and a dev split"):
         run_folder(tmp_path, task)
+
+
+@pytest.mark.parametrize("dev_in_train", [True, False])
+def test_the_findings_say_when_no_dev_split_shows_that_a_control_learned(tmp_path, tiny, dev_in_train):
+    t5, task = tiny("t5"), files(tmp_path, **FILES) | {"dev_in_train": dev_in_train}
+    models = {"t5": t5, "twin": t5 | {"weights": "random"}}
+    study = write_study(tmp_path, tasks={"q": task}, models=models, train=LAST | {"max_steps": 1})
+    printed = " ".join(str(headstart.run(study, tmp_path / "out")).split())
+    assert ("it is not checked whether twin learned the task" in printed) == dev_in_train

@@ -170,12 +170,27 @@ def _limits(conclusions: Conclusions) -> Iterator[str]:
         yield f"In {each.task}, {each.caveat}."
     if failed := [each.model for each in rows_of(conclusions.learning) if not each.learned]:
         yield f"A run that did not learn the task says nothing about how it generalises: see {listed(failed)}."
+    if unjudged := _unjudged_controls(conclusions):
+        yield (
+            f"Without a dev split, it is not checked whether {listed(unjudged)} learned the task. A control that "
+            "did not makes the gain look larger."
+        )
     if unequal := [f"{each.model} against {each.against}" for each in compared if each.unequal]:
         yield f"Unequal training may explain the difference in {listed(unequal, most=3)}."
     yield from _about_pretraining(conclusions)
     for sweep in dict.fromkeys(each.sweep for each in rows_of(conclusions.head_starts) if each.steps_vary):
         yield f"In {sweep}, {STEPS_VARY}"
     yield from dict.fromkeys(f"{each.model} {each.caveat}." for each in models if each.caveat)
+
+
+def _unjudged_controls(conclusions: Conclusions) -> list[str]:
+    judged = {(each.task, each.model) for each in rows_of(conclusions.learning)}
+    records = (
+        conclusions.study.record(each.task, each.against)
+        for each in rows_of(conclusions.pairs)
+        if each.role != BASELINE and (each.task, each.against) not in judged
+    )
+    return [each.model for each in records if each.settings.train.max_steps != 0]
 
 
 def _about_pretraining(conclusions: Conclusions) -> Iterator[str]:
