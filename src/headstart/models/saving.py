@@ -1,23 +1,22 @@
 """A trained model's folder: `model.json`, its weights and its tokenizer's files."""
 
-import json
 from pathlib import Path
 
 import torch
 
 from headstart.infra.errors import HeadstartError
-from headstart.infra.storage import reading, write_json
+from headstart.models.description import description_of, write_description
 from headstart.models.network import Network
 from headstart.models.neural import NeuralModel
 from headstart.models.settings import ModelSettings
 from headstart.models.tokenizer import Tokenizer
 from headstart.models.weights import assign, read_tensors, write_tensors
 
-_DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
+_WEIGHTS = "weights.safetensors"
 
 
 def write_model(model: NeuralModel, folder: Path) -> None:
-    """Write the tokenizer, the weights and last the description, so that a folder that has one is complete."""
+    """Write the tokenizer, the weights and the description."""
     folder.mkdir(parents=True, exist_ok=True)
     model.tokenizer.save(folder)
     write_tensors(folder / _WEIGHTS, model.network.tensors())
@@ -27,7 +26,7 @@ def write_model(model: NeuralModel, folder: Path) -> None:
         "limit": model.limit,
     }
     description |= {"capacity": model.positions, "features": model.network.feature_identity()}
-    write_json(folder / _DESCRIPTION, description)
+    write_description(folder, description)
 
 
 class SavedModel:
@@ -35,8 +34,7 @@ class SavedModel:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        with reading(folder / _DESCRIPTION):
-            saved = json.loads((folder / _DESCRIPTION).read_bytes())
+        with description_of(folder) as saved:
             self.seed: int = saved["seed"]
             self.positions: int | None = saved["capacity"]
             self._limit, self._features = saved["limit"], saved["features"]

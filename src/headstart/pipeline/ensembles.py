@@ -1,14 +1,13 @@
 """An ensemble's run. It keeps a copy of its members' models, so that its folder can be moved like any other."""
 
-import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from headstart.infra.errors import HeadstartError
-from headstart.infra.storage import reading, write_json
 from headstart.infra.validation import Table
+from headstart.models.description import description_of, write_description
 from headstart.models.kinds import builtin_kind
 from headstart.store.run_folder import RunFolder
 
@@ -16,8 +15,6 @@ if TYPE_CHECKING:
     import torch
 
     from headstart.models.reranking import Reranker
-
-_DESCRIPTION = "model.json"
 
 
 def gather(members: Mapping[str, RunFolder], settings: Table, folder: Path) -> Table:
@@ -36,7 +33,7 @@ def gather(members: Mapping[str, RunFolder], settings: Table, folder: Path) -> T
         described.append({"origins": record.origins, "precision": record.hardware.precision})
         digests[name] = result.digest()
         caveats += [f", and {name} {record.caveat}"] if record.caveat else []
-    write_json(folder / _DESCRIPTION, {"settings": settings, "members": described})
+    write_description(folder, {"settings": settings, "members": described})
     return {"members": digests, "caveat": f"is an ensemble of {' and '.join(members)}{''.join(caveats)}"}
 
 
@@ -45,17 +42,15 @@ def load_ensemble(folder: Path, device: "torch.device") -> "Reranker":
     from headstart.models.hardware import set_precision
     from headstart.models.reranking import Reranker
 
+    with description_of(folder) as saved:
+        described = [(each["origins"], each["precision"]) for each in saved["members"]]
     members = []
-    for at, described in enumerate(_described(folder, "members"), 1):
-        home = folder / str(at)
-        if not (kind := builtin_kind(_described(home, "settings"))):
+    for at, (origins, precision) in enumerate(described, 1):
+        with description_of(home := folder / str(at)) as saved:
+            settings = saved["settings"]
+        if not (kind := builtin_kind(settings)):
             raise HeadstartError(f"The member in {home} is of no built-in kind. Run the ensemble again.")
-        model = kind.pinned_to(described["origins"]).load(home, device)
-        set_precision(model.network, described["precision"])
+        model = kind.pinned_to(origins).load(home, device)
+        set_precision(model.network, precision)
         members.append(model)
     return Reranker(members)
-
-
-def _described(folder: Path, key: str) -> Any:
-    with reading(folder / _DESCRIPTION):
-        return json.loads((folder / _DESCRIPTION).read_bytes())[key]

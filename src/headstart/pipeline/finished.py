@@ -1,6 +1,5 @@
 """Opening a finished run. Its folder alone never makes code run: a user's code must be named again."""
 
-import json
 from functools import cached_property
 from pathlib import Path
 
@@ -8,8 +7,8 @@ from headstart.infra import user_code
 from headstart.infra.errors import InputError
 from headstart.infra.fingerprints import fingerprint
 from headstart.infra.progress import say
-from headstart.infra.storage import reading
 from headstart.infra.validation import Table, validate
+from headstart.models.description import description_of
 from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
 from headstart.models.model import Model
 from headstart.pipeline.ensembles import load_ensemble
@@ -68,8 +67,8 @@ class FinishedRun:
         """Return the model's settings, with the absolute paths that its own folder holds."""
         if not self.record.seeded:
             return dict(self.record.settings.model)
-        with reading(path := self.folder.model / "model.json"):
-            return dict(json.loads(path.read_bytes())["settings"])
+        with description_of(self.folder.model) as saved:
+            return dict(saved["settings"])
 
     def _check_code(self, key: str) -> None:
         named = self.record.settings.model.get(key)

@@ -1,10 +1,8 @@
 """Checking the finished run that a model's `init` names, before anything trains."""
 
-import json
-
 from headstart.infra.downloads import file_sha256
 from headstart.infra.errors import HeadstartError, InputError
-from headstart.infra.storage import reading
+from headstart.models.description import description_of
 from headstart.models.kind import Note
 from headstart.models.kinds import Kind
 from headstart.models.settings import ModelSettings
@@ -25,8 +23,8 @@ def check_init(model: ModelSpec) -> None:
         )
     if not run.model.is_dir():
         raise InputError(f"init: the run in {run.path} has no weights. Train it with keep_weights = true.")
-    with reading(path := run.model / "model.json"):
-        theirs, ours = json.loads(path.read_bytes())["settings"], kind.settings.model_dump(mode="json")
+    with description_of(run.model) as saved:
+        theirs, ours = saved["settings"], kind.settings.model_dump(mode="json")
         # A user's kind is known by its class, since the path to its file is relative to each study.
         if theirs["kind"].rpartition(":")[2] != ours["kind"].rpartition(":")[2]:
             shape = {"kind"}
