@@ -1,6 +1,7 @@
 """Models of a study that choose among their outputs together."""
 
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -178,3 +179,18 @@ def test_its_twin_is_the_ensemble_of_its_members_twins(tmp_path, tiny):
 def test_a_faulty_ensemble_is_refused_before_training(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         headstart.plan(write_study(tmp_path, models=MODELS | changes), tmp_path / "out")
+
+
+def test_the_plan_counts_its_copy_of_the_members(tmp_path):
+    (tmp_path / "rules.py").write_text("def same(sources):\n    return sources\n")
+    rule = {"kind": "function", "function": "rules.py:same"}
+    models = MODELS | {"rule": rule, "light": BOTH | {"train": {"keep_weights": False}}}
+    runs = headstart.plan(write_study(tmp_path, models=models, train=TRAIN), tmp_path / "out")
+    a, b, both, predictions_only, light = (each.kept_bytes for each in runs)
+    assert (both, light) == (a + b - predictions_only, predictions_only)
+    assert runs[2].peak_bytes == runs[4].peak_bytes == both
+
+
+def test_the_page_shows_only_its_members_training_settings(finished):
+    page = (finished / "out/report.html").read_text()
+    assert re.findall(r"max_steps&#34;: (\d+)", page) == ["30"] * 4

@@ -56,7 +56,7 @@ def plan(
             check_init(model)
         except InputError as error:
             raise InputError(f"models.{name}: {error}") from None
-    planned, counted = [], {""}
+    planned, counted, specs_by_key = [], {""}, {spec.key: spec for spec in loaded.runs}
     for spec in loaded.runs:
         status = folder.run(*spec.key).status(*spec.key)
         status = dataclasses.replace(status, state="interrupted") if spec.key in longer else status
@@ -66,7 +66,8 @@ def plan(
         )
         first = status.state != "finished" and shared not in counted
         counted |= {shared} if first else set()
-        planned.append(PlannedRun(status, *_disk_bytes(spec, with_pretraining=first), shared))
+        members = [specs_by_key[spec.task, name, spec.seed] for name in spec.members]
+        planned.append(PlannedRun(status, *_disk_bytes(spec, members, with_pretraining=first), shared))
     return planned
 
 
@@ -97,11 +98,16 @@ def _few_rows(task: str, dev_in_train: bool) -> TaskData:
     )
 
 
-def _disk_bytes(spec: RunSpec, with_pretraining: bool) -> tuple[int | None, int | None]:
-    kind, train = spec.model_spec.open(), spec.train
-    weights, predictions = kind.weight_bytes() if kind.neural else 0, _prediction_bytes(spec.source)
-    if weights is None or spec.members:
+def _disk_bytes(
+    spec: RunSpec, members: Sequence[RunSpec], with_pretraining: bool
+) -> tuple[int | None, int | None]:
+    kinds = [each.model_spec.open() for each in members or [spec]]
+    sizes = [kind.weight_bytes() for kind in kinds if kind.neural]
+    if None in sizes:
         return None, None
+    train, weights, predictions = spec.train, sum(filter(None, sizes)), _prediction_bytes(spec.source)
+    if members:  # It copies their models, and has no checkpoints.
+        return weights * train.keep_weights + predictions, weights + predictions
     # The last checkpoint has the optimizer's state too. While it is replaced, there are two.
     checkpoint = weights * ((1 if train.optimizer == "sgd" else 3) + 1)
     kept = weights * train.keep_weights + checkpoint * train.keep_checkpoint + predictions

@@ -9,6 +9,7 @@ from headstart.analysis.frames import groups_of, rows_of
 from headstart.report.browser import ShownRows, browser_rows, marked
 from headstart.report.contents import SECTIONS, Contents, caveats
 from headstart.report.summary import findings_html
+from headstart.store.records import RunRecord
 from headstart.tasks.builtin import PAIR_TASKS
 
 _RECORDED = {"settings", "origins", "data", "versions", "hardware"}
@@ -50,12 +51,14 @@ def _records(conclusions: Conclusions) -> dict[str, dict[str, object]]:
         task: {
             "signatures": sorted({run.signature for runs in models.values() for run in runs}),
             "prompts": {model: runs[0].record.prompts for model, runs in models.items()},
-            "models": {
-                model: json.dumps(
-                    runs[0].record.model_dump(mode="json", include=_RECORDED), indent=2, ensure_ascii=False
-                )
-                for model, runs in models.items()
-            },
+            "models": {model: _shown(runs[0].record) for model, runs in models.items()},
         }
         for task, models in conclusions.study.finished.items()
     }
+
+
+def _shown(record: RunRecord) -> str:
+    """An ensemble is not trained. Its members' training settings are among its model's."""
+    idle = {"settings": {"train"}} if record.members else None
+    shown = record.model_dump(mode="json", include=_RECORDED, exclude=idle)
+    return json.dumps(shown, indent=2, ensure_ascii=False)
