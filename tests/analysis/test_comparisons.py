@@ -56,6 +56,16 @@ def test_enough_seeds_get_a_p_value_and_a_swept_task_is_one_family(tmp_path):
     assert (small["p_corrected"], alone["p_corrected"]) == (small["p_value"], alone["p_value"])
 
 
+def test_each_task_may_have_its_own_baseline(tmp_path):
+    folder = Folder(tmp_path, baseline={"q": "a", "r": "b"})
+    for task in ("q+seed=0", "r", "s"):
+        folder.add_seeds("a", [0.9], task=task).add_seeds("b", [0.5], task=task)
+    assert [(row["task"], row["against"], row["difference"]) for row in folder.rows("comparisons")] == [
+        ("q+seed=0", "a", pytest.approx(-0.4)),
+        ("r", "b", pytest.approx(0.4)),
+    ]
+
+
 def test_a_baseline_and_its_twin_are_one_test(tmp_path):
     folder = Folder(tmp_path, baseline="t5")
     for name, weights, gain in (("t5", "pretrained", 0.05), ("twin", "random", 0)):

@@ -32,11 +32,13 @@ def pairs(study: StudyFrames) -> pd.DataFrame:
     return frame_of(rows, "task model against role")
 
 
-def _baselines(model: str, baseline: str | None, records: Mapping[str, RunRecord]) -> list[str]:
+def _baselines(model: str, named: str | dict[str, str] | None, records: Mapping[str, RunRecord]) -> list[str]:
     """Of a swept baseline, the variants that agree with the model in what both sweep, or else all."""
+    own = records[model].factors
+    baseline = named.get(own.task) if isinstance(named, dict) else named
     if baseline and baseline in records:
         return [baseline] if baseline != model else []
-    if (own := records[model].factors).model == baseline:
+    if own.model == baseline:
         return []
     variants = {
         name: each.factors.model_values for name, each in records.items() if each.factors.model == baseline

@@ -36,7 +36,7 @@ class StudyFrames:
     """
 
     name: str
-    baseline: str | None
+    baseline: str | dict[str, str] | None
     runs: pd.DataFrame
     scores: pd.DataFrame
     curves: pd.DataFrame

@@ -82,11 +82,12 @@ class Results:
     """A study's results. Printed, or in a notebook, it shows the results tables and the findings.
 
     Attributes:
+        baseline: The model with which the others are compared, or task -> that model.
         published: Task -> model -> `split metric` -> the figure of a publication.
     """
 
     name: str
-    baseline: str | None
+    baseline: str | dict[str, str] | None
     runs: Sequence[RunResult]
     published: Mapping[str, Mapping[str, Mapping[str, float]]] = field(default_factory=dict)
 

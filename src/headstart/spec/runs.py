@@ -76,7 +76,7 @@ class Study:
 
     name: str
     runs: Sequence[RunSpec]
-    baseline: str | None
+    baseline: str | dict[str, str] | None
     slurm: SlurmSettings
     published: dict[str, dict[str, dict[str, float]]]
 

@@ -63,9 +63,8 @@ def _study(name: str, document: Table, base: Path) -> Study:
             if len(runs) > _MOST_RUNS:
                 raise InputError(f"The study has more runs than the limit of {_MOST_RUNS:,}. Divide it.")
     _check_folder_names(runs)
-    baseline, names = document.get("baseline"), {*models, *(run.model for run in runs)}
-    if baseline is not None and str(baseline) not in names:
-        raise InputError(f"baseline is {baseline!r}, which is no model. {suggest(str(baseline), names)}")
+    baseline = document.get("baseline")
+    _check_baseline(baseline, runs)
     in_order = (task + suffix(values) for task, each in variants.items() for values, _, _ in each)
     order = {task: at for at, task in enumerate(in_order)}
     runs.sort(key=lambda run: order[run.task])
@@ -135,6 +134,18 @@ def _check_folder_names(runs: Sequence[RunSpec]) -> None:
                 f"With its swept values, the name {longest[:60]!r}... is over the limit of {limit} bytes. "
                 "Sweep fewer settings in one table, or shorten their values."
             )
+
+
+def _check_baseline(baseline: object, runs: Sequence[RunSpec]) -> None:
+    """`baseline` names one model, or is a table that names one for each task."""
+    if isinstance(baseline, dict):
+        refuse_unknown(baseline, {run.factors.task for run in runs}, "baseline")
+    for task, model in baseline.items() if isinstance(baseline, dict) else [("", baseline)]:
+        there = [run for run in runs if task in ("", run.factors.task)]
+        names = {name for run in there for name in (run.model, run.factors.model)}
+        if model is not None and not (isinstance(model, str) and model in names):
+            place, scope = (f"baseline.{task}", f" on {task}") if task else ("baseline", "")
+            raise InputError(f"{place} is {model!r}, which is no model{scope}. {suggest(str(model), names)}")
 
 
 def _published(document: Table, runs: Sequence[RunSpec]) -> Table:

@@ -183,7 +183,7 @@ class StudyRecord(Record):
 
     format: int = FORMAT
     name: str
-    baseline: str | None
+    baseline: str | dict[str, str] | None
     published: dict[str, dict[str, dict[str, float]]] = {}
     runs: list[tuple[str, str, int]]
 
