@@ -35,8 +35,11 @@ def check_data(task: Task, splits: Splits) -> list[Finding]:
         "overlap": (_overlap(splits, inputs), "No source is in two splits."),
         "duplicates": (_duplicates(splits, inputs), "No split repeats a row."),
         "conflicting-targets": (_conflicts(splits, inputs), "Each source has one target."),
-        "rule-given-away": (_giveaways(splits), "No train or dev row tells the correct rule from a rival."),
-        "inseparable-rows": (_inseparable(task, splits), "No generalisation row fits a rival rule."),
+        "rule-given-away": (
+            _giveaways(splits),
+            "No train or dev row tells the correct rule from a main rival.",
+        ),
+        "inseparable-rows": (_inseparable(task, splits), "No generalisation row fits a main rival."),
         "unseen-words": (_unseen_words(splits, inputs), "Every word that is evaluated occurs in train."),
     }
     with_rivals = [name for name, rows in splits.items() if any(row.rivals for row in rows)]
