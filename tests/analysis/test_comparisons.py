@@ -66,6 +66,13 @@ def test_each_task_may_have_its_own_baseline(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("baseline", ["b", {"q": "b", "r": "b"}])
+def test_a_task_on_which_the_baseline_has_no_results_is_named(tmp_path, baseline):
+    folder = Folder(tmp_path, baseline=baseline).add_seeds("a", [0.9]).add_seeds("b+layers=1", [0.5])
+    assert "The baseline has no" not in str(folder.results())
+    assert "The baseline has no results on r," in str(folder.add_seeds("a", [0.9], task="r").results())
+
+
 def test_a_baseline_and_its_twin_are_one_test(tmp_path):
     folder = Folder(tmp_path, baseline="t5")
     for name, weights, gain in (("t5", "pretrained", 0.05), ("twin", "random", 0)):

@@ -53,6 +53,12 @@ def test_the_head_start_has_a_figure_or_a_bound(tmp_path):
     )
 
 
+def test_the_finding_prefers_a_size_at_which_the_model_learned(tmp_path):
+    folder = sweep(Folder(tmp_path, baseline="lstm"), {"lstm": {100: 0.2, 400: 0.6}, "bert": {400: 0.4}})
+    sweep(folder, {"bert": {100: 0.3}}, dev=0.1)
+    assert "0.400 with 400 examples. lstm (baseline) needs 200" in " ".join(str(folder.results()).split())
+
+
 def test_its_interval_covers_the_truth():
     assert simulate_head_start(seeds=5, trials=40) >= 0.9
 

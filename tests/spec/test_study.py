@@ -26,7 +26,7 @@ TASK = {"use": "question-en"}
         ({"seeds": 3}, r"such as \[0, 1, 2\]"),
         ({"baseline": "n"}, "baseline is 'n', which is no model"),
         ({"baseline": ["m"]}, r"baseline is \['m'\], which is no model"),
-        ({"baseline": {"x": "m"}}, "baseline has .*'x'"),
+        ({"baseline": {"x": "m"}}, "baseline names 'x', which is no task"),
         ({"baseline": {"q": "n"}}, "baseline.q is 'n', which is no model on q"),
         ({"slurm": {"partitio": "a"}}, "Did you mean 'partition'"),
         ({"models": {}}, "has no models"),

@@ -26,19 +26,17 @@ def pairs(study: StudyFrames) -> pd.DataFrame:
     for task, models in study.finished.items():
         records = {model: study.record(task, model) for model in models}
         for model in records:
-            roles = dict.fromkeys(_baselines(model, study.baseline, records), BASELINE)
+            roles = dict.fromkeys(_baselines(model, study.baseline_on(task), records), BASELINE)
             roles |= dict(_controls(model, records))
             rows += [(task, model, other, role) for other, role in roles.items()]
     return frame_of(rows, "task model against role")
 
 
-def _baselines(model: str, named: str | dict[str, str] | None, records: Mapping[str, RunRecord]) -> list[str]:
+def _baselines(model: str, baseline: str | None, records: Mapping[str, RunRecord]) -> list[str]:
     """Of a swept baseline, the variants that agree with the model in what both sweep, or else all."""
-    own = records[model].factors
-    baseline = named.get(own.task) if isinstance(named, dict) else named
     if baseline and baseline in records:
         return [baseline] if baseline != model else []
-    if own.model == baseline:
+    if (own := records[model].factors).model == baseline:
         return []
     variants = {
         name: each.factors.model_values for name, each in records.items() if each.factors.model == baseline

@@ -54,6 +54,10 @@ class StudyFrames:
             groups.setdefault(run.task, {}).setdefault(run.model, []).append(run)
         return groups
 
+    def baseline_on(self, task: str) -> str | None:
+        """Return the name of a task's baseline. The variants of a swept task share one."""
+        return self.baseline.get(task.partition("+")[0]) if isinstance(self.baseline, dict) else self.baseline
+
     @cached_property
     def whole_curves(self) -> pd.DataFrame:
         """The rows of `curves` that are for a whole split, without the column `tag`."""

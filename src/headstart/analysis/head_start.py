@@ -73,7 +73,8 @@ def head_starts(
     Returns:
         sweep, task, model, against, role, split, metric, main, size, score, needed, low, high, limit (as
         `match` gives them), the `smallest` and `largest` size of the other model, the flags few_seeds and
-        steps_vary, and the two models' `caveats`. `model` and `against` are the names of lines.
+        steps_vary, the two models' `caveats`, and whether the model is `unlearned` at this size. `model` and
+        `against` are the names of lines.
     """
     sized = lines[(lines["factor"] == SIZE) & (lines["sweep"] != lines["task"])]
     curves = {
@@ -122,13 +123,13 @@ def head_starts(
             about = line[1], other[1], role, column.split, column.metric, column.main
             bounds = sizes[0], sizes[-1], few, _steps_vary(study, own) or _steps_vary(study, theirs), caveats
             rows += [
-                (line[0], each.task, *about, each.level, *numbers, *bounds)
+                (line[0], each.task, *about, each.level, *numbers, *bounds, (each.task, each.model) in failed)
                 for each, numbers in zip(own, found, strict=True)
             ]
     return frame_of(
         rows,
         "sweep task model against role split metric main size score needed low high limit smallest largest "
-        "few_seeds steps_vary caveats",
+        "few_seeds steps_vary caveats unlearned",
     )
 
 

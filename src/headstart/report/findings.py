@@ -5,7 +5,7 @@ from typing import Any
 
 from headstart.analysis.comparisons import BASELINE
 from headstart.analysis.conclusions import Conclusions
-from headstart.analysis.frames import groups_of, rows_of
+from headstart.analysis.frames import StudyFrames, groups_of, rows_of
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.verdicts import NO_DEV, NOT_TRANSFERRED, UNCHECKED, UNLEARNED
 from headstart.report.head_start import STEPS_VARY
@@ -133,12 +133,12 @@ def _worth(conclusions: Conclusions, tables: TaskTables) -> list[str]:
 
 
 def _head_start(starts: Sequence[Any]) -> str:
-    """About the smallest size that gives a number, or else a bound."""
+    """About the smallest size that gives a number, or else a bound. Sizes at which it learned the task come first."""
     usable = [each for each in starts if not each.limit]
     if not usable:
         limits = listed((each.limit for each in starts), "or")
         return f"{starts[0].model} against {starts[0].against} has no head start to measure: it is at the {limits}."
-    start = next((each for each in usable if 0 < each.needed <= each.largest), usable[0])
+    start = min(usable, key=lambda each: (each.unlearned, not 0 < each.needed <= each.largest))
     return (
         f"{start.model} reached {start.split} {start.metric} {start.score:.3f} with {start.size:,} examples. "
         f"{start.against} ({start.role}) needs {examples(start, start.needed)}: 95% interval "
@@ -151,6 +151,8 @@ def _limits(conclusions: Conclusions) -> Iterator[str]:
     models, compared = list(rows_of(conclusions.models)), list(rows_of(conclusions.comparisons))
     if missing := sum(each.planned - each.finished for each in models):
         yield f"The study is unfinished: there are no results for {counted(missing, 'run')}."
+    if lacking := list(_without_baseline(conclusions.study)):
+        yield f"The baseline has no results on {listed(lacking, most=3)}, so nothing is compared with it there."
     if few := [each.model for each in models if each.seeded and 0 < each.finished < MIN_SEEDS]:
         yield (
             f"Another seed may do otherwise. It takes {MIN_SEEDS} finished seeds to speak of a model or give a "
@@ -181,6 +183,13 @@ def _limits(conclusions: Conclusions) -> Iterator[str]:
     for sweep in dict.fromkeys(each.sweep for each in rows_of(conclusions.head_starts) if each.steps_vary):
         yield f"In {sweep}, {STEPS_VARY}"
     yield from dict.fromkeys(f"{each.model} {each.caveat}." for each in models if each.caveat)
+
+
+def _without_baseline(study: StudyFrames) -> Iterator[str]:
+    for task, models in study.finished.items():
+        names = {*models, *(study.record(task, model).factors.model for model in models)}
+        if (baseline := study.baseline_on(task)) and baseline not in names:
+            yield task
 
 
 def _unjudged_controls(conclusions: Conclusions) -> list[str]:

@@ -138,8 +138,9 @@ def _check_folder_names(runs: Sequence[RunSpec]) -> None:
 
 def _check_baseline(baseline: object, runs: Sequence[RunSpec]) -> None:
     """`baseline` names one model, or is a table that names one for each task."""
-    if isinstance(baseline, dict):
-        refuse_unknown(baseline, {run.factors.task for run in runs}, "baseline")
+    tasks = {run.factors.task for run in runs}
+    if isinstance(baseline, dict) and (odd := sorted(baseline.keys() - tasks)):
+        raise InputError(f"baseline names {odd[0]!r}, which is no task. {suggest(odd[0], tasks)}")
     for task, model in baseline.items() if isinstance(baseline, dict) else [("", baseline)]:
         there = [run for run in runs if task in ("", run.factors.task)]
         names = {name for run in there for name in (run.model, run.factors.model)}
