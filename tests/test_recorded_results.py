@@ -26,7 +26,7 @@ def test_runs_are_added_once_and_shown_with_their_deviation(tmp_path):
     for commit in ("0000001", "0000002"):
         results.add("s", [tmp_path / "out"], commit, "an abacus", "four rows", tmp_path)
     page = results.built(tmp_path)[tmp_path / "README.md"].decode()
-    assert "| t | m | 1 | 0.250 |\n\nDeviations: four rows. Commit 0000002, on an abacus;" in page
+    assert "| t | m | 1 | 0.250 |\n\nDeviations: four rows. Commit 0000002, on an abacus, in fp32." in page
     assert "stale" not in page
 
 
@@ -55,9 +55,9 @@ def test_a_table_has_the_runs_with_its_first_score_and_every_published_figure():
             ("passive-en", 0, "test", "exact_match", 0.5, "other"),
         ],
         columns=["task", "seed", "split", "metric", "value", "commit"],
-    ).assign(model="lstm", verdict="", caveat="", deviation="", hardware="an abacus")
+    ).assign(model="lstm", verdict="", caveat="", deviation="", hardware="an abacus; threads: 1; bf16")
     header, _, *body = results.table("mueller-2022", rows, ["gen main_aux", "test exact_match"]).splitlines()
     assert header.endswith("| gen main_aux | each seed | published | test exact_match | published |")
     # The paper's Tables 4 and 3 give 0.11 and 0.95.
     row = "| question-en | lstm | 2 | 0.200 | 0.100, 0.300 | 0.110 | 0.900 | 0.950 |"
-    assert body == [row, "", "Commit one, on an abacus."]
+    assert body == [row, "", "Commit one, on an abacus, in bf16."]

@@ -121,12 +121,17 @@ def table(study, rows, scores):
     for deviation, runs in rows[rows["deviation"] != ""].groupby("deviation", sort=False):
         which = "" if len(runs) == len(rows) else f" of {', '.join(runs['model'].unique())}"
         notes[f"Deviations{which}: {deviation}."] = None
-    notes[f"Commit {', '.join(rows['commit'].unique())}, on {' and '.join(rows['hardware'].unique())}."] = (
-        None
-    )
+    notes[_provenance(rows)] = None
     columns = [column for column in lines[0] if any(line[column] for line in lines)]
     header, cells = [name for name, _ in columns], [[line[column] for column in columns] for line in lines]
     return Table("", header, cells, [" ".join(notes)], text_columns=header.index("seeds")).markdown()
+
+
+def _provenance(rows):
+    """Name each commit, processor and precision once. The study's file has each run's own, and its threads."""
+    hardware = rows["hardware"].str.split("; ")
+    processors, precisions = (" and ".join(hardware.str[part].unique()) for part in (0, -1))
+    return f"Commit {', '.join(rows['commit'].unique())}, on {processors}, in {precisions}."
 
 
 @drawing(())
