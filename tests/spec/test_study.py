@@ -94,6 +94,20 @@ def test_the_more_specific_setting_wins_and_set_wins_over_all(tmp_path):
     assert epochs(overrides) == {"a/m/seed-1": 4, "b/m/seed-1": 4, "b/n/seed-1": 5}
 
 
+def test_set_reaches_a_name_with_a_dot_in_quotes():
+    study = {"tasks": {"v1.0": TASK}, "models": {"m-1": LSTM, "m-1.4b": LSTM}}
+    overrides = {'models."m-1.4b".train.epochs': 5, 'tasks."v1.0".training.epochs': 2}
+    epochs = {spec.model: spec.train.epochs for spec in load_study(study, overrides).runs}
+    assert epochs == {"m-1": 2, "m-1.4b": 5}
+    with pytest.raises(InputError, match=r'Quote a name with a dot: tasks\."v1\.0"'):
+        load_study(study, {"tasks.v1.0.train_size": 5})
+
+
+def test_overrides_written_as_on_the_command_line_are_refused():
+    with pytest.raises(InputError, match="`overrides` must be a dict"):
+        load_study("quick", ["train.max_steps=1"])
+
+
 def test_sweeps_grow_the_grid(tmp_path):
     features = {"checkpoint": "gpt2", "piece": ["first", "mean"]}
     path = write_study(

@@ -1,5 +1,6 @@
 """Getting a study's tables from a file or a dict, and applying `--set` to them."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path, PurePath
@@ -10,6 +11,7 @@ from headstart.infra.validation import Table
 from headstart.tasks.files import read_lines
 
 _SHIPPED = Path(__file__).parent / "studies"
+_DOT_OUTSIDE_QUOTES = re.compile(r'\.(?=(?:[^"]*"[^"]*")*[^"]*$)')
 
 
 def shipped_studies() -> dict[str, Path]:
@@ -73,11 +75,13 @@ def apply_overrides(document: Table, overrides: Mapping[str, object]) -> Table:
 
 
 def _override(document: Table, key: str, value: object) -> None:
-    *parents, last = key.split(".")
+    *parents, last = (part.strip('"') for part in _DOT_OUTSIDE_QUOTES.split(key))
     table = document
     for depth, name in enumerate(parents):
         if depth == 1 and parents[0] in ("tasks", "models") and name not in table:
-            raise InputError(f"--set {key}: there is no {parents[0]}.{name}. {suggest(name, table)}")
+            dotted = [each for each in table if each.startswith(f"{name}.")]
+            fix = f'Quote a name with a dot: {parents[0]}."{dotted[0]}".' if dotted else suggest(name, table)
+            raise InputError(f"--set {key}: there is no {parents[0]}.{name}. {fix}")
         table = table.setdefault(name, {})
         if not isinstance(table, dict):
             raise InputError(f"--set {key}: {name} is a value, not a table. Set it as a whole.")

@@ -30,6 +30,8 @@ _TaskVariants = Mapping[str, Sequence[tuple[Table, TaskSource, Table]]]
 def load_study(study: StudySource, overrides: Mapping[str, object] | None = None) -> Study:
     """Read and validate a study. The paths in a dict are relative to the working directory."""
     changes = as_document(overrides or {})
+    if not isinstance(changes, dict):
+        raise InputError('`overrides` must be a dict, such as {"train.max_steps": 100}.')
     if isinstance(study, Mapping):
         return _study("study", apply_overrides(as_document(study), changes), Path.cwd())
     path = find_study(study)
