@@ -158,6 +158,9 @@ def test_its_twin_is_the_ensemble_of_its_members_twins(tmp_path, tiny):
     compared = pd.read_csv(tmp_path / "out/comparisons.csv").query("model == 't5-a'")
     assert set(compared["against"]) == {"random-a"}
     assert not compared["caveat"].str.contains("unequal").any()
+    # One step teaches nothing. A member that has not learned drags its ensemble down, so it is named, and once.
+    unlearned = re.findall(r"(\S+) did not learn the task", compared["caveat"].iloc[0])
+    assert unlearned == ["t5-a", "random-a", "t5", "a", "random"]
     assert not (tmp_path / "out/runs/q/t5-a/seed-0/model").exists()
 
 

@@ -104,7 +104,7 @@ def comparisons(
             found = compare_models(a, b, unseen_on(each.split))
         unlearned = [
             _did_not_learn(name, count, len(study.finished[each.task][name]))
-            for name in names
+            for name in dict.fromkeys([*names, *records[0].members, *records[1].members])
             if (count := failed.get((each.task, name)))
         ]
         unequal = _unequal_training(*records)
