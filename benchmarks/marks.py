@@ -14,11 +14,11 @@ from pathlib import Path
 import headstart
 from benchmarks import ours
 from benchmarks.race import race
-from headstart.pipeline.continuing import settings_record
-from headstart.spec.file import shipped_studies
-from headstart.spec.study import load_study
+from headstart.runs.continuing import settings_record
 from headstart.store.folder import StudyFolder
 from headstart.store.records import StudyRecord
+from headstart.study.file import shipped_studies
+from headstart.study.study import load_study
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
 
@@ -30,7 +30,7 @@ atexit.register(lambda: print(round(peak_mib())))
 """
 FIRST_RELEASE = "001c92f"
 COMMAND = "from headstart.cli import main; main()"
-READ = "from pathlib import Path; from headstart.tasks.files import read_examples; read_examples(Path(sys.argv[1]))"
+READ = "from pathlib import Path; from headstart.files import read_examples; read_examples(Path(sys.argv[1]))"
 
 
 def command(label, *arguments, code=COMMAND):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from headstart.models import matmul
 from headstart.models.hardware import choose_device, set_precision, tuned
-from headstart.pipeline.finished import FinishedRun
-from headstart.spec.model_tables import model_spec
+from headstart.runs.finished import FinishedRun
+from headstart.study.model_tables import model_spec
 from headstart.training.optimizer import Optimizer
 from headstart.training.settings import TrainSettings
 

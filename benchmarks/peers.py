@@ -17,11 +17,11 @@ import transformers as hf
 import headstart
 from benchmarks import ours, theirs
 from benchmarks.race import fastest, race
+from headstart.infra.text import tokens
 from headstart.models.hardware import choose_device, has_bf16
 from headstart.models.matmul import multiply
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
-from headstart.tasks.text import tokens
 
 T5_SMALL = {"kind": "pretrained", "checkpoint": "google-t5/t5-small"}
 BILSTM = {"kind": "lstm", "bidirectional": True, "decoder_size": 256, "attention": "bilinear"}

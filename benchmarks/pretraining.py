@@ -22,7 +22,7 @@ from headstart.pretraining.files import CorpusFolder, TokenFile, corpus_key
 from headstart.pretraining.objective import SelfSupervised
 from headstart.pretraining.sentences import corpus_text
 from headstart.pretraining.settings import Corpus, CorpusSettings, PretrainSettings
-from headstart.spec.model_tables import model_spec
+from headstart.study.model_tables import model_spec
 from headstart.training.optimizer import Optimizer
 
 LONG_ROWS = {"batch_size": 16, "sentences_per_row": 16, "max_length": 128}

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from safetensors.numpy import load_file
 
-from headstart.spec.model_tables import model_spec
+from headstart.study.model_tables import model_spec
 from headstart.testing import TOY, build
 from headstart.testing import fit as fit
 from headstart.testing import gradients as gradients

@@ -20,10 +20,10 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from headstart.pipeline.collect import collect
 from headstart.report.canvas import drawing, render
 from headstart.report.table import Table
-from headstart.spec.file import shipped_studies
+from headstart.runs.collect import collect
+from headstart.study.file import shipped_studies
 
 ROOT = Path(__file__).parents[1]
 RUN = ["task", "model", "seed"]

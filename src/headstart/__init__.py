@@ -22,17 +22,17 @@ if TYPE_CHECKING:
     from headstart.models.kind import ModelKind as ModelKind
     from headstart.models.seq2seq import Seq2Seq as Seq2Seq
     from headstart.models.settings import ModelSettings as ModelSettings
-    from headstart.pipeline.audit import check as check
-    from headstart.pipeline.collect import rebuild_report as rebuild_report
-    from headstart.pipeline.collect import status as status
-    from headstart.pipeline.plan import plan as plan
-    from headstart.pipeline.results import Results as Results
-    from headstart.pipeline.run import run as run
-    from headstart.pipeline.trained import evaluate as evaluate
-    from headstart.pipeline.trained import export as export
-    from headstart.pipeline.trained import predict as predict
-    from headstart.spec.catalogue import catalogue as catalogue
-    from headstart.spec.catalogue import init as init
+    from headstart.runs.audit import check as check
+    from headstart.runs.collect import rebuild_report as rebuild_report
+    from headstart.runs.collect import status as status
+    from headstart.runs.plan import plan as plan
+    from headstart.runs.results import Results as Results
+    from headstart.runs.run import run as run
+    from headstart.runs.trained import evaluate as evaluate
+    from headstart.runs.trained import export as export
+    from headstart.runs.trained import predict as predict
+    from headstart.study.catalogue import catalogue as catalogue
+    from headstart.study.catalogue import init as init
     from headstart.tasks.access import transform as transform
     from headstart.tasks.access import write_data as write_data
     from headstart.tasks.example import Example as Example
@@ -50,22 +50,22 @@ _HOMES = {
     "Interrupted": "infra.executors",
     "ModelKind": "models.kind",
     "ModelSettings": "models.settings",
-    "Results": "pipeline.results",
+    "Results": "runs.results",
     "Seq2Seq": "models.seq2seq",
     "Task": "tasks.task",
     "Tree": "tasks.syntax",
-    "catalogue": "spec.catalogue",
-    "check": "pipeline.audit",
-    "evaluate": "pipeline.trained",
-    "export": "pipeline.trained",
-    "init": "spec.catalogue",
-    "plan": "pipeline.plan",
-    "predict": "pipeline.trained",
-    "rebuild_report": "pipeline.collect",
-    "run": "pipeline.run",
+    "catalogue": "study.catalogue",
+    "check": "runs.audit",
+    "evaluate": "runs.trained",
+    "export": "runs.trained",
+    "init": "study.catalogue",
+    "plan": "runs.plan",
+    "predict": "runs.trained",
+    "rebuild_report": "runs.collect",
+    "run": "runs.run",
     "score": "analysis.systems",
     "search_corpus": "corpus",
-    "status": "pipeline.collect",
+    "status": "runs.collect",
     "transform": "tasks.access",
     "write_data": "tasks.access",
 }

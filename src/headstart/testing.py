@@ -21,7 +21,7 @@ from headstart.infra.executors import Interrupted
 from headstart.models.hardware import choose_device
 from headstart.models.kinds import Kind
 from headstart.models.neural import NeuralModel, Reduction
-from headstart.spec.model_tables import model_spec
+from headstart.study.model_tables import model_spec
 from headstart.tasks.example import Example
 from headstart.tasks.task import Task
 from headstart.training.curve import CurveFile

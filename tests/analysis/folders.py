@@ -6,7 +6,7 @@ import json
 from functools import cache
 from pathlib import Path
 
-from headstart.pipeline.collect import collect
+from headstart.runs.collect import collect
 from headstart.tasks.example import Example
 from headstart.tasks.loading import open_task
 from headstart.tasks.scoring import Predicted, judge, prediction_line, signature

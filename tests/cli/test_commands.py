@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import headstart
-from headstart.spec.file import shipped_studies
+from headstart.study.file import shipped_studies
 from tests.toys import write_study
 
 SMALL = [option for split in ("train", "dev", "test", "gen") for option in ("--set", f"{split}_size=20")]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import headstart
-from headstart.spec.study import load_study
+from headstart.study.study import load_study
 
 ROOT = Path(__file__).parents[2]
 

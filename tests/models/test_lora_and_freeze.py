@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from headstart.infra.errors import InputError
 from headstart.infra.executors import Interrupted
-from headstart.spec.study import load_study
+from headstart.study.study import load_study
 from tests.toys import CPU, TOY, fit, kind_of, make, reloaded
 from tests.training.test_loop import trainer
 

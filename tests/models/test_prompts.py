@@ -11,7 +11,7 @@ import transformers as hf
 
 from headstart.infra.errors import InputError
 from headstart.models.pretrained.prompts import draw_demonstrations
-from headstart.spec.study import load_study
+from headstart.study.study import load_study
 from headstart.tasks.example import Example
 from tests.checkpoints import CHAT
 from tests.toys import CPU, TOY, fit, kind_of, make, reloaded, texts

@@ -11,7 +11,7 @@ from headstart.infra.errors import InputError
 from headstart.models.words.subwords import BPETokenizer
 from headstart.pretraining.files import CorpusFolder, TokenFile, corpus_key
 from headstart.pretraining.sentences import corpus_text, sentence_key
-from headstart.spec.corpus_tables import read_corpora
+from headstart.study.corpus_tables import read_corpora
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
 

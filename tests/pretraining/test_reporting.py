@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import headstart
-from headstart.pipeline.plan import plan
 from headstart.report.canvas import styles_for
 from headstart.report.figures import learning_curves
-from headstart.spec.study import load_study
+from headstart.runs.plan import plan
+from headstart.study.study import load_study
 from tests.pretraining.test_stage import PRETRAIN, SMALL, study_in
 
 TEXT = [f"Line {number} of the text." for number in range(30)]

@@ -21,7 +21,7 @@ from headstart.models.words.subwords import BPETokenizer
 from headstart.pretraining.files import TokenFile
 from headstart.pretraining.objective import SelfSupervised
 from headstart.pretraining.settings import PretrainSettings
-from headstart.spec.study import load_study
+from headstart.study.study import load_study
 from tests.toys import CPU, LSTM, TRANSFORMER, kind_of, outputs, write_study
 
 TASK = {"use": "question-en", "train_size": 16, "dev_size": 4, "test_size": 4, "gen_size": 4}
@@ -306,7 +306,7 @@ def test_continued_pretraining_and_a_decoder_are_fine_tuned(tmp_path, checkpoint
 # Each child runs the study until its nth rename or update, which is where files and weights change.
 KILLER = """
 import os, signal, sys
-import headstart, headstart.pipeline.run, headstart.pipeline.train, torch._dynamo
+import headstart, headstart.runs.run, headstart.runs.train, torch._dynamo
 from headstart.training.optimizer import Optimizer
 from headstart.tasks.builtin import builtin_task
 

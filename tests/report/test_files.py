@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import headstart
-from headstart.pipeline import score_cache
 from headstart.report import canvas
+from headstart.runs import score_cache
 from headstart.store.run_folder import RunFolder
 from tests.analysis.folders import Folder, curve_of, right_on
 

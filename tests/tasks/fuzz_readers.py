@@ -18,11 +18,11 @@ from itertools import count
 from pathlib import Path
 
 from headstart.analysis.alignment import read_predictions
+from headstart.files import read_examples, read_sources
 from headstart.infra.errors import InputError
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
-from headstart.tasks.files import read_examples, read_sources
-from tests.tasks.files.tables import random_table
+from tests.files.tables import random_table
 
 TABLE_PIECES = [
     *(bytes([byte]) for byte in b'\t,;|"\n\r {}[]:\\\0\xff\xc3\x1a#0'),

@@ -1,9 +1,9 @@
 from dataclasses import replace
 
+from headstart.files import find_splits, read_examples
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.checks import check_data
 from headstart.tasks.example import Example
-from headstart.tasks.files import find_splits, read_examples
 from headstart.tasks.task import Judgement, Task
 
 AMBIGUOUS = Example("a b", "b a", rivals={"linear": "b a"})

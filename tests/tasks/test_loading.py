@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from headstart.infra.errors import InputError
-from headstart.spec.task_tables import check_name, task_variants_of
+from headstart.study.task_tables import check_name, task_variants_of
 from headstart.tasks.example import Example
 from headstart.tasks.loading import load_splits, open_task, sample
 

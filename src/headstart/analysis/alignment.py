@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from headstart.files.columns import ONE_TEXT, TWO_TEXTS, Columns, Row, setting
+from headstart.files.examples import Examples, cell_text, language_code
+from headstart.files.faults import STRAY_CR, excerpt, fault
+from headstart.files.headers import filled
+from headstart.files.lines import Joined, clean
+from headstart.files.markers import read_marker, split_marker
+from headstart.files.predictions import prediction_rows
 from headstart.infra.errors import InputError
+from headstart.infra.text import tokens
 from headstart.tasks.example import Example
-from headstart.tasks.files.columns import ONE_TEXT, TWO_TEXTS, Columns, Row, setting
-from headstart.tasks.files.examples import Examples, cell_text, language_code
-from headstart.tasks.files.faults import STRAY_CR, excerpt, fault
-from headstart.tasks.files.headers import filled
-from headstart.tasks.files.lines import Joined, clean
-from headstart.tasks.files.markers import read_marker, split_marker
-from headstart.tasks.files.predictions import prediction_rows
-from headstart.tasks.text import tokens
 
 # In a gold file these name the target, but in a system's file they may name what it wrote.
 _OUTPUT_NAMES = ("output", "answer", "completion")

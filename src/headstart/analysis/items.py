@@ -11,10 +11,10 @@ from itertools import chain, zip_longest
 import numpy as np
 import pandas as pd
 
+from headstart.infra.text import tokens
 from headstart.tasks.example import Example
 from headstart.tasks.scoring import Predicted, Score, free_text, means
 from headstart.tasks.task import Judgement, Task, metric_name
-from headstart.tasks.text import tokens
 
 FORCED_CHOICE = ("forced_choice", "forced_choice_untrained", "forced_choice_no_source")
 MOST_SHOWN = 300

@@ -9,7 +9,7 @@ import typer
 from headstart.infra.errors import InputError
 
 if TYPE_CHECKING:
-    from headstart.pipeline.results import Results
+    from headstart.runs.results import Results
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A built-in task, or file.py:function.")]
 StudyOutput = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `run` wrote to.")]
@@ -43,7 +43,7 @@ def parse_columns(text: str | None) -> dict[str, str | int]:
 
 def overrides(texts: list[str] | None) -> dict[str, object]:
     """Turn the values of `--set` into settings by dotted key."""
-    from headstart.spec.file import parse_override
+    from headstart.study.file import parse_override
 
     return dict(map(parse_override, texts or ()))
 

@@ -10,7 +10,7 @@ import headstart
 from headstart.cli.options import Overrides, overrides, show_results
 
 if TYPE_CHECKING:
-    from headstart.pipeline.plan import PlannedRun
+    from headstart.runs.plan import PlannedRun
 
 
 def run(

@@ -13,7 +13,7 @@ def transform(
     rule: Annotated[str | None, typer.Option(help="A rival rule, such as move-first.")] = None,
 ) -> None:
     """Apply a task's rule to each sentence on standard input."""
-    from headstart.tasks.files import read_lines
+    from headstart.files import read_lines
 
     for output in headstart.transform(task, read_lines(None), rule=rule):
         print(output)

@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 
 from headstart.infra.errors import HeadstartError
+from headstart.infra.text import tokens
 from headstart.models.model import Model, OnProgress, no_progress
 from headstart.tasks.example import Example
 from headstart.tasks.scoring import TARGET
-from headstart.tasks.text import tokens
 
 LogProbs = dict[str, float]
 """The log-probability of the target, and of each rival's output by rule."""

@@ -1,1 +1,1 @@
-"""Pre-training on text: its settings, its corpora and its objectives. pipeline/pretrain.py runs it."""
+"""Pre-training on text: its settings, its corpora and its objectives. runs/pretrain.py runs it."""

@@ -13,12 +13,12 @@ from headstart.corpus.words import opens_with_auxiliary
 from headstart.infra.decoding import report_encoding
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import say
+from headstart.infra.text import APOSTROPHES
 from headstart.pretraining.settings import Corpus
 from headstart.tasks.example import Example
 from headstart.tasks.loading import open_task
 from headstart.tasks.syntax.splits import PATIENCE, RowKind
 from headstart.tasks.syntax.task import GrammarTask
-from headstart.tasks.text import APOSTROPHES
 
 _QUOTES = "\"'“”„«»"
 _GRAMMAR_SIZE = 100_000

@@ -10,9 +10,9 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Literal
 
+from headstart.infra.text import tokens
 from headstart.tasks.example import Example
 from headstart.tasks.task import Splits, Task
-from headstart.tasks.text import tokens
 
 Status = Literal["pass", "warn", "fail"]
 _Problem = tuple[Status, str]

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from headstart.files import find_splits, read_examples
+from headstart.files.columns import ROLES, Chosen
+from headstart.files.examples import Examples
+from headstart.files.faults import excerpt
 from headstart.infra import user_code
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.user_code import blaming
 from headstart.infra.validation import as_table, refuse_unknown
 from headstart.tasks.builtin import BUILTIN, PAIR_TASKS, builtin_task
 from headstart.tasks.example import Example
-from headstart.tasks.files import find_splits, read_examples
-from headstart.tasks.files.columns import ROLES, Chosen
-from headstart.tasks.files.examples import Examples
-from headstart.tasks.files.faults import excerpt
 from headstart.tasks.pairs import PAIR_ROLES, pair_columns
 from headstart.tasks.sampling import hold_out
 from headstart.tasks.sampling import sample as sample

@@ -7,9 +7,9 @@ the sentence that the model prefers, and is empty if it prefers neither.
 from collections.abc import Sequence
 from dataclasses import replace
 
+from headstart.files.columns import Chosen
 from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
-from headstart.tasks.files.columns import Chosen
 from headstart.tasks.task import Judgement, Task
 
 PAIR_ROLES = {"good": "target", "bad": "source"}

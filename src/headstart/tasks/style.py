@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from headstart.infra.text import APOSTROPHES, tokens
 from headstart.tasks.example import Example
-from headstart.tasks.text import APOSTROPHES, tokens
 
 _ATTACHED = re.compile(r"\S[.,?!;](?:\s|$)")
 _MARK = re.compile(r"([.,?!;])(?=\s|$)")

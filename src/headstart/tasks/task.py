@@ -7,8 +7,8 @@ from pydantic import Field
 
 from headstart.infra.errors import InputError
 from headstart.infra.settings import Settings
+from headstart.infra.text import NORMALISATION, tokens
 from headstart.tasks.example import Bracketing, Example
-from headstart.tasks.text import NORMALISATION, tokens
 
 Splits = Mapping[str, Sequence[Example]]
 

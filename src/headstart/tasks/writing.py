@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from headstart.files.faults import fault
 from headstart.infra.storage import replacing
 from headstart.tasks.example import Example
-from headstart.tasks.files.faults import fault
 
 # The paper's mixed-language files use mBART's codes.
 _LANGUAGE_CODES = {"en": "en_XX", "de": "de_DE"}

@@ -12,7 +12,7 @@ import headstart
 from headstart.evaluation.pairs import prefer
 from headstart.infra.errors import InputError
 from headstart.models.words.subwords import BPETokenizer
-from headstart.spec.study import load_study
+from headstart.study.study import load_study
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
 from headstart.tasks.loading import TaskSource, load_splits, read_split

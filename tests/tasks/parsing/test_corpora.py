@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from headstart.files import read_examples
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
-from headstart.tasks.files import read_examples
 from headstart.tasks.parsing import corpora
 from headstart.tasks.task import DataSettings
 from tests.tasks.parsing.loopback import serving

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from headstart.files import read_examples
 from headstart.infra.downloads import Remote, fetch
 from headstart.tasks.example import Example
-from headstart.tasks.files import read_examples
 from headstart.tasks.task import DataSettings, Splits, Task
 
 BASE_URL = "https://raw.githubusercontent.com/najoungkim/COGS/165a7b669eade971fa47bf568a2e51925360fed8/data"

@@ -1,7 +1,7 @@
 """SCAN (Lake and Baroni 2018): commands to sequences of actions, in three of its splits."""
 
+from headstart.files import read_examples
 from headstart.infra.downloads import Remote, fetch
-from headstart.tasks.files import read_examples
 from headstart.tasks.task import DataSettings, Splits, Task
 
 BASE_URL = "https://raw.githubusercontent.com/brendenlake/SCAN/c4b756cbc010d75c912f16c42c8f15dc6b7e6c8f"

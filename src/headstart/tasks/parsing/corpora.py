@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from headstart.files import read_examples
 from headstart.infra.downloads import Remote, fetch
 from headstart.tasks.example import Example
-from headstart.tasks.files import read_examples
 from headstart.tasks.parsing.forms import Reader, read_lambda, read_prolog
 from headstart.tasks.parsing.metrics import judge_form, notation_warnings
 from headstart.tasks.task import DataSettings, Judgement, Splits, Task

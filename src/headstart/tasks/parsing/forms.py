@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from headstart.tasks.text import DIRECTION_MARKS
+from headstart.infra.text import DIRECTION_MARKS
 
 NEGATION = "\\+"
 PUNCTUATION = frozenset({"(", ")", ",", ";", NEGATION})

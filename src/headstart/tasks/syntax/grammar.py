@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 
 from headstart.infra.errors import InputError
+from headstart.infra.text import tokens
 from headstart.tasks.syntax.grounding import ground
 from headstart.tasks.syntax.lexicon import read_lexicon
 from headstart.tasks.syntax.mistakes import check_depth, check_names, check_use
@@ -15,7 +16,6 @@ from headstart.tasks.syntax.parser import Parser
 from headstart.tasks.syntax.productions import read_grammar
 from headstart.tasks.syntax.sampler import Sampler
 from headstart.tasks.syntax.tree import MAX_WORDS, Tree
-from headstart.tasks.text import tokens
 
 GEN = Symbol("Gen")
 """The optional category from which generalisation sentences are drawn."""

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from headstart.infra.text import tokens
 from headstart.tasks.example import Example
 from headstart.tasks.syntax.grammar import uncapitalised
 from headstart.tasks.syntax.rules import Rules
 from headstart.tasks.syntax.tree import Tree
 from headstart.tasks.task import Judgement, metric_name
-from headstart.tasks.text import tokens
 
 Diagnosis = tuple[Mapping[str, float], str | None]
 """Further scores by name, and the name of the leading error or None."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from headstart.files import read_lines
 from headstart.infra.errors import InputError
-from headstart.tasks.files import read_lines
-from headstart.tasks.text import tokens
+from headstart.infra.text import tokens
 
 Features = tuple[tuple[str, str], ...]
 """Feature names and values, sorted by name. In a grammar, a value that starts with `?` is a variable."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from headstart.infra.errors import InputError, suggest
+from headstart.infra.text import tokens
 from headstart.tasks.example import Bracketing, Example
 from headstart.tasks.syntax.brackets import with_words
 from headstart.tasks.syntax.grammar import Grammar
@@ -15,7 +16,6 @@ from headstart.tasks.syntax.rules import Rule, Rules, Variants, call
 from headstart.tasks.syntax.splits import Design, draw_splits
 from headstart.tasks.syntax.tree import Tree
 from headstart.tasks.task import DataSettings, Judgement, Splits, Task, metric_name
-from headstart.tasks.text import tokens
 
 # Enough for every evaluation split of a full-size task, which is judged again at each checkpoint.
 CACHED_PARSES = 1 << 15

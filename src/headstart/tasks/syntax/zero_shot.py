@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 
 from headstart.infra.errors import InputError
+from headstart.infra.text import tokens
 from headstart.tasks.example import Example
 from headstart.tasks.syntax.grammar import uncapitalised
 from headstart.tasks.syntax.splits import Design, draw_splits
 from headstart.tasks.syntax.task import GrammarTask
 from headstart.tasks.syntax.tree import Tree
 from headstart.tasks.task import DataSettings, Judgement, Splits, Task
-from headstart.tasks.text import tokens
 
 
 class ZeroShotTask(Task):

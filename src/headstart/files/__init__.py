@@ -1,0 +1,12 @@
+"""The one reader of examples, sources and predictions.
+
+A file's bytes become text (`lines`), then rows of cells (`delimited`, `records`, `workbook`) whose
+columns have roles (`columns`, `headers`), then examples or predictions.
+"""
+
+from headstart.files.examples import read_examples, read_sources
+from headstart.files.folders import find_splits
+from headstart.files.lines import read_lines
+from headstart.files.markers import parse_source
+
+__all__ = ["find_splits", "parse_source", "read_examples", "read_lines", "read_sources"]

@@ -1,0 +1,50 @@
+"""The word that says which transformation is asked for."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from headstart.files.lines import clean
+from headstart.infra.errors import InputError, suggest
+from headstart.tasks.example import Example
+
+PAPER_MARKERS = ("decl", "quest", "passiv", "PAST", "PRESENT")
+
+
+def split_marker(source: str, markers: Sequence[str]) -> tuple[str, str]:
+    """Return clean text without its marker, and the marker: its last word, or a prefix such as `quest:`."""
+    if ":" in source:
+        prefix, _, rest = source.partition(":")
+        if rest and (marker := _spelt_as(prefix.rstrip(), markers)):
+            return rest.lstrip(), marker
+    # The case of a last word must match: "past" ends ordinary sentences.
+    rest, _, last = source.rpartition(" ")
+    if rest and last in markers:
+        return rest, markers[markers.index(last)]
+    return source, ""
+
+
+def has_marker(text: str, markers: Sequence[str] = PAPER_MARKERS) -> bool:
+    """Return whether the text begins or ends with one of the markers."""
+    return bool(split_marker(text.strip(), markers)[1])
+
+
+def read_marker(cell: str, markers: Sequence[str]) -> str:
+    """Return the marker in a column of its own, which must be one of the task's, if the task has any."""
+    marker = unicodedata.normalize("NFKC", clean(cell)).rstrip(".: ")
+    if known := _spelt_as(marker, markers or PAPER_MARKERS):
+        return known
+    if marker and markers:
+        raise InputError(f"the task has no marker {marker!r}. {suggest(marker, markers)}")
+    return marker
+
+
+def _spelt_as(word: str, markers: Sequence[str]) -> str:
+    if word in markers:
+        return word
+    return next((marker for marker in markers if marker.lower() == word.lower()), "")
+
+
+def parse_source(line: str, markers: Sequence[str]) -> Example:
+    """Return one typed line as an example with no target. The marker is empty if the line has none."""
+    source, marker = split_marker(clean(line), markers)
+    return Example(source, "", marker)

@@ -1,0 +1,98 @@
+"""Opening a finished run. Its folder alone never makes code run: a user's code must be named again."""
+
+from functools import cached_property
+from pathlib import Path
+
+from headstart.infra import user_code
+from headstart.infra.errors import InputError
+from headstart.infra.fingerprints import fingerprint
+from headstart.infra.progress import say
+from headstart.infra.validation import Table, validate
+from headstart.models.description import description_of
+from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
+from headstart.models.model import Model
+from headstart.runs.ensembles import load_ensemble
+from headstart.store.run_folder import RunFolder
+from headstart.tasks.builtin import PAIR_TASKS
+
+
+class FinishedRun:
+    """A finished run's folder, record and kind. The model is loaded on first use.
+
+    `code` is a user's kind or function: `file.py:name`, relative to the working directory, or the thing itself.
+    """
+
+    def __init__(self, path: str | Path, code: object = None) -> None:
+        self.folder = _find(Path(path))
+        self.record = self.folder.record()
+        self.code = user_code.resolve(str(code), Path.cwd()) if user_code.is_reference(code) else code
+        if self.record.data.judge in PAIR_TASKS:
+            raise InputError(
+                f"The run in {self.folder.path} only scored minimal pairs, and has no model of its own. "
+                "To score more pairs, add a task to its study."
+            )
+        if self.record.seeded and not self.folder.model.is_dir():
+            raise InputError(
+                f"The run in {self.folder.path} has no weights. Train it with keep_weights = true."
+            )
+        self.kind = self._open_kind().pinned_to(self.record.origins)
+
+    @cached_property
+    def model(self) -> Model:
+        """The model with its selected weights, in the precision that it was trained in."""
+        if not (self.kind.neural or self.record.members):
+            return self.kind.open()
+        from headstart.models.hardware import choose_device, set_precision
+
+        if self.record.members:
+            return load_ensemble(self.folder.model, choose_device())
+        with user_code.blaming(self.code):
+            model = self.kind.load(self.folder.model, choose_device())
+        set_precision(model.network, self.record.hardware.precision)
+        return model
+
+    def _open_kind(self) -> Kind:
+        settings = self._settings()
+        builtin = kind_class(settings["kind"]) if settings["kind"] in BUILTIN_KINDS else None
+        key = builtin.code_setting if builtin else "kind"
+        if key:
+            self._check_code(key)
+        elif self.code:
+            raise InputError(f"The run in {self.folder.path} uses no code of yours. Leave out --code.")
+        found = builtin or kind_class(self.code)
+        settings |= {key: self.code} if key and builtin else {}
+        return found(validate(found.Settings, settings, f"The model in {self.folder.path}"))
+
+    def _settings(self) -> Table:
+        """Return the model's settings, with the absolute paths that its own folder holds."""
+        if not self.record.seeded:
+            return dict(self.record.settings.model)
+        with description_of(self.folder.model) as saved:
+            return dict(saved["settings"])
+
+    def _check_code(self, key: str) -> None:
+        named = self.record.settings.model.get(key)
+        if not self.code or (isinstance(self.code, str) and not user_code.is_reference(self.code)):
+            raise InputError(
+                f"The run in {self.folder.path} has {key} = {named!r}, and opening a folder never runs code. "
+                "If you trust that code, name it again with --code FILE.py:NAME, or code= in Python."
+            )
+        if isinstance(self.code, str):
+            user_code.load(self.code)
+        if fingerprint(self.code) != self.record.origins.get(key):
+            say(
+                f"warning: this is not the code that the run was made with, which was {named!r} as it stood then."
+            )
+
+
+def _find(path: Path) -> RunFolder:
+    found = (
+        [path] if (path / "run.json").exists() else sorted(each.parent for each in path.glob("**/run.json"))
+    )
+    if len(found) != 1:
+        example = found[0] if found else "OUT/runs/TASK/MODEL/seed-0"
+        raise InputError(f"{path} holds {len(found)} runs. Name the folder of one, such as {example}.")
+    folder = RunFolder(found[0])
+    if not folder.result():
+        raise InputError(f"The run in {folder.path} is not finished. Run its study again to continue it.")
+    return folder

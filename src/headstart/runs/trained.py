@@ -1,0 +1,167 @@
+"""Using a finished run's model, wherever its folder now is: `predict`, `evaluate` and `export`."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from headstart.evaluation.pairs import prefer
+from headstart.evaluation.predictions import with_trees
+from headstart.files import parse_source
+from headstart.infra.errors import InputError, suggest
+from headstart.infra.progress import progress, say
+from headstart.infra.text import tokens
+from headstart.infra.user_code import blaming
+from headstart.runs.collect import recorded_task
+from headstart.runs.finished import FinishedRun
+from headstart.tasks.example import Example
+from headstart.tasks.loading import locate, open_task, read_split
+from headstart.tasks.style import in_style
+from headstart.tasks.task import Task
+
+
+class Predictor:
+    """A finished run's model, which gives each row the marker and the language that it was trained with."""
+
+    def __init__(self, run: str | Path, marker: str | None = None, code: object = None) -> None:
+        self._run = FinishedRun(run, code)
+        self._data = self._run.record.data
+        self.task, self.markers = recorded_task(self._data), self._data.markers
+        if marker and marker not in self.markers:
+            fix = suggest(marker, self.markers) if self.markers else "Leave out --marker."
+            raise InputError(f"This model knows no marker {marker!r}. {fix}")
+        asking = [each for each in self.markers if each not in self._data.copy_markers] or self.markers
+        self._marker = marker or (asking[0] if len(asking) == 1 else "")
+
+    def __call__(self, sources: Sequence[str | Example]) -> list[str]:
+        """Return the output for each source, which may be written as people type it."""
+        if self._run.kind.reads_target:
+            raise InputError(
+                f"This model {self._run.kind.caveat}, so it cannot answer a source alone. "
+                "Give sources and targets to `headstart evaluate`."
+            )
+        typed = [each if isinstance(each, Example) else parse_source(each, self.markers) for each in sources]
+        styled = [
+            Example(in_style(each.source, self._data.style), "", each.marker, each.language)
+            for each in typed
+            if each.source
+        ]
+        texts = iter(self.outputs(styled) if styled else [])
+        return [next(texts) if each.source else "" for each in typed]
+
+    def outputs(self, examples: Sequence[Example], task: Task | None = None) -> list[str]:
+        """Return the output for each example as it stands. `task` supplies trees to a model that needs them."""
+        if task and task.minimal_pairs:
+            self._run.kind.require_sentence_scores()
+            with progress("score", len(examples)) as done:
+                return [each.text for each in prefer(self._run.model, examples, done)]
+        examples = [self._complete(each) for each in examples]
+        if self._run.kind.needs_trees:
+            examples = with_trees(task or Task(), examples)
+        model = self._run.model.with_room_for(examples)
+        if unknown := model.unknown_words(examples):
+            say(
+                f"warning: the model has never seen {', '.join(map(repr, unknown[:10]))}, and reads each as <unk>."
+            )
+        with progress("predict", len(examples)) as done, blaming(self._run.code):
+            outputs = model.generate(examples, done=done)
+        if cut := sum(bool(output.truncated) for output in outputs):
+            say(f"warning: {cut} of the outputs reached the length limit.")
+        return [output.text for output in outputs]
+
+    @property
+    def name(self) -> str:
+        """The model's name in a table of scores, with what every table must say of it."""
+        record = self._run.record
+        return f"{record.model} ({record.caveat})" if record.caveat else record.model
+
+    def _complete(self, example: Example) -> Example:
+        copied = self._data.copy_markers[:1] if tokens(example.source) == tokens(example.target) else []
+        marker = example.marker or next(iter(copied), self._marker)
+        if self.markers and marker not in self.markers:
+            raise InputError(
+                f"{example.source!r} needs one of the markers {', '.join(self.markers)}. "
+                f"Begin it with '{self.markers[0]}: ', or pass --marker."
+            )
+        languages = self._data.languages
+        language = example.language or (languages[0] if len(languages) == 1 else "")
+        if self.task and languages and not language:
+            with suppress(InputError):  # outside the grammar, a sentence's language stays unknown
+                language = self.task.annotate(Example(example.source, "", marker)).language
+        return dataclasses.replace(example, marker=marker, language=language)
+
+
+def predict(
+    run: str | Path, sources: Iterable[str | Example], *, marker: str | None = None, code: object = None
+) -> list[str]:
+    """Return the output of a finished run's model for each source.
+
+    Args:
+        run: The run's folder.
+        sources: A source may carry its marker, as in `quest: the yak has eaten .`.
+        marker: For sources without one. By default, the task's transformation.
+        code: For a run of your own kind or function: its `file.py:name`, or the class or function itself.
+    """
+    return Predictor(run, marker, code)([sources] if isinstance(sources, str) else list(sources))
+
+
+def evaluate(
+    run: str | Path,
+    file: str | Path | Sequence[Example],
+    *,
+    task: str | Task | None = None,
+    marker: str | None = None,
+    code: object = None,
+    columns: Mapping[str, str | int] | None = None,
+    encoding: str | None = None,
+) -> dict[str, Any]:
+    """Score a finished run's model on new rows, and return what `score` returns. Nothing is written.
+
+    Args:
+        run: The run's folder.
+        file: The rows, in any form that a study reads, or a list of examples.
+        task: The task whose metrics apply. By default the run's own, if that is built in.
+        marker: For rows without one. By default, the task's transformation.
+        code: For a run of your own kind or function: its `file.py:name`, or the class or function itself.
+        columns: Role -> a column's name, or its number from 1.
+        encoding: Of the file. It is detected if left out.
+    """
+    from headstart.analysis.systems import score_outputs
+
+    predictor = Predictor(run, marker, code)
+
+    def read(judge: Task) -> Sequence[Example]:
+        if isinstance(file, str | Path):
+            return read_split(judge, Path(file), columns=columns, encoding=encoding)
+        if not file or not all(isinstance(row, Example) for row in file):
+            raise InputError("evaluate needs a file, or a list of one or more headstart.Example.")
+        return [judge.annotate(row) for row in file]
+
+    plain = Task()
+    plain.markers = tuple(predictor.markers)
+    chosen = (
+        open_task(locate(task, Path.cwd()).use) if isinstance(task, str) else task or predictor.task or plain
+    )
+    if chosen is plain:
+        say("Only exact matches are counted. Add --task for the metrics of your own task.")
+    elif type(chosen) is Task:
+        chosen = plain
+    try:
+        examples = read(chosen)
+    except InputError as error:
+        if task or chosen is plain:
+            raise
+        examples = read(plain)
+        say(f"warning: only exact matches are counted, because these are not rows of {chosen.name}: {error}")
+        chosen = plain
+    return score_outputs(chosen, examples, {predictor.name: predictor.outputs(examples, chosen)})
+
+
+def export(run: str | Path, out: str | Path) -> Path:
+    """Write a fine-tuned Hugging Face model as a folder that plain transformers loads. Its README says how."""
+    finished, out = FinishedRun(run), Path(out)
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists and is not an empty folder. Name another.")
+    finished.kind.export(finished.folder.model, out, finished.record.data.languages)
+    return out

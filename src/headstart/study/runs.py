@@ -1,0 +1,88 @@
+"""A study after it has been read: one `RunSpec` for each task, model and seed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from headstart.infra.executors import SlurmSettings
+from headstart.infra.validation import Table
+from headstart.models.kinds import Kind, kind_class
+from headstart.pretraining.settings import PretrainSpec
+from headstart.study.factors import Factors
+from headstart.tasks.loading import TaskSource
+from headstart.training.settings import TrainSettings
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """One model's kind and settings, in a form that can be sent to another process.
+
+    Attributes:
+        kind: A built-in's name, `file.py:Name` with an absolute path, or a class.
+        settings: With absolute paths.
+        written: With all defaults, and with paths as the study has them, so that a study may move.
+        controls: By role, the `written` settings of the models that it is compared with.
+        code: By setting, the user's code that it runs: a reference, a function or a class.
+        pretrain: The pre-training that it starts from, if any.
+        init: The folder of the finished run that it starts from, if any.
+    """
+
+    kind: object
+    settings: Table
+    written: Table
+    controls: dict[str, Table]
+    code: dict[str, object]
+    pretrain: PretrainSpec | None = None
+    init: Path | None = None
+
+    def open(self) -> Kind:
+        """Return the kind with these settings. For a user's kind, this runs its file."""
+        found = kind_class(self.kind)
+        return found(found.Settings.model_validate(self.settings))
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """One run. `task` and `model` are names, with any swept values added.
+
+    `seeded` is False if no seed could change its result, so that it runs once. An ensemble's `members` name the
+    models whose runs it uses, on the same task and with the same seed.
+    """
+
+    task: str
+    model: str
+    seed: int
+    factors: Factors
+    source: TaskSource
+    model_spec: ModelSpec
+    train: TrainSettings
+    seeded: bool = True
+    members: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        """Its task, model and seed."""
+        return self.task, self.model, self.seed
+
+    @property
+    def label(self) -> str:
+        """Its name in messages, which is also the path of its folder."""
+        return f"{self.task}/{self.model}/seed-{self.seed}"
+
+
+@dataclass(frozen=True)
+class Study:
+    """The runs of a study, and what its report needs. `published` is task -> model -> `split metric` -> score."""
+
+    name: str
+    runs: Sequence[RunSpec]
+    baseline: str | dict[str, str] | None
+    slurm: SlurmSettings
+    published: dict[str, dict[str, dict[str, float]]]
+
+    def by_task(self) -> dict[str, list[RunSpec]]:
+        """Return the runs of each task, in order."""
+        groups: dict[str, list[RunSpec]] = {}
+        for run in self.runs:
+            groups.setdefault(run.task, []).append(run)
+        return groups

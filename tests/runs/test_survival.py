@@ -1,0 +1,94 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import headstart
+from tests.runs.soak import every_kind, exit_status, soak, start
+from tests.slurm_support import slurm, wait_until  # noqa: F401
+from tests.toys import LSTM, TRANSFORMER, outputs, write_study
+
+
+@pytest.fixture(scope="module")
+def kinds(tiny):
+    return every_kind(tiny("t5")["checkpoint"], tiny("gpt2")["checkpoint"])
+
+
+@pytest.mark.parametrize("kind", ["lstm", "gru", "transformer", "t5", "twin", "gpt2"])
+def test_a_killed_run_resumes_bit_for_bit(tmp_path, kinds, kind):
+    model = {
+        key: value
+        for key, value in (kinds.get(kinds[kind].get("like"), {}) | kinds[kind]).items()
+        if key != "like"
+    }
+    study = write_study(tmp_path, models={"m": model}, train={"max_steps": 10, "eval_every": 2})
+    # An epoch has three steps, so the checkpoints are one in mid-epoch and one at an epoch's end.
+    for step in (5, 7):
+        assert exit_status(start(study, tmp_path / "broken", at_step=step)) == -signal.SIGKILL
+        assert headstart.status(tmp_path / "broken")[0].state == "interrupted"
+    # It would be killed again if it began anew.
+    assert exit_status(start(study, tmp_path / "broken", at_step=5)) == 0
+    headstart.run(study, tmp_path / "unbroken")
+    assert outputs(tmp_path / "broken") == outputs(tmp_path / "unbroken")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_request_saves_the_very_step(tmp_path, number):
+    study = write_study(tmp_path, seeds=[0, 1])
+    assert exit_status(start(study, tmp_path / "broken", at_step=4, number=number)) == 130
+    assert [(run.state, run.step) for run in headstart.status(tmp_path / "broken")] == [
+        ("interrupted", 5),
+        ("pending", 0),
+    ]
+    assert "seed 1: pending" in str(headstart.rebuild_report(tmp_path / "broken"))
+    for name in ("broken", "unbroken"):
+        headstart.run(study, tmp_path / name)
+    assert outputs(tmp_path / "broken") == outputs(tmp_path / "unbroken")
+
+
+def test_kills_at_random_moments_lose_nothing(tmp_path):
+    study = write_study(tmp_path, seeds=[0, 1], models={"m": LSTM, "n": TRANSFORMER})
+    assert soak(study, tmp_path, kills=5, seed=0) >= 1
+
+
+@pytest.fixture(scope="module")
+def serial(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("serial")
+    study = write_study(
+        folder, seeds=[0, 1], train={"max_steps": 800, "eval_every": 100}, slurm={"partition": "test"}
+    )
+    headstart.run(study, folder / "out")
+    return study, outputs(folder / "out")
+
+
+def test_parallel_jobs_give_the_same(tmp_path, serial):
+    study, expected = serial
+    headstart.run(study, tmp_path, jobs=2)
+    assert outputs(tmp_path) == expected
+
+
+def test_two_processes_share_the_runs(tmp_path, serial):
+    study, expected = serial
+    first = start(study, tmp_path, at_step=200, number=signal.SIGSTOP)
+    wait_until(lambda: (tmp_path / "runs/q/m/seed-0/curve.csv").exists())
+    second = start(study, tmp_path)
+    try:
+        wait_until(lambda: [run.state for run in headstart.status(tmp_path)] == ["running", "finished"])
+    finally:
+        first.kill()  # its claim dies with it, and the second, which was waiting, takes over
+    assert exit_status(second) == 0
+    assert outputs(tmp_path) == expected
+
+
+def test_slurm_gives_the_same_after_a_requeue(tmp_path, serial, slurm):  # noqa: F811
+    study, expected = serial
+    command = [sys.executable, "-m", "headstart", "run", study, "--out", tmp_path, "--slurm"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        curve = tmp_path / "runs/q/m/seed-0/curve.csv"
+        wait_until(lambda: curve.exists() and "\n100," in curve.read_text())
+        slurm.warn(next(job for job in slurm.jobs() if job.endswith("_0")))
+        wait_until(lambda: headstart.status(tmp_path)[0].state == "interrupted")
+        assert 100 <= headstart.status(tmp_path)[0].step < 800
+    assert process.returncode == 0
+    assert outputs(tmp_path) == expected

@@ -1,0 +1,91 @@
+import math
+import tomllib
+
+import huggingface_hub
+import pytest
+
+import headstart
+from headstart.study.file import shipped_studies
+from headstart.study.study import load_study
+
+STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
+
+
+@pytest.mark.parametrize(
+    ("name", "runs"),
+    [
+        ("quick", 4),
+        ("data-efficiency", 24),
+        ("german-t5-small", 4),
+        ("koch-2018-cpu", 28),
+        ("parsing-best", 3),
+        ("parsing-pretrained", 45),
+        ("blimp-small", 3),
+        ("cogs-small", 3),
+        ("scan-simple-small", 3),
+        ("scan-length-small", 3),
+        ("scan-jump-small", 3),
+        ("mueller-2022-cpu", 52),
+        ("mueller-2022-small", 32),
+        ("mueller-2022", 92),
+        ("mueller-2022-random", 12),
+        ("mueller-2022-zero-shot", 4),
+        ("koch-2018", 54),
+        ("koch-2018-no-glove", 29),
+        ("what-in-pre-training", 30),
+        ("grokking", 6),
+    ],
+)
+def test_a_dry_run_needs_no_network_and_writes_nothing(tmp_path, cli, monkeypatch, name, runs):
+    def offline(*arguments, **options):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", offline)
+    status, printed, _ = cli("run", name, "--out", tmp_path / "out", "--dry-run")
+    assert (status, printed.count(" pending ")) == (0, runs)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["mueller-2022", "mueller-2022-random", "mueller-2022-zero-shot"])
+def test_the_papers_studies_run_with_tiny_models(tmp_path, tiny, name):
+    study = tomllib.loads(shipped_studies()[name].read_text(encoding="utf-8"))
+    overrides = {"seeds": [0], "train.max_steps": 1, "train.keep_weights": False}
+    for task in study["tasks"]:
+        overrides |= {f"tasks.{task}.{split}_size": 4 for split in ("train", "dev", "test", "gen")}
+    for model in study["models"]:
+        overrides[f"models.{model}.max_output_tokens"] = 3
+        if family := STAND_INS.get(model.removesuffix("-random")):
+            overrides[f"models.{model}.checkpoint"] = tiny(family)["checkpoint"]
+    results = headstart.run(name, tmp_path, overrides=overrides)
+    assert {run.model for run in results.runs} == set(study["models"])
+    assert {(run.state, run.value("gen", "forced_choice") is not None) for run in results.runs} == {
+        ("finished", True)
+    }
+
+
+def test_kochs_study_without_glove_differs_in_nothing_else():
+    whole, part = load_study("koch-2018"), load_study("koch-2018-no-glove")
+    runs = {run.key: run for run in whole.runs}
+    for run in part.runs:
+        assert (run.source, run.train) == (runs[run.key].source, runs[run.key].train)
+        assert run.model_spec.written == runs[run.key].model_spec.written | {"glove": None}
+        assert part.published[run.task][run.model] == whole.published[run.task][run.model]
+
+
+def test_the_small_study_has_the_papers_recipes():
+    def recipe(run):
+        return run.train.model_dump(exclude={"curve_rows", "curve_splits", "forced_choice"})
+
+    paper = {(run.task, run.model): run for run in load_study("mueller-2022").runs}
+    small = {(run.task, run.model): run for run in load_study("mueller-2022-small").runs}
+    baselines = paper.keys() & small.keys()
+    assert len(baselines) == 8
+    for key in baselines:
+        assert recipe(small[key]) == recipe(paper[key])
+        assert small[key].model_spec.written == paper[key].model_spec.written
+
+    ten_epochs = 10 * math.ceil(100_000 / 128)
+    stopped = {"epochs": None, "schedule_steps": ten_epochs, "max_steps": 500, "select_by": "last"}
+    for ours, theirs in ("t5-small", "t5"), ("bart-base", "bart"):
+        expected = recipe(paper["question-en", theirs]) | stopped | {"eval_every": 100}
+        assert recipe(small["question-en", ours]) == expected
