@@ -1,14 +1,11 @@
 """Marks that have no peer: whole commands, timed from outside."""
 
-import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-import tomllib
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import headstart
@@ -17,7 +14,6 @@ from benchmarks.race import race
 from headstart.runs.continuing import settings_record
 from headstart.store.folder import StudyFolder
 from headstart.store.records import StudyRecord
-from headstart.study.file import shipped_studies
 from headstart.study.study import load_study
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
@@ -28,7 +24,6 @@ import atexit, sys
 from benchmarks.race import peak_mib
 atexit.register(lambda: print(round(peak_mib())))
 """
-FIRST_RELEASE = "001c92f"
 COMMAND = "from headstart.cli import main; main()"
 READ = "from pathlib import Path; from headstart.files import read_examples; read_examples(Path(sys.argv[1]))"
 
@@ -181,46 +176,6 @@ def quick(rounds):
         return [command("quick", "run", "quick", "--out", scratch)]
 
 
-def release(rounds):
-    """Whole runs against version 0.1, which git supplies. The two go side by side, on one thread each."""
-    cases = {
-        "Koch's baseline on GEO, on his schedule": ("koch-2018", "geo", {}),
-        "The paper's LSTM, 5,000 steps of 5 rows": (
-            "mueller-2022",
-            "question-en",
-            {"epochs": None, "min_steps": None, "max_steps": 5000},
-        ),
-    }
-    lines = []
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
-        subprocess.run(["git", "archive", "-o", f"{scratch}/old.zip", f"{FIRST_RELEASE}:src"], check=True)
-        shutil.unpack_archive(f"{scratch}/old.zip", f"{scratch}/old")
-        codes = {"now": COMMAND, "0.1": f"sys.path.insert(0, {scratch + '/old'!r}); {COMMAND}"}
-        for label, case in cases.items():
-            text = _lstm_study(*case)
-            running = [
-                pool.submit(command, f"{label}; {name}", "run", *study(scratch, text), code=code)
-                for name, code in codes.items()
-            ]
-            now, old = (each.result() for each in running)
-            lines += [now, old | {"ratio": old["seconds"] / now["seconds"]}]
-    return lines
-
-
-def _lstm_study(name, task, changes):
-    """Return a study file with one seed of a shipped study's `lstm` on one task."""
-    shipped = tomllib.loads(shipped_studies()[name].read_text())
-    model, table = shipped["models"]["lstm"], shipped["tasks"][task]
-    train = shipped["train"] | table.pop("training", {}) | model.pop("train", {}) | changes | {"threads": 1}
-    tables = {"tasks.t": table, "models.m": model | {"seeds": [0]}, "train": train}
-    return "".join(
-        f"{name}.{key} = {json.dumps(value)}\n"
-        for name, table in tables.items()
-        for key, value in table.items()
-        if value is not None
-    )
-
-
 BENCHMARKS = {
     "scaling": scaling,
     "jobs": jobs,
@@ -228,5 +183,4 @@ BENCHMARKS = {
     "report": report,
     "features": features,
     "quick": quick,
-    "release": release,
 }

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import headstart
-from tests.promises.release import predictions, table
+from tests.promises.outputs import predictions, table
 
 
 def copy_of(name, tmp_path):

@@ -4,12 +4,14 @@ from headstart.corpus.estimate import Assumptions, Estimate, Interval, estimate_
 from headstart.corpus.scan import SearchSettings
 from headstart.corpus.search import search_corpus
 from headstart.corpus.summary import Summary
+from headstart.infra.executors import SlurmSettings
 
 __all__ = [
     "Assumptions",
     "Estimate",
     "Interval",
     "SearchSettings",
+    "SlurmSettings",
     "Summary",
     "estimate_examples",
     "search_corpus",
