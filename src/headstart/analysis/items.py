@@ -11,6 +11,7 @@ from itertools import chain, zip_longest
 import numpy as np
 import pandas as pd
 
+from headstart.analysis.trivial import trivial_scores
 from headstart.infra.text import tokens
 from headstart.tasks.example import Example
 from headstart.tasks.scoring import Predicted, Score, free_text, means
@@ -22,6 +23,7 @@ MOST_SHOWN = 300
 # The columns of an item table that are no metric.
 TAGS = "@tags"  # a JSON list
 LANGUAGE = "@language"
+CLUSTER = "@cluster"  # shared by rows that are not independent, and empty for a row that is
 COPY = "@copy"  # whether the target is the source
 REPEAT = "@repeat"  # whether an earlier row has the same source
 OUTPUT = "@output "  # and a rule's name: a number that rules with the same output share, or -1 for no output
@@ -88,6 +90,8 @@ def score_split(split: str, judged: Sequence[tuple[Predicted, Judgement]], scori
     tags = {each: json.dumps(each) for each in {example.tags for example in examples}}
     columns[TAGS] = pd.Categorical([tags[example.tags] for example in examples])
     columns[LANGUAGE] = pd.Categorical([example.language for example in examples])
+    columns[CLUSTER] = pd.Categorical(list(map((scoring.task or Task()).cluster, examples)))
+    columns |= trivial_scores(judged)
     columns[COPY] = np.array([row.copy for row in rows])
     columns[REPEAT] = pd.Series([(each.source, each.marker) for each in examples]).duplicated().to_numpy()
     if rivals := [name for name in dict.fromkeys([*scoring.rivals, *stored]) if name != scoring.rule]:

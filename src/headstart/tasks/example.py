@@ -20,6 +20,7 @@ class Example:
         tags: Labels by which scores are split, such as `rc-on-subject`.
         rivals: The output of each rival rule by its name, such as `move-first`.
         trees: Of the source and the target. Only a model that reads trees is given them.
+        cluster: Shared by rows that are not independent, such as one item in several conditions.
     """
 
     source: str
@@ -29,3 +30,4 @@ class Example:
     tags: tuple[str, ...] = ()
     rivals: Mapping[str, str] = field(default_factory=dict, hash=False)
     trees: tuple[Bracketing, Bracketing] | None = field(default=None, compare=False, repr=False)
+    cluster: str = ""

@@ -29,12 +29,13 @@ _STRAIGHT = str.maketrans("‘’", "''")
 
 def pair_columns(chosen: Chosen) -> Chosen:
     """Return the reader's roles for a file of pairs. `source` and `target` are refused, as they are easily swapped."""
-    if other := chosen.keys() - PAIR_ROLES.keys():
+    if other := chosen.keys() - {*PAIR_ROLES, "cluster"}:
         raise InputError(
             f"Minimal pairs have no {min(other)} column. Name their sentences as in "
             'columns = { good = "NAME", bad = "NAME" } (--columns good=NAME,bad=NAME).'
         )
-    return {role: chosen.get(key, f"sentence_{key}") for key, role in PAIR_ROLES.items()}
+    named = {"good": "sentence_good", "bad": "sentence_bad", **chosen}
+    return {PAIR_ROLES.get(key, key): column for key, column in named.items()}
 
 
 class MinimalPairs(Task):
@@ -66,6 +67,10 @@ class MinimalPairs(Task):
         # The reader straightens only those inside a word, which would set `boy's` against `boys’`.
         source, target = (text.translate(_STRAIGHT) for text in (example.source, example.target))
         return replace(example, source=source, target=target, tags=tuple(kept))
+
+    def cluster(self, example: Example) -> str:
+        """Return the declared cluster, or else the paradigm: its pairs come from one template."""
+        return example.cluster or next((tag for tag in example.tags if tag.startswith("paradigm=")), "")
 
     def warnings(self, examples: Sequence[Example]) -> list[str]:
         """Warn of a linguist's judgement marks, which the model would read."""

@@ -100,13 +100,13 @@ def example_record(example: Example) -> dict[str, Any]:
         "language": example.language,
         "tags": list(example.tags),
         "rivals": dict(sorted(example.rivals.items())),
-    }
+    } | ({"cluster": example.cluster} if example.cluster else {})
 
 
 def example_from(record: Mapping[str, Any]) -> Example:
     """Return the example that `example_record` stored."""
     texts = record["source"], record["target"], record["marker"], record["language"]
-    return Example(*texts, tuple(record["tags"]), record["rivals"])
+    return Example(*texts, tuple(record["tags"]), record["rivals"], cluster=record.get("cluster", ""))
 
 
 def prediction_line(predicted: Predicted, judgement: Judgement) -> str:

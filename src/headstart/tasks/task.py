@@ -83,6 +83,10 @@ class Task:
         """Add the tags that depend on the final training rows, such as `seen`."""
         return splits
 
+    def cluster(self, example: Example) -> str:
+        """Return the name of the group of rows with which a row is resampled, or nothing if it stands alone."""
+        return example.cluster
+
     def transform(self, sentence: str, rule: str | None = None) -> str:
         """Apply the correct rule, or the named rival, to a sentence."""
         raise InputError(

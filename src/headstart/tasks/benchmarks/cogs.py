@@ -62,3 +62,8 @@ class Cogs(Task):
         # A file with a header gives tags such as `type=pp_recursion`.
         kinds = (_KIND_OF.get(tag.rpartition("=")[2]) for tag in example.tags)
         return replace(example, tags=tuple(dict.fromkeys((*example.tags, *filter(None, kinds)))))
+
+    def cluster(self, example: Example) -> str:
+        """Return the declared cluster, or else the case: a model tends to solve all of its rows or none."""
+        names = (tag.rpartition("=")[2] for tag in example.tags)
+        return example.cluster or next(filter(_KIND_OF.__contains__, names), "")
