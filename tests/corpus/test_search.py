@@ -159,3 +159,12 @@ def test_parsing_does_not_load_torch():
         "parsing.subject_relatives(['It is.']); assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("damage", [lambda text: "", lambda text: text.replace("true", "null")])
+def test_damaged_pairs_of_a_part_are_searched_for_again(tmp_path, files, damage):
+    search_corpus(files, out := tmp_path / "out")
+    expected, part = outputs(out), min(out.glob("parts/*.pairs.jsonl"))
+    part.write_text(damage(part.read_text()))
+    search_corpus(files, out)
+    assert outputs(out) == expected

@@ -103,3 +103,18 @@ def test_a_figure_is_drawn_again_only_when_it_would_differ(tmp_path, monkeypatch
     (tmp_path / "figures/q.curves.pdf").write_text("damaged")
     assert report(0.5) == (2, first)
     assert report(0.6)[1] != first
+
+
+def test_an_edited_file_is_never_lost_and_the_current_version_is_beside_it(folder, tmp_path):
+    headstart.rebuild_report(tmp_path)
+    table, sheet = tmp_path / "tables/q.scores.tex", tmp_path / "results.csv"
+    written = table.read_text(), sheet.read_text()
+    for path in (table, sheet):
+        path.write_text("edited")
+    for _ in range(2):
+        headstart.rebuild_report(tmp_path)
+        assert (table.with_suffix(".new.tex").read_text(), sheet.read_text()) == written
+        assert [path.read_text() for path in (table, *tmp_path.glob("results.edited-*"))] == ["edited"] * 2
+    table.unlink()
+    headstart.rebuild_report(tmp_path)
+    assert (table.read_text(), table.with_suffix(".new.tex").exists()) == (written[0], False)

@@ -4,6 +4,7 @@ import torch
 from headstart.evaluation.progress import Monitor
 from headstart.infra.errors import HeadstartError
 from headstart.models.hardware import tuned
+from headstart.models.weights import read_tensors, write_tensors
 from headstart.tasks.example import Example
 from headstart.tasks.task import Judgement, Task
 from headstart.training.curve import CurveFile
@@ -153,3 +154,10 @@ def test_the_time_estimate_mentions_early_stopping(tmp_path, capsys, monkeypatch
     trainer(tmp_path, make(LSTM), [0.5], patience=patience).train()
     (estimate,) = (line for line in capsys.readouterr().err.splitlines() if line.startswith("run: 1 of 2"))
     assert estimate.endswith(ending)
+
+
+def test_the_same_weights_are_saved_as_the_same_bytes(tmp_path):
+    for at in range(12):
+        write_tensors(tmp_path / str(at), {"größe": torch.ones(3), "b": torch.zeros(2)}, {"step": "é"})
+    assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
+    assert read_tensors(tmp_path / "0")[1] == {"step": "é"}

@@ -39,6 +39,7 @@ class FileResult(BaseModel):
     counts: Counts
     first_broken_line: int | None
     cut: str | None
+    pairs_sha256: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Part:
         return self.result_file.with_suffix(".pairs.jsonl")
 
     def saved(self) -> FileResult | None:
-        """Return the finished result, if there is one. One for other content or settings is refused."""
+        """Return the finished result, if it is whole. One for other content or settings is refused."""
         if not (self.result_file.exists() and self.pairs_file.exists()):
             return None
         result = read_result(self.result_file, self.method)
@@ -72,7 +73,10 @@ class Part:
                 f"{self.source} has changed since it was searched. "
                 f"Delete {self.result_file} to search it again, or choose another output folder."
             )
-        return result
+        counts, pairs = result.counts, self.pairs_file.read_bytes()
+        listed = counts.candidate_pairs + counts.equivalent_pairs - counts.equivalent_candidates
+        same = result.pairs_sha256 in (None, hashlib.sha256(pairs).hexdigest())
+        return result if same and pairs.count(b"\n") == listed else None
 
 
 def read_result(path: Path, method: Method) -> FileResult:
@@ -117,5 +121,6 @@ def search_part(part: Part) -> None:
         counts=counts,
         first_broken_line=file.first_broken_line,
         cut=file.cut,
+        pairs_sha256=file_sha256(part.pairs_file),
     )
     write_text(part.result_file, result.model_dump_json(indent=2) + "\n")  # last, as it marks the part done

@@ -36,6 +36,16 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], state: object = Non
             raise OSError(
                 errno.ENOSPC if "No space" in str(error) else errno.EIO, str(error), str(path)
             ) from error
+        _sort_metadata(temporary)
+
+
+def _sort_metadata(path: Path) -> None:
+    """safetensors writes its metadata in a random order, which would give equal weights different hashes."""
+    with path.open("rb+") as file:
+        header = json.loads(file.read(size := int.from_bytes(file.read(8), "little")))
+        header["__metadata__"] = dict(sorted(header["__metadata__"].items()))
+        file.seek(8)
+        file.write(json.dumps(header, separators=(",", ":"), ensure_ascii=False).encode().ljust(size))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:

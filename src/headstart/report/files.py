@@ -2,19 +2,22 @@
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from headstart.analysis.conclusions import Conclusions
-from headstart.infra.storage import replacing
+from headstart.infra.storage import replacing, write_json
 from headstart.report.browser import ShownRows
 from headstart.report.contents import Contents
 from headstart.report.page import page
-from headstart.report.spreadsheets import PAGE, SHEETS, spreadsheet
+from headstart.report.spreadsheets import FILES, PAGE, SHEETS, spreadsheet
 
 _MANIFEST = ".report-files.json"
+_EDITED_BY_HAND = (".tex", ".md", ".svg")
+_log = logging.getLogger(__name__)
 _FIRST_RELEASE = re.compile(
     r"tables/(.+)\.(verdicts|scores|comparisons|seeds|head-start|errors-.+|tags-.+)\.(tex|md)"
     r"|figures/(.+)\.(curves|checkpoints|layers|efficiency)\.(svg|pdf)"
@@ -23,37 +26,50 @@ _FIRST_RELEASE = re.compile(
 
 def write_report(conclusions: Conclusions, shown: ShownRows, out: Path) -> None:
     """Write the spreadsheets, the page, and its tables and figures. A file that is up to date is left alone."""
-    earlier = _written_earlier(out, conclusions.models["task"])
-    contents = Contents(conclusions, earlier)
+    tasks = conclusions.models["task"]
+    contents = Contents(conclusions, _written_earlier(out, tasks))
     files = {name: spreadsheet(sheet(conclusions)).encode() for name, sheet in SHEETS.items()}
     files |= contents.files | {PAGE: page(conclusions, contents, shown).encode()}
+    earlier = _written_earlier(out, tasks)  # again, as another process may have reported meanwhile
+    for name in sorted(files.keys() - earlier.keys()):
+        if (path := out / name).is_file() and (edited := path.read_bytes()) != files[name]:
+            if path.suffix in _EDITED_BY_HAND:
+                files[new := f"{name.removesuffix(path.suffix)}.new{path.suffix}"] = files.pop(name)
+                _log.warning("%s has been edited, and is kept. The current version is %s.", path, new)
+            else:
+                kept = path.rename(path.with_suffix(f".edited-{_digest(edited)[:8]}{path.suffix}"))
+                _log.warning("%s had been edited. That version is now %s.", path, kept.name)
     for name in earlier.keys() - files.keys():
         (out / name).unlink(missing_ok=True)
-    manifest = {name: _digest(data) for name, data in files.items() if "/" in name}
-    for name, data in ({_MANIFEST: json.dumps(manifest, indent=2).encode()} | files).items():
-        if not (out / name).is_file() or (out / name).read_bytes() != data:
+    digests = {name: _digest(data) for name, data in files.items()}
+    if changed := {name: data for name, data in files.items() if earlier.get(name) != data}:
+        # Both versions are listed while the files are replaced, so that a kill makes none look edited.
+        both = {name: f"{digest} {_digest(earlier.get(name, b''))}" for name, digest in digests.items()}
+        write_json(out / _MANIFEST, both)
+        for name, data in changed.items():
             with replacing(out / name) as temporary:
                 temporary.write_bytes(data)
+        write_json(out / _MANIFEST, digests)
 
 
 def _written_earlier(out: Path, tasks: Iterable[str]) -> dict[str, bytes]:
-    """The tables and figures that are as a report wrote them: not users' own files, nor edited ones."""
+    """The files that are as a report wrote them: not users' own files, nor edited ones."""
     try:
         digests = dict(json.loads((out / _MANIFEST).read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
-        digests = None
-    # The first release kept no list, so its files are known by their names.
-    known = {task.partition("+")[0] for task in tasks} if digests is None and (out / PAGE).exists() else set()
+        digests = {}
+    # Earlier releases did not list the spreadsheets and the page, and the first listed nothing.
+    known = {task.partition("+")[0] for task in tasks} if not digests and (out / PAGE).exists() else set()
     found = {}
-    for path in (*out.glob("tables/*"), *out.glob("figures/*")):
-        name = f"{path.parent.name}/{path.name}"
+    for path in (*out.glob("tables/*"), *out.glob("figures/*"), *(out / name for name in FILES)):
+        name = path.relative_to(out).as_posix()
+        match = _FIRST_RELEASE.fullmatch(name)
+        unlisted = (match[1] or match[4]).partition("+")[0] in known if match else name in FILES
         with suppress(OSError):  # another process may be reporting too
-            if digests and name in digests and _digest(data := path.read_bytes()) == digests[name]:
+            if _digest(data := path.read_bytes()) in str(digests.get(name)):
                 found[name] = data
-            elif (match := _FIRST_RELEASE.fullmatch(name)) and (match[1] or match[4]).partition("+")[
-                0
-            ] in known:
-                found[name] = b""
+            elif unlisted and name not in digests:
+                found[name] = data if name in FILES else b""
     return found
 
 

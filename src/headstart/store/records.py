@@ -166,11 +166,15 @@ class EvalRecord(Record):
     Attributes:
         signature: Of the code that scored the predictions.
         predictions: The SHA-256 of the predictions file as it was written, if that is known.
+        seen: The numbers, from 0, of the rows that the model met at any stage. None in older folders.
+        unreadable: Likewise, the rows with a word that it cannot read or write.
     """
 
     data: SplitRecord
     signature: str
     predictions: str | None
+    seen: list[int] | None = None
+    unreadable: list[int] | None = None
 
 
 class StudyRecord(Record):
