@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import headstart
-from tests.analysis.folders import Folder, right_on
+from tests.analysis.folders import Folder, plain_rows, right_on
 
 FIVE = [0.5, 0.52, 0.54, 0.51, 0.53]
 
@@ -114,3 +114,42 @@ def test_a_swept_baseline_is_matched_by_its_values_or_else_met_in_every_variant(
         ("bart", "lstm+epochs=1"),
         ("bart", "lstm+epochs=2"),
     }
+
+
+def test_only_the_main_score_is_corrected_and_an_unseen_seed_is_a_limit_in_words(tmp_path):
+    folder = Folder(tmp_path, splits=plain_rows(train=4, test=100, gen=100), baseline="b")
+    for model, gain in (("a", 0.4), ("b", 0), ("c", 0.2)):
+        for seed, share in enumerate(FIVE):
+            answer = right_on(share + gain)
+            folder.add(model, lambda row, gen=answer: gen(row) if "gen" in row.source else "yes", seed)
+    rows = {(row["model"], row["split"]): row for row in folder.rows("comparisons")}
+    assert rows["a", "gen"]["p_corrected"] / rows["a", "gen"]["p_value"] == pytest.approx(2)
+    assert rows["a", "test"]["p_value"] == 1 and math.isnan(rows["a", "test"]["p_corrected"])
+    assert str(folder.results()).count("5 seeds all miss it 33% of the time") == 1
+
+
+def test_seeds_that_split_are_shown_so(tmp_path):
+    folder = Folder(tmp_path, splits=plain_rows(train=4, test=200), baseline="b").add_seeds("b", [0.5, 0.6])
+    for seed, share in enumerate((0.485, 0.005)):
+        folder.add("a", right_on(share, rows=200), seed)
+    lines = str(folder.results()).splitlines()
+    assert [line.split()[0] for line in lines if line.endswith("] split")] == ["a"]
+    assert "The seeds of a split: 1 at 0.005 and 1 at 0.485 on test exact_match." in lines
+    assert next(line for line in lines if "a scored -3.0" in line).endswith("1 at 0.005 and 1 at 0.485.")
+
+
+@pytest.mark.parametrize("dev", [0.1, 1])
+def test_nothing_is_worth_anything_against_a_model_that_did_not_learn(tmp_path, dev):
+    folder = Folder(tmp_path)
+    for name, weights, answer in (
+        ("t5", "pretrained", right_on(0.9, dev)),
+        ("twin", "random", right_on(0.1, 0)),
+    ):
+        folder.add(name, answer, settings={"features": {"checkpoint": "t5", "weights": weights}})
+    text = str(headstart.rebuild_report(tmp_path))
+    assert "points" not in text and "highest" not in text
+    assert ("twin did not learn the task, so the gap between t5 (0.900) and twin (0.100)" in text) == (
+        dev == 1
+    )
+    assert (tmp_path / "tables/q.comparisons.md").exists() == (dev == 1)
+    assert "twin did not learn" in folder.rows("comparisons")[0]["caveat"]

@@ -1,10 +1,13 @@
 from dataclasses import replace
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
 
 import headstart
 from headstart.analysis.head_start import examples_needed
+from headstart.tasks.example import Example
 from tests.analysis.folders import Folder, plain_rows, right_on
 from tests.analysis.simulation import simulate_head_start
 
@@ -59,8 +62,35 @@ def test_the_finding_prefers_a_size_at_which_the_model_learned(tmp_path):
     assert "0.400 with 400 examples. lstm (baseline) needs 200" in " ".join(str(folder.results()).split())
 
 
-def test_its_interval_covers_the_truth():
-    assert simulate_head_start(seeds=5, trials=40) >= 0.9
+@pytest.mark.parametrize("clusters", [None, [50] * 12])
+def test_its_interval_covers_the_truth(clusters):
+    assert simulate_head_start(5, 40, clusters, quirks=0.5) >= 0.9
+
+
+def test_close_seeds_give_a_narrow_interval_on_gen_and_clusters_a_wider_one(tmp_path):
+    """With 100 examples, bert scores what lstm does with 400."""
+    ends = {}
+    for width in (1, 50):
+        gen = [Example(f"gen {at}", "yes", cluster=str(at // width)) for at in range(500)]
+        folder = Folder(tmp_path / str(width), baseline="lstm")
+        for size, seed in product((100, 400, 1600), range(5)):
+            splits, task = plain_rows(train=size, dev=10) | {"gen": gen}, f"q+train_size={size}"
+            share = {100: 0.2, 400: 0.5, 1600: 0.8}[size] + (seed - 2) / 100
+            folder.add("lstm", right_on(share, rows=500), seed, task=task, splits=splits)
+            if size == 100:
+                other_half = right_on(share + 0.3, rows=500)
+                folder.add("bert", partial(_backwards, other_half), seed, task=task, splits=splits)
+        row = table(folder)[0].split()
+        assert row[:6] == ["bert", "lstm", "gen", "100", "0.500", "400"]
+        ends[width] = " ".join(row[6:])
+    low, high = map(int, ends[1].split(" to "))
+    assert 230 < low < 400 < high < 700
+    assert ends[50] == "at most 100 to more than 1,600"
+
+
+def _backwards(answer, row):
+    split, at = row.source.split()
+    return answer(replace(row, source=f"{split} {499 - int(at)}"))
 
 
 @pytest.mark.parametrize(("score", "limit"), [(1, "ceiling"), (0, "floor")])

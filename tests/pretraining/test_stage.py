@@ -103,7 +103,7 @@ def test_the_twin_is_compared_and_the_held_out_loss_is_plotted(finished):
         ("real", "twin"),
         ("real", "words"),
     }
-    assert "Pre-training was worth" in (out / "report.html").read_text()
+    assert "Pre-training was worth" not in (out / "report.html").read_text()  # neither learned the task
     losses = results.frame("pretraining").query("task == 'q' and split == 'held-out'")
     assert list(losses["step"]) == [3, 6] and losses["value"].is_monotonic_decreasing
     assert (out / "figures/q.pretraining.svg").exists()

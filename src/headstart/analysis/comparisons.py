@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headstart.analysis.frames import MODEL, StudyFrames, complete, frame_of, rows_of, unseen_on
-from headstart.analysis.items import REPEAT
+from headstart.analysis.frames import MODEL, StudyFrames, frame_of, rows_of
+from headstart.analysis.items import CLUSTER, REPEAT
 from headstart.analysis.statistics import MIN_SEEDS, compare_models, compare_outputs, compare_runs, holm
-from headstart.analysis.summaries import too_few
+from headstart.analysis.summaries import too_few, unlearned_models
 from headstart.pretraining.settings import effective_settings
 from headstart.store.records import RunRecord
 from headstart.training.settings import FREE
@@ -78,30 +78,34 @@ def comparisons(
 
     Returns:
         task, model, against, split, metric, difference, low, high, p_value, p_corrected, caveat, role, and
-        the kinds of caveat: the flags few_seeds and unequal, and the text unlearned. Holm's correction is over
-        all the variants of a task.
+        the flags few_seeds and unequal, the text unlearned, and `void` if neither side learned the task. Only
+        a task's main score has a corrected p-value. Holm's correction is over all the variants of the task.
     """
     failed = (~learning["learned"]).groupby([learning[key] for key in MODEL]).sum().to_dict()
+    hopeless = unlearned_models(learning)
     repeated = {(each.task, each.split): each.caveat for each in rows_of(repeated_rows(study))}
-    rows, families = [], []
+    rows, test_of_row = [], []
+    # By family. A baseline and its own control are compared in both directions, which is one test.
+    tests: dict[str, dict[frozenset[tuple[str, str]], float]] = {}
     for each in rows_of(pairs.merge(columns[~columns["rival"]], on="task")):
         names = each.model, each.against
-        records = [study.record(each.task, name) for name in names]
-        sides = [study.matrix(each.task, name, each.split, each.metric) for name in names]
-        if not all(side.size for side in sides) or not (both := complete(np.vstack(sides))).size:
+        keys = [(each.task, name) for name in names]
+        if not (scored := study.scored(keys, each.split, each.metric)):
             continue
-        a, b = np.split(both, [len(sides[0])])
+        records, (a, b) = [study.record(*key) for key in keys], scored.sides
         few = {
             name: len(side)
-            for name, side, record in zip(names, sides, records, strict=True)
+            for name, side, record in zip(names, scored.sides, records, strict=True)
             if too_few(record.seeded, len(side))
         }
         if few:
-            found = compare_runs(a, b)
-        elif len(both) == 2:
-            found = compare_outputs(a[0], b[0])
+            found = compare_runs(a, b, scored.clusters)
+        elif len(a) == len(b) == 1:
+            found = compare_outputs(a[0], b[0], scored.clusters)
         else:
-            found = compare_models(a, b, unseen_on(each.split))
+            found = compare_models(a, b, scored.clusters)
+        if test := frozenset(keys if each.main and not few else ()):
+            tests.setdefault(study.family(each.task), {})[test] = found.p_value
         unlearned = [
             _did_not_learn(name, count, len(study.finished[each.task][name]))
             for name in dict.fromkeys([*names, *records[0].members, *records[1].members])
@@ -111,35 +115,22 @@ def comparisons(
         given = [
             f"{name} {record.caveat}" for name, record in zip(names, records, strict=True) if record.caveat
         ]
-        caveat = SEPARATOR.join(
-            filter(
-                None,
-                [_too_few_seeds(few), *unlearned, unequal, repeated.get((each.task, each.split)), *given],
-            )
-        )
-        flags = bool(few), ", and ".join(unlearned), bool(unequal)
+        caveats = _too_few_seeds(few), *unlearned, unequal, repeated.get((each.task, each.split)), *given
+        caveat = SEPARATOR.join(filter(None, caveats))
+        flags = bool(few), bool(unequal), ", and ".join(unlearned), hopeless.issuperset(keys)
         rows.append((each.task, *names, each.split, each.metric, *found, np.nan, caveat, each.role, *flags))
-        families.append(records[0].factors.task)
+        test_of_row.append(test)
     frame = frame_of(
         rows,
         "task model against split metric difference low high p_value p_corrected caveat role "
-        "few_seeds unlearned unequal",
+        "few_seeds unequal unlearned void",
     )
-    tested = frame.assign(family=families).dropna(subset="p_value")
-    # A baseline and its own control are compared in both directions, which is one test.
-    tests = pd.Series(
-        [
-            (each.task, *sorted((each.model, each.against)), each.split, each.metric)
-            for each in rows_of(tested)
-        ],
-        tested.index,
-        dtype=object,
-    )
-    distinct = tested[~tests.duplicated()]
-    corrected = distinct.groupby("family")["p_value"].transform(lambda each: holm(list(each)))
-    by_test = dict(zip(tests[distinct.index], corrected, strict=True))
-    frame["p_corrected"] = pd.Series([by_test[test] for test in tests], tested.index, dtype=float)
-    return frame
+    corrected = {
+        test: p_value
+        for family in tests.values()
+        for test, p_value in zip(family, holm([*family.values()]), strict=True)
+    }
+    return frame.assign(p_corrected=np.array([corrected.get(test, np.nan) for test in test_of_row]))
 
 
 def repeated_rows(study: StudyFrames) -> pd.DataFrame:
@@ -154,7 +145,7 @@ def repeated_rows(study: StudyFrames) -> pd.DataFrame:
             f"most rows of {split} repeat an earlier source, so its intervals and p-values are too confident",
         )
         for (task, split), items in splits.items()
-        if items[REPEAT].mean() > 0.5
+        if (items[REPEAT] & (items[CLUSTER] == "")).mean() > 0.5
     ]
     return frame_of(rows, "task split caveat")
 

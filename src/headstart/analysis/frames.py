@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headstart.analysis.statistics import UNSEEN, Matrix
+from headstart.analysis.items import CLUSTER
+from headstart.analysis.statistics import Clusters, Matrix, numbered
 from headstart.store.records import RunRecord
 
 MODEL = ["task", "model"]
@@ -54,9 +55,13 @@ class StudyFrames:
             groups.setdefault(run.task, {}).setdefault(run.model, []).append(run)
         return groups
 
+    def family(self, task: str) -> str:
+        """Return the name that a task shares with its swept variants."""
+        return self.record(task, next(iter(self.finished[task]))).factors.task
+
     def baseline_on(self, task: str) -> str | None:
         """Return the name of a task's baseline. The variants of a swept task share one."""
-        return self.baseline.get(task.partition("+")[0]) if isinstance(self.baseline, dict) else self.baseline
+        return self.baseline.get(self.family(task)) if isinstance(self.baseline, dict) else self.baseline
 
     @cached_property
     def whole_curves(self) -> pd.DataFrame:
@@ -73,23 +78,41 @@ class StudyFrames:
         runs = (self.items[task, model, run.seed] for run in self.finished[task][model])
         return [splits[split] for splits in runs if split in splits]
 
-    def matrix(self, task: str, model: str, split: str, metric: str) -> Matrix:
-        """Return the (seeds, items) scores of the seeds that have them, with NaN where none applies."""
-        found = [
-            items[metric].to_numpy() for items in self.item_tables(task, model, split) if metric in items
+    def scored(self, models: Sequence[tuple[str, str]], split: str, metric: str) -> "Scored | None":
+        """Return the scores of each task and model, on the items that all have. None if there are none."""
+        tables = [
+            [
+                each
+                for each in self.item_tables(*model, split)
+                if metric in each and each[metric].notna().any()
+            ]
+            for model in models
         ]
-        found = [scores for scores in found if not np.isnan(scores).all()]
-        return np.vstack(found) if found else np.empty((0, 0))
+        if not all(tables):
+            return None
+        scores = np.vstack([each[metric].to_numpy() for seeds in tables for each in seeds])
+        sides = np.split(scores, np.cumsum([len(seeds) for seeds in tables])[:-1])
+        return Scored(sides, tables[0][0]).only(~np.isnan(scores).any(0))
 
 
-def complete(scores: Matrix) -> Matrix:
-    """Return the scores without the items to which the metric does not apply."""
-    return scores[:, ~np.isnan(scores).any(0)]
+@dataclass(frozen=True)
+class Scored:
+    """Several models' (seeds, items) scores on the same items, and the item table of one of their runs."""
 
+    sides: list[Matrix]
+    items: pd.DataFrame
 
-def unseen_on(split: str) -> float:
-    """Return the allowance for an unseen seed. Outside the training distribution, seeds often split."""
-    return 0 if split in IN_DISTRIBUTION else UNSEEN
+    def only(self, rows: np.ndarray) -> "Scored | None":
+        """Return the items that a mask selects, or None if it selects none."""
+        if rows.all():
+            return self
+        return Scored([side[:, rows] for side in self.sides], self.items[rows]) if rows.any() else None
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        """The items' clusters."""
+        names = self.items[CLUSTER]
+        return numbered(names.tolist()) if any(names.cat.categories) else None
 
 
 def untagged(frame: pd.DataFrame) -> pd.DataFrame:

@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headstart.analysis.frames import StudyFrames, complete, frame_of, groups_of, rows_of, unseen_on
-from headstart.analysis.statistics import MIN_SEEDS, Matrix, variance_of_mean
-from headstart.analysis.summaries import too_few
+from headstart.analysis.frames import StudyFrames, frame_of, groups_of, rows_of
+from headstart.analysis.statistics import (
+    MIN_SEEDS,
+    Clusters,
+    Matrix,
+    by_cluster,
+    item_freedom,
+    variance_of_mean,
+)
+from headstart.analysis.summaries import too_few, unlearned_models
 from headstart.analysis.sweeps import SIZE
 
 FLOOR, CEILING = 0.05, 0.95
@@ -30,15 +37,18 @@ def examples_needed(sizes: Sequence[int], curve: np.ndarray, score: float) -> fl
 
 
 def match(
-    scores: Sequence[Matrix], baseline: Sequence[Matrix], sizes: Sequence[int], unseen: float = 0
+    scores: Sequence[Matrix], baseline: Sequence[Matrix], sizes: Sequence[int], clusters: Clusters = None
 ) -> Iterator[tuple[float, float, float, float, str]]:
     """Yield, for each of a model's `scores`: its mean, the examples needed, their interval, and the limit.
 
     The limit is `floor` or `ceiling` where a score there leaves nothing to measure, and then the numbers
     are NaN. `baseline` has the scores at each of the `sizes`, on the same items.
     """
-    generator, count = np.random.default_rng(0), baseline[0].shape[1]
-    weights = generator.multinomial(count, np.full(count, 1 / count), _RESAMPLES) / count
+    generator, count = np.random.default_rng(0), by_cluster(baseline[0], clusters).shape[1]
+    weights = (generator.multinomial(count, np.full(count, 1 / count), _RESAMPLES) - 1) / count
+    # Resampling a few clusters varies too little. This gives it the tails of Student's t.
+    over_items = item_freedom(baseline[0], clusters)
+    weights *= np.sqrt((over_items + 1) / generator.chisquare(over_items, (_RESAMPLES, 1)))
 
     def resampled(each: Matrix) -> np.ndarray:
         """The observed mean, then means with resampled items and seeds. All runs share the items' draws."""
@@ -46,9 +56,10 @@ def match(
         if len(each) < MIN_SEEDS:
             shifts = generator.choice(seeds - seeds.mean(), _RESAMPLES)
         else:
-            variance, freedom = variance_of_mean(seeds, unseen)
+            variance, freedom = variance_of_mean(seeds)
             shifts = generator.standard_t(freedom, _RESAMPLES) * np.sqrt(variance)
-        return np.append(each.mean(), weights @ each.mean(0) + shifts).clip(0, 1).round(12)
+        shifts += weights @ by_cluster(each, clusters).mean(0)
+        return np.append(each.mean(), each.mean() + shifts).clip(0, 1).round(12)
 
     curves = np.stack([resampled(each) for each in baseline], 1)
     for means in map(resampled, scores):
@@ -73,8 +84,8 @@ def head_starts(
     Returns:
         sweep, task, model, against, role, split, metric, main, size, score, needed, low, high, limit (as
         `match` gives them), the `smallest` and `largest` size of the other model, the flags few_seeds and
-        steps_vary, the two models' `caveats`, and whether the model is `unlearned` at this size. `model` and
-        `against` are the names of lines.
+        steps_vary, the two models' `caveats`, whether the model is `unlearned` at this size, and `void` if
+        neither learned the task at any. `model` and `against` are the names of lines.
     """
     sized = lines[(lines["factor"] == SIZE) & (lines["sweep"] != lines["task"])]
     curves = {
@@ -90,6 +101,7 @@ def head_starts(
         and all(study.record(each.task, model).seeded for model in (each.model, each.against))
     }
     failed = {(each.task, each.model) for each in rows_of(learning) if not each.learned}
+    hopeless = unlearned_models(learning)
     firsts = columns[columns["split"].isin(("test", "gen")) | columns["main"]].drop_duplicates(
         ["task", "split"]
     )
@@ -97,15 +109,11 @@ def head_starts(
     for (line, other), role in matched.items():
         own, theirs = curves[line], curves[other]
         for column in rows_of(firsts[firsts["task"] == own[0].task]):
-            scores = [
-                study.matrix(each.task, each.model, column.split, column.metric) for each in (*own, *theirs)
-            ]
-            if len(theirs) < 2 or not all(each.size for each in scores):
+            points = [(each.task, each.model) for each in (*own, *theirs)]
+            if len(theirs) < 2 or not (scored := study.scored(points, column.split, column.metric)):
                 continue
-            ends = np.cumsum([len(each) for each in scores])[:-1]
-            scores = np.split(complete(np.vstack(scores)), ends)
-            sizes = [each.level for each in theirs]
-            found = match(scores[: len(own)], scores[len(own) :], sizes, unseen_on(column.split))
+            scores, sizes = scored.sides, [each.level for each in theirs]
+            found = match(scores[: len(own)], scores[len(own) :], sizes, scored.clusters)
             few = any(
                 too_few(study.record(each.task, each.model).seeded, len(seeds))
                 for each, seeds in zip((*own, *theirs), scores, strict=True)
@@ -116,20 +124,30 @@ def head_starts(
                 if (text := study.record(each.task, each.model).caveat)
             ]
             caveats += [
-                f"{points[0].line} did not learn the task with {', '.join(unlearned)} examples, in one or more seeds."
-                for points in (own, theirs)
-                if (unlearned := [str(each.level) for each in points if (each.task, each.model) in failed])
+                f"{curve[0].line} did not learn the task with {', '.join(unlearned)} examples, in one or more seeds."
+                for curve in (own, theirs)
+                if (unlearned := [str(each.level) for each in curve if (each.task, each.model) in failed])
             ]
             about = line[1], other[1], role, column.split, column.metric, column.main
             bounds = sizes[0], sizes[-1], few, _steps_vary(study, own) or _steps_vary(study, theirs), caveats
+            void = hopeless.issuperset(points)
             rows += [
-                (line[0], each.task, *about, each.level, *numbers, *bounds, (each.task, each.model) in failed)
+                (
+                    line[0],
+                    each.task,
+                    *about,
+                    each.level,
+                    *numbers,
+                    *bounds,
+                    (each.task, each.model) in failed,
+                    void,
+                )
                 for each, numbers in zip(own, found, strict=True)
             ]
     return frame_of(
         rows,
         "sweep task model against role split metric main size score needed low high limit smallest largest "
-        "few_seeds steps_vary caveats unlearned",
+        "few_seeds steps_vary caveats unlearned void",
     )
 
 

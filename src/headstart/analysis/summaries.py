@@ -1,27 +1,30 @@
 """Means over seeds, with intervals, and summaries of the learning curves."""
 
 from collections.abc import Iterator
-from statistics import fmean
 
+import numpy as np
 import pandas as pd
 
 from headstart.analysis.frames import (
     IN_DISTRIBUTION,
     MODEL,
     RUN,
+    Scored,
     StudyFrames,
-    complete,
     frame_of,
     rows_of,
-    unseen_on,
 )
 from headstart.analysis.items import FORCED_CHOICE, rules_in, tag_sizes, tagged
 from headstart.analysis.learning import is_zero_shot
-from headstart.analysis.statistics import MIN_SEEDS, estimate
+from headstart.analysis.statistics import MIN_SEEDS, estimate, outcomes
+from headstart.analysis.trivial import CHANCE, CHOICE_METRICS, SHORTER
 from headstart.tasks.task import metric_name
 
 MOST_TAGS = 100
 MOST_DIAGNOSTICS = 16
+FEW_CLUSTERS = 5
+"""A tag with fewer clusters is taken to be about those alone, since an interval over them says nothing."""
+_ESTIMATE = "mean low high seeds n clusters outcomes chance shorter"
 
 
 def models(study: StudyFrames) -> pd.DataFrame:
@@ -67,14 +70,28 @@ def _columns(study: StudyFrames, task: str) -> Iterator[tuple[str, str, bool, bo
 
 
 def summary(study: StudyFrames, wanted: pd.DataFrame) -> pd.DataFrame:
-    """Return task, model, split, metric, mean, low, high, seeds, for each task, split and metric wanted."""
+    """Return each model's score on each task, split and metric wanted.
+
+    Returns:
+        task, model, split, metric, mean, low, high, the numbers of seeds, rows (n) and resampled clusters,
+        the `outcomes` of seeds that split, and for a choice among texts the scores `chance` and `shorter`.
+    """
     rows = [
-        (each.task, model, each.split, each.metric, *estimate(scores, unseen_on(each.split)), len(scores))
+        (each.task, model, each.split, each.metric, *_estimate(scored, each.metric))
         for each in rows_of(wanted)
         for model in study.finished[each.task]
-        if (scores := complete(study.matrix(each.task, model, each.split, each.metric))).size
+        if (scored := study.scored([(each.task, model)], each.split, each.metric))
     ]
-    return frame_of(rows, "task model split metric mean low high seeds")
+    return frame_of(rows, f"task model split metric {_ESTIMATE}")
+
+
+def _estimate(scored: Scored, metric: str, fewest_clusters: int = 0) -> tuple[object, ...]:
+    (scores,), clusters = scored.sides, scored.clusters
+    if (count := 0 if clusters is None else int(clusters.max()) + 1) < fewest_clusters:
+        clusters, count = None, 0
+    is_choice = metric in CHOICE_METRICS and CHANCE in scored.items
+    trivial = [scored.items[column].mean() if is_choice else np.nan for column in (CHANCE, SHORTER)]
+    return *estimate(scores, clusters), *scores.shape, count, outcomes(scores), *trivial
 
 
 def forced_choice(study: StudyFrames, shown: pd.DataFrame) -> pd.DataFrame:
@@ -86,22 +103,21 @@ def forced_choice(study: StudyFrames, shown: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_tag(study: StudyFrames, shown: pd.DataFrame) -> pd.DataFrame:
-    """Return task, model, split, metric, tag, mean, low, high, seeds, n, tags, for each split's first metric.
+    """Return the `summary` of each split's first metric by `tag`.
 
     Only the `MOST_TAGS` commonest tags of a split are kept. `tags` is how many it has in all.
     """
     rows = []
     for task, split, metric, *_ in rows_of(shown.drop_duplicates(["task", "split"])):
-        items = next(each for model in study.finished[task] for each in study.item_tables(task, model, split))
-        sizes = tag_sizes(items)
-        masks = {tag: tagged(items, tag) for tag, _ in sorted(sizes.most_common(MOST_TAGS))}
         for model in study.finished[task]:
-            scores = study.matrix(task, model, split, metric)
-            for tag, mask in masks.items():
-                if scores.size and (part := complete(scores[:, mask])).size:
-                    found = estimate(part, unseen_on(split))
-                    rows.append((task, model, split, metric, tag, *found, *part.shape, len(sizes)))
-    return frame_of(rows, "task model split metric tag mean low high seeds n tags")
+            if scored := study.scored([(task, model)], split, metric):
+                sizes = tag_sizes(scored.items)
+                rows += [
+                    (task, model, split, metric, tag, len(sizes), *_estimate(part, metric, FEW_CLUSTERS))
+                    for tag, _ in sorted(sizes.most_common(MOST_TAGS))
+                    if (part := scored.only(tagged(scored.items, tag)))
+                ]
+    return frame_of(rows, f"task model split metric tag tags {_ESTIMATE}")
 
 
 def error_shares(errors: pd.DataFrame) -> pd.DataFrame:
@@ -114,11 +130,7 @@ def error_shares(errors: pd.DataFrame) -> pd.DataFrame:
 def over_checkpoints(curves: pd.DataFrame) -> pd.DataFrame:
     """Return task, model, seed, split, metric, mean, max, checkpoints, as Mueller et al. (2022) report."""
     groups = curves[curves["split"] != "train"].groupby([*RUN, "split", "metric"], sort=False)["value"]
-    values = curves.loc[curves["split"] != "train", "value"].to_numpy()
-    summaries = groups.agg(max="max", checkpoints="size")
-    # pandas rounds a mean differently from fmean, whose exact values earlier folders hold.
-    summaries.insert(0, "mean", [fmean(values[groups.indices[key]]) for key in summaries.index])
-    return summaries.reset_index()
+    return groups.agg(mean="mean", max="max", checkpoints="size").reset_index()
 
 
 def mean_curves(curves: pd.DataFrame) -> pd.DataFrame:
@@ -147,6 +159,12 @@ def beside_published(study: StudyFrames, learned: pd.DataFrame) -> pd.DataFrame:
 def too_few(seeded: bool, seeds: int) -> bool:
     """Return whether a model's runs are too few to speak of the model."""
     return seeded and seeds < MIN_SEEDS
+
+
+def unlearned_models(learning: pd.DataFrame) -> set[tuple[str, str]]:
+    """Return each task and model of which most seeds did not learn the task."""
+    shares = learning.groupby(MODEL)["learned"].mean()
+    return set(shares.index[shares < 0.5])
 
 
 def diagnostics(

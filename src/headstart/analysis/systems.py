@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from headstart.analysis.alignment import read_predictions
-from headstart.analysis.statistics import binomial, compare_outputs, holm
+from headstart.analysis.statistics import compare_outputs, estimate, holm, numbered
+from headstart.analysis.trivial import CHANCE, SHORTER, trivial_scores
 from headstart.tasks.example import Example
-from headstart.tasks.loading import locate, open_task, read_split
-from headstart.tasks.scoring import means, signature
+from headstart.tasks.loading import locate, open_task, read_split, require_clusters
+from headstart.tasks.scoring import Predicted, means, signature
 from headstart.tasks.task import Judgement, Task
 
 Report = dict[str, Any]
@@ -39,6 +40,7 @@ def score(
     """
     kind = open_task(locate(task, Path.cwd()).use if task else None)
     gold_rows = read_split(kind, Path(gold), columns=columns, encoding=encoding, keep_rows=True)
+    require_clusters(columns or {}, [gold_rows])
     examples: Sequence[Example] = gold_rows
     if train:
         seen = read_split(kind, Path(train), columns=columns, encoding=encoding)
@@ -59,16 +61,38 @@ def _report(task: Task, examples: Sequence[Example], outputs: Sequence[tuple[str
     systems = [
         (name, [task.judge(*each) for each in zip(examples, texts, strict=True)]) for name, texts in outputs
     ]
-    comparisons = [each for a, b in combinations(systems, 2) for each in _compare(a, b, task.headline)]
+    clusters = np.array(list(map(task.cluster, examples)), object)
+    comparisons = [
+        each for a, b in combinations(systems, 2) for each in _compare(a, b, task.headline, clusters)
+    ]
     for comparison, corrected in zip(
         comparisons, holm([each["p_value"] for each in comparisons]), strict=True
     ):
         comparison["p_corrected"] = corrected
-    summaries = [_summary(name, examples, judged) for name, judged in systems]
-    return {"systems": summaries, "comparisons": comparisons, "signature": signature(task)}
+    summaries = [_summary(name, examples, judged, clusters) for name, judged in systems]
+    report = {"systems": summaries, "comparisons": comparisons, "signature": signature(task)}
+    rows = [
+        (Predicted(row, ""), judged)
+        for _, each in systems[:1]
+        for row, judged in zip(examples, each, strict=True)
+    ]
+    if trivial := trivial_scores(rows):
+        return report | {"chance": float(trivial[CHANCE].mean()), "shorter": float(trivial[SHORTER].mean())}
+    return report
 
 
-def _summary(name: str, examples: Sequence[Example], judged: Sequence[Judgement]) -> Report:
+def _values(judged: Sequence[Judgement], metric: str) -> np.ndarray:
+    return np.array([each.scores.get(metric, np.nan) for each in judged], float)
+
+
+def _interval(values: np.ndarray, clusters: np.ndarray) -> list[float]:
+    rows = ~np.isnan(values)
+    return list(estimate(values[rows][None], numbered(clusters[rows]))[1:])
+
+
+def _summary(
+    name: str, examples: Sequence[Example], judged: Sequence[Judgement], clusters: np.ndarray
+) -> Report:
     scores = means(zip(examples, judged, strict=True))
     whole = [each for each in scores if not each.tag]
     by_tag: dict[str, dict[str, Mapping[str, float]]] = {}
@@ -79,7 +103,7 @@ def _summary(name: str, examples: Sequence[Example], judged: Sequence[Judgement]
         "name": name,
         "n": len(examples),
         "metrics": {each.metric: each.value for each in whole},
-        "intervals": {each.metric: list(binomial(each.value, each.n)[1:]) for each in whole},
+        "intervals": {each.metric: _interval(_values(judged, each.metric), clusters) for each in whole},
         "rows": {each.metric: each.n for each in whole},
         "by_tag": by_tag,
         "categories": dict(Counter(each.category for each in judged).most_common()),
@@ -87,16 +111,15 @@ def _summary(name: str, examples: Sequence[Example], judged: Sequence[Judgement]
 
 
 def _compare(
-    a: tuple[str, Sequence[Judgement]], b: tuple[str, Sequence[Judgement]], metrics: Sequence[str]
+    a: tuple[str, Sequence[Judgement]],
+    b: tuple[str, Sequence[Judgement]],
+    metrics: Sequence[str],
+    clusters: np.ndarray,
 ) -> Iterator[Report]:
     for metric in metrics:
-        both = [
-            (one.scores[metric], other.scores[metric])
-            for one, other in zip(a[1], b[1], strict=True)
-            if metric in one.scores and metric in other.scores
-        ]
-        if both:
-            found = compare_outputs(*np.array(both, float).T.copy())
+        one, other = _values(a[1], metric), _values(b[1], metric)
+        if (both := ~np.isnan(one - other)).any():
+            found = compare_outputs(one[both], other[both], numbered(clusters[both]))
             yield {
                 "a": a[0],
                 "b": b[0],

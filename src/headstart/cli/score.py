@@ -54,6 +54,10 @@ def scores_text(scores: dict[str, Any]) -> str:
             {metric for each in systems for metric in each["metrics"]}, key=lambda m: (m != "exact_match", m)
         )
     ]
+    trivial = {"chance": "(chance)", "shorter": "(prefer the shorter)"}
+    metrics += [
+        [name, *[f"{scores[key]:.4f}"] * len(names)] for key, name in trivial.items() if key in scores
+    ]
     errors = [
         [category, *(share(each["categories"].get(category, 0) / each["n"], each["n"]) for each in systems)]
         for category in dict.fromkeys(category for each in systems for category in each["categories"])

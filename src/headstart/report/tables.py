@@ -1,5 +1,6 @@
 """The tables of one task, which the terminal, the report, LaTeX and Markdown all show."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,10 +11,27 @@ from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import rows_of
 from headstart.analysis.items import FORCED_CHOICE
 from headstart.analysis.statistics import MIN_SEEDS
-from headstart.analysis.summaries import MOST_TAGS
+from headstart.analysis.summaries import FEW_CLUSTERS, MOST_TAGS
 from headstart.analysis.verdicts import CREDITED, UNCHECKED
 from headstart.report.table import Table
 from headstart.report.wording import MISSING, bounds, counted, decimal, interval, listed, p_value
+
+TRIVIAL = {"chance": "chance", "shorter": "prefer the shorter"}
+"""The columns of a summary that say what a choice scores with no knowledge, and their names in tables."""
+
+
+def is_choice(score: Any) -> bool:
+    """Return whether a row of a summary is about a choice among texts."""
+    return not math.isnan(score.chance)
+
+
+def outcomes(score: Any) -> str:
+    """Write how the seeds of a row of a summary split."""
+    return listed(f"{count} at {mean:.3f}" for count, mean in score.outcomes)
+
+
+def _cell(score: Any) -> str:
+    return interval(score) + " split" * bool(score and score.outcomes)
 
 
 class TaskTables:
@@ -34,10 +52,15 @@ class TaskTables:
         """Return each model's means and intervals."""
         found = {(each.model, each.split, each.metric): each for each in self.rows(self._all.summary)}
         rows = [
-            [model, self._seeds(each), *(interval(found.get((model, *column))) for column in self._columns)]
+            [model, self._seeds(each), *(_cell(found.get((model, *column))) for column in self._columns)]
             for model, each in self._models.items()
         ]
+        rows += self._trivial(blanks=1)
         notes = [*self._about_intervals(found.values()), *self._faults(), *self._forced_choice()[1]]
+        for model in self._done:
+            split = [each for each in found.values() if each.model == model and each.outcomes]
+            if text := "; ".join(f"{outcomes(each)} on {each.split} {each.metric}" for each in split):
+                notes.append(f"The seeds of {model} split: {text}.")
         fewer = {
             (each.model, each.split): each.seeds
             for each in found.values()
@@ -124,10 +147,11 @@ class TaskTables:
                 ),
             ]
             for each in self.rows(self._all.comparisons)
+            if not each.void
         ]
         notes = [
-            "Differences on the same items, with 95% intervals. Holm's correction is over all the tests of the "
-            "task and of its swept variants.",
+            "Differences on the same items, with 95% intervals. The task's main score is corrected by Holm's "
+            "method, over all its comparisons and swept variants. Read the other p-values as exploratory.",
             *(f"({number}) {caveat}." for caveat, number in numbers.items()),
         ]
         header = ["model", "against", "score", "difference", "p", "corrected p", "caveats"]
@@ -136,7 +160,10 @@ class TaskTables:
     def forced_choice(self) -> Table:
         """Return forced choice beside its controls, for the models that have both."""
         found, bare = self._forced_choice()
-        rows = [[*key, *map(interval, cells)] for key, cells in found.items()]
+        rows = [
+            [*key, *map(_cell, cells), *(decimal(getattr(cells[0], column)) for column in TRIVIAL)]
+            for key, cells in found.items()
+        ]
         notes = [
             "The share of rows on which the target is more probable than every rival's output. A fluent model "
             "scores well without the task, so read only the gain over both controls.",
@@ -144,6 +171,7 @@ class TaskTables:
             *bare,
         ]
         header = ["model", "split", "forced choice", "before training", "before training, no source"]
+        header += TRIVIAL.values()
         return self._table("Forced choice", header, rows, notes, 2)
 
     def _forced_choice(self) -> tuple[dict[tuple[str, str], list[Any]], list[str]]:
@@ -195,6 +223,7 @@ class TaskTables:
             for run in self.rows(self._all.study.runs)
             if run.state == "finished"
         ]
+        rows += self._trivial(blanks=2 + judged)
         header = ["model", "seed", *["verdict"] * judged, "selected step", *map(" ".join, self._columns)]
         return self._table("Every seed", header, rows, [], 2 + judged)
 
@@ -216,15 +245,25 @@ class TaskTables:
         if not found:
             return Table("", [], [])
         models, first = list(dict.fromkeys(model for _, model in found)), next(iter(found.values()))
+        trivial = TRIVIAL if is_choice(first) else {}
         rows = [
-            [tag, f"{n:,}", *(interval(found.get((tag, model))) for model in models)]
-            for tag, n in {each.tag: each.n for each in found.values()}.items()
+            [tag, f"{each.n:,}", *(_cell(found.get((tag, model))) for model in models)]
+            + [decimal(getattr(each, column)) for column in trivial]
+            for tag, each in {each.tag: each for each in found.values()}.items()
         ]
         notes = list(self._about_intervals(found.values()))
+        if any(each.clusters for each in self.rows(self._all.summary) if each.split == split):
+            notes.append(
+                f"With fewer than {FEW_CLUSTERS} clusters, a tag's interval is about those clusters only."
+            )
         if first.tags > MOST_TAGS:
             notes.append(f"These are the {MOST_TAGS} commonest tags. results_by_tag.csv has all.")
         return self._table(
-            f"{split} {first.metric} by tag", ["tag", "rows", *models], rows, notes, models=models
+            f"{split} {first.metric} by tag",
+            ["tag", "rows", *models, *trivial.values()],
+            rows,
+            notes,
+            models=models,
         )
 
     def _table(
@@ -237,9 +276,20 @@ class TaskTables:
         models: Sequence[str] = (),
     ) -> Table:
         """A table with the caveats of its `models`, which by default are those of its first column."""
-        shown = [self._models[name] for name in dict.fromkeys(models or [row[0] for row in rows])]
+        names = dict.fromkeys(models or [row[0] for row in rows])
+        shown = [self._models[name] for name in names if name in self._models]
         caveats = [f"{each.model} {each.caveat}." for each in shown if each.caveat]
         return Table(title, header, rows, [*notes, *caveats], text_columns)
+
+    def _trivial(self, blanks: int) -> list[list[str]]:
+        """Rows to set under the models' own, if any column is a choice among texts."""
+        found = {(each.split, each.metric): each for each in self.rows(self._all.summary) if is_choice(each)}
+        return [
+            [f"({name})", *[MISSING] * blanks]
+            + [decimal(getattr(found.get(column), key, None)) for column in self._columns]
+            for key, name in TRIVIAL.items()
+            if found
+        ]
 
     def _seeds(self, model: Any) -> str:
         if not model.seeded:
@@ -249,12 +299,15 @@ class TaskTables:
         )
 
     def _about_intervals(self, found: Iterable[Any]) -> Iterator[str]:
+        found = list(found)
         seeded = [each for each in found if self._models[each.model].seeded]
         few = [each.model for each in seeded if each.seeds < MIN_SEEDS]
         if len(few) < len(seeded):
             yield "Means, with 95% intervals over seeds and items."
         elif self._done:
             yield "Means, with 95% intervals over items only."
+        if clustered := [each.split for each in found if each.clusters]:
+            yield f"On {listed(clustered)}, rows come in clusters, and each cluster counts as one item."
         if few:
             which = f" ({listed(few)})" if len(few) < len(seeded) else ""
             yield (

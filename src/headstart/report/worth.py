@@ -3,14 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import pandas as pd
+
 from headstart.analysis.comparisons import BASELINE
 from headstart.analysis.conclusions import Conclusions
-from headstart.analysis.frames import StudyFrames, groups_of, rows_of
+from headstart.analysis.frames import IN_DISTRIBUTION, StudyFrames, groups_of, rows_of
+from headstart.analysis.statistics import MIN_SEEDS
+from headstart.analysis.summaries import unlearned_models
 from headstart.report.head_start import STEPS_VARY
-from headstart.report.tables import TaskTables
+from headstart.report.tables import TaskTables, is_choice, outcomes
 from headstart.report.wording import bounds, examples, examples_interval, interval, listed, p_value
 
 _MOST = 6  # sentences of one kind about one task
+_MANY_SEEDS = 14  # so many miss an outcome of one seed in five less than 5% of the time
 _WITHOUT_PRETRAINING = ("random twin", "no pre-training")
 
 
@@ -20,46 +25,73 @@ def cut(sentences: list[str]) -> list[str]:
     return sentences if more <= 1 else [*sentences[:_MOST], f"The report's tables have {more} more."]
 
 
-def _main(conclusions: Conclusions, tables: TaskTables, rows: Sequence[Any]) -> list[Any]:
+def _main(conclusions: Conclusions, tables: TaskTables, frame: pd.DataFrame) -> list[Any]:
     main = [(each.split, each.metric) for each in tables.rows(conclusions.columns) if each.main]
-    return [each for each in rows if (each.split, each.metric) in main]
+    return [each for each in tables.rows(frame) if (each.split, each.metric) in main]
 
 
 def best_score(conclusions: Conclusions, tables: TaskTables) -> Iterator[str]:
     """Say which model scored highest, on a task with no rules to speak of."""
-    found = _main(conclusions, tables, tables.rows(conclusions.summary))
+    found, hopeless = _main(conclusions, tables, conclusions.summary), unlearned_models(conclusions.learning)
+    if len(found) > 1:
+        found = [each for each in found if (each.task, each.model) not in hopeless]
     if found and not tables.rows(conclusions.rule_shares):
         best = max(found, key=lambda each: each.mean)
         level = [each.model for each in found if each.mean == best.mean]
-        score = (
-            f"the highest {best.split} {best.metric},"
-            if len(level) < len(found)
-            else f"{best.split} {best.metric}"
-        )
-        yield f"{listed(level)} had {score} {interval(best)}."
+        score = "the highest {} {}," if len(level) < len(found) else "{} {}"
+        text = f"{listed(level)} had {score.format(best.split, best.metric)} {interval(best)}."
+        yield text + _beside(best)
+
+
+def _beside(score: Any, *others: Any) -> str:
+    """What a score must be read with: the trivial baselines of a choice, and seeds that split."""
+    trivial = f" Chance is {score.chance:.3f}, and preferring the shorter sentence gives {score.shorter:.3f}."
+    split = (
+        f" The seeds of {each.model} split: {outcomes(each)}." for each in (score, *others) if each.outcomes
+    )
+    return trivial * is_choice(score) + "".join(split)
 
 
 def worth(conclusions: Conclusions, tables: TaskTables) -> list[str]:
     """Describe the comparisons with controls, then those with the baseline of models that are no one's control."""
-    found = _main(conclusions, tables, tables.rows(conclusions.comparisons))
+    found = _main(conclusions, tables, conclusions.comparisons)
+    scores = {each.model: each for each in _main(conclusions, tables, conclusions.summary)}
+    hopeless = {model for task, model in unlearned_models(conclusions.learning) if task == tables.task}
     controlled = [each for each in found if each.role != BASELINE]
     controls = {each.against for each in controlled}
     sentences = []
     for each in controlled + [each for each in found if each.role == BASELINE and each.model not in controls]:
-        points = f"{100 * each.difference:+.1f} points of {each.split} {each.metric}"
-        if each.role in _WITHOUT_PRETRAINING:
-            text = f"Pre-training was worth {points} to {each.model}, against {each.against}"
-        else:
-            text = f"{each.model} scored {points} against {each.against} ({each.role})"
-        text += f": 95% interval {bounds(100 * each.low, 100 * each.high, 0, '+')}"
-        if each.few_seeds:
-            text += ", for these runs only."
-        else:
-            p = p_value(each.p_corrected)
-            text += f", corrected p {p if '<' in p else f'= {p}'}"
-            text += ", which is not significant." if each.p_corrected >= 0.05 else "."
-        sentences.append(text + f" But {each.unlearned}." * bool(each.unlearned))
+        if not (failed := hopeless & {each.model, each.against}):
+            sentences.append(_difference(each, scores[each.model], scores[each.against]))
+        elif not each.void and each.role in _WITHOUT_PRETRAINING:
+            sentences.append(
+                f"{listed(failed)} did not learn the task, so the gap between {each.model} "
+                f"({scores[each.model].mean:.3f}) and {each.against} ({scores[each.against].mean:.3f}) on "
+                f"{each.split} {each.metric} does not show how pre-training changes generalisation."
+            )
     return cut(sentences)
+
+
+def _difference(compared: Any, score: Any, other: Any) -> str:
+    model, against, measure = compared.model, compared.against, f"{compared.split} {compared.metric}"
+    points = f"{100 * compared.difference:+.1f} points"
+    if compared.role not in _WITHOUT_PRETRAINING:
+        text = f"{model} scored {points} of {measure} against {against} ({compared.role})"
+    elif other.high < other.chance:
+        text = (
+            f"Pre-training was worth {100 * (score.mean - score.chance):+.1f} points of {measure} to {model}, "
+            f"against chance. {against} is below chance, and the gap to it is {points}"
+        )
+    else:
+        text = f"Pre-training was worth {points} of {measure} to {model}, against {against}"
+    text += f": 95% interval {bounds(100 * compared.low, 100 * compared.high, 0, '+')}"
+    if compared.few_seeds:
+        text += ", for these runs only."
+    else:
+        p = p_value(compared.p_corrected)
+        text += f", corrected p {p if '<' in p else f'= {p}'}"
+        text += ", which is not significant." if compared.p_corrected >= 0.05 else "."
+    return text + _beside(score, other) + f" But {compared.unlearned}." * bool(compared.unlearned)
 
 
 def _head_start(starts: Sequence[Any]) -> str:
@@ -80,13 +112,19 @@ def _head_start(starts: Sequence[Any]) -> str:
 def head_start_findings(conclusions: Conclusions) -> Iterator[tuple[str, list[str]]]:
     """Yield a heading and its sentences for each sweep of `train_size`."""
     for sweep, frame in groups_of(conclusions.head_starts, "sweep").items():
-        starts = groups_of(frame[frame["main"]], "model", "against").values()
+        starts = groups_of(frame[frame["main"] & ~frame["void"]], "model", "against").values()
         yield (f"{sweep}, in examples", cut([_head_start(list(rows_of(each))) for each in starts]))
 
 
 def comparison_limits(conclusions: Conclusions) -> Iterator[str]:
     """Yield what the comparisons cannot show."""
     compared = list(rows_of(conclusions.comparisons))
+    scores = [each for each in rows_of(conclusions.summary) if each.split not in IN_DISTRIBUTION]
+    if seeds := min((each.seeds for each in scores if MIN_SEEDS <= each.seeds < _MANY_SEEDS), default=0):
+        yield (
+            f"An interval cannot allow for an outcome that no seed showed. If one seed in five generalises "
+            f"differently, {seeds} seeds all miss it {0.8**seeds:.0%} of the time."
+        )
     if lacking := list(_without_baseline(conclusions.study)):
         yield f"The baseline has no results on {listed(lacking, most=3)}, so nothing is compared with it there."
     for each in rows_of(conclusions.repeated):
@@ -96,7 +134,9 @@ def comparison_limits(conclusions: Conclusions) -> Iterator[str]:
             f"Without a dev split, it is not checked whether {listed(unjudged)} learned the task. A control that "
             "did not makes the gain look larger."
         )
-    if unequal := [f"{each.model} against {each.against}" for each in compared if each.unequal]:
+    if unequal := [
+        f"{each.model} against {each.against}" for each in compared if each.unequal and not each.void
+    ]:
         yield f"Unequal training may explain the difference in {listed(unequal, most=3)}."
     yield from _about_pretraining(conclusions)
     for sweep in dict.fromkeys(each.sweep for each in rows_of(conclusions.head_starts) if each.steps_vary):

@@ -1,12 +1,13 @@
 """From what a study or a command names to a task and its rows."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 from headstart.files import find_splits, read_examples
+from headstart.files.clusters import cluster_names
 from headstart.files.columns import ROLES, Chosen
 from headstart.files.examples import Examples
 from headstart.files.faults import excerpt
@@ -90,9 +91,10 @@ def read_split(
     keep_rows: bool = False,
 ) -> Examples:
     """Read one file of a task's rows, and log its columns and first example."""
-    chosen = check_columns(columns or {})
+    chosen = dict(check_columns(columns or {}))
+    cluster = chosen.pop("cluster", None)
     if task.minimal_pairs:
-        chosen = pair_columns(chosen)
+        chosen = dict(pair_columns(chosen))
     elif chosen.keys() & PAIR_ROLES:
         raise InputError(
             "The columns good and bad are for minimal pairs. Add --task minimal-pairs, or use pairs in a study."
@@ -104,8 +106,11 @@ def read_split(
         annotate=task.annotate,
         columns=chosen,
         encoding=encoding,
-        keep_rows=keep_rows,
+        keep_rows=keep_rows or bool(cluster),
     )
+    if cluster:
+        names = cluster_names(path, rows, cluster)
+        rows[:] = [replace(row, cluster=name) for row, name in zip(rows, names, strict=True)]
     _log.info("%s: %s", path, _describe(rows, targets))
     for warning in task.warnings(rows):
         _log.warning("%s: %s", path, warning)
@@ -127,7 +132,7 @@ def _describe(rows: Examples, targets: Path | None) -> str:
 def check_columns(columns: object) -> Chosen:
     """Return the `columns` setting, or raise `InputError` if it is not a table of roles and columns."""
     table = as_table(dict(columns) if isinstance(columns, Mapping) else columns, "columns")
-    refuse_unknown(table, [*ROLES, *PAIR_ROLES], "columns")
+    refuse_unknown(table, [*ROLES, *PAIR_ROLES, "cluster"], "columns")
     for role, column in table.items():
         if not (column.strip() if isinstance(column, str) else type(column) is int and column > 0):
             raise InputError(
@@ -136,6 +141,15 @@ def check_columns(columns: object) -> Chosen:
     if table.get("source", 0) == table.get("target"):
         raise InputError(f"columns gives {table['source']!r} as both the source and the target. Change one.")
     return table
+
+
+def require_clusters(columns: Chosen, evaluated: Iterable[Sequence[Example]]) -> None:
+    """Raise `InputError` if a cluster column is named and no row that is evaluated has it."""
+    if "cluster" in columns and not any(row.cluster for rows in evaluated for row in rows):
+        raise InputError(
+            f"columns gives {columns['cluster']!r} as the cluster, but no row that is evaluated has a value in "
+            "such a column. Correct its name, or remove it."
+        )
 
 
 def load_splits(task: Task, source: TaskSource) -> Splits:
@@ -172,5 +186,6 @@ def load_splits(task: Task, source: TaskSource) -> Splits:
         splits["train"] = [*splits["train"], *splits.pop("dev")]
     if empty := [name for name, rows in splits.items() if not rows]:
         raise InputError(f"The {empty[0]} split has no rows. Add some, or leave the split out.")
+    require_clusters(source.columns, (rows for name, rows in splits.items() if name != "train"))
     order = [name for name in USUAL_SPLITS if name in splits] + sorted(splits.keys() - set(USUAL_SPLITS))
     return task.tag_splits({name: splits[name] for name in order})

@@ -29,13 +29,12 @@ _STRAIGHT = str.maketrans("‘’", "''")
 
 def pair_columns(chosen: Chosen) -> Chosen:
     """Return the reader's roles for a file of pairs. `source` and `target` are refused, as they are easily swapped."""
-    if other := chosen.keys() - {*PAIR_ROLES, "cluster"}:
+    if other := chosen.keys() - PAIR_ROLES.keys():
         raise InputError(
             f"Minimal pairs have no {min(other)} column. Name their sentences as in "
             'columns = { good = "NAME", bad = "NAME" } (--columns good=NAME,bad=NAME).'
         )
-    named = {"good": "sentence_good", "bad": "sentence_bad", **chosen}
-    return {PAIR_ROLES.get(key, key): column for key, column in named.items()}
+    return {role: chosen.get(key, f"sentence_{key}") for key, role in PAIR_ROLES.items()}
 
 
 class MinimalPairs(Task):
