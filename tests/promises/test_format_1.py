@@ -1,11 +1,16 @@
-"""Output folders of the first release still open, whole.
+"""Output folders of earlier releases still open, whole.
 
-Both fixtures were written by that release, which was stopped during one run. Never write them again.
-`format-1-files` has a task from files, and `format-1-builtin` has generated tasks.
+Each fixture was written by its release, which was stopped on the way. Never write them again.
 
-Until it was stopped, the unfinished run of `format-1-builtin` saw only two rows of each batch. So a run that
-starts again, instead of resuming, does not reach the losses in `losses-when-finished.csv`. Those are the
-release's, when it finished the folder and added a seed.
+| Fixture            | Release | Holds                                                       |
+|--------------------|---------|-------------------------------------------------------------|
+| `format-1-files`   | 001c92f | A task from files                                           |
+| `format-1-builtin` | 001c92f | Generated tasks                                             |
+| `format-1-stages`  | e460c44 | Pre-training, LoRA, `init` and an ensemble; it has moved    |
+
+`losses-when-finished.csv` has the release's losses when it finished the folder. Work that starts again, instead of
+resuming, does not reach them: the unfinished run of `format-1-builtin` saw only two rows of each batch until it was
+stopped, and the unfinished work of `format-1-stages` had its weights halved at that moment.
 """
 
 import shutil
@@ -31,6 +36,11 @@ def builtin(tmp_path):
     return copy_of("format-1-builtin", tmp_path)
 
 
+@pytest.fixture
+def stages(tmp_path):
+    return copy_of("format-1-stages", tmp_path)
+
+
 def states(runs):
     return {(run.task, run.model, run.seed): run.state for run in runs}
 
@@ -46,6 +56,11 @@ FINISHED = {
 def assert_has_the_releases_results(folder):
     old, new = (table(folder / name, "value", "n") for name in ("results-as-written.csv", "out/results.csv"))
     assert {key: new.get(key) for key in old} == old
+
+
+def assert_has_the_releases_losses(folder):
+    old, new = (table(folder / name, "value", "n") for name in ("losses-when-finished.csv", "out/curves.csv"))
+    assert {key: new.get(key) for key in old} == pytest.approx(old, rel=1e-4)
 
 
 def test_a_half_finished_folder_is_reported(builtin):
@@ -78,10 +93,7 @@ def test_it_is_resumed_and_given_another_seed(builtin):
 
     assert [(path.read_bytes(), path.stat().st_mtime_ns) for path in kept] == before
     assert_has_the_releases_results(builtin)
-    old, new = (
-        table(builtin / name, "value", "n") for name in ("losses-when-finished.csv", "out/curves.csv")
-    )
-    assert {key: new.get(key) for key in old} == pytest.approx(old, rel=1e-4)
+    assert_has_the_releases_losses(builtin)
 
 
 def test_a_folder_with_a_task_from_files_opens_whole(files):
@@ -99,3 +111,51 @@ def test_a_run_from_before_a_setting_existed_is_reported_with_its_default(files)
     """Twins are found by their settings, so an old run and a new one must describe themselves alike."""
     assert "ensemble" not in (files / "out/runs/q/m/seed-0/run.json").read_text()
     assert headstart.rebuild_report(files / "out").runs[0].record["settings"]["model"]["ensemble"] == 1
+
+
+STAGES = ("first", "second", "small", "lora", "both")
+ALL_FINISHED = {("flip", model, seed): "finished" for model in STAGES for seed in (0, 1)}
+
+
+def test_a_folder_with_stages_opens_whole(stages):
+    out = stages / "out"
+    left = {"second": "interrupted", "small": "pending", "lora": "interrupted", "both": "pending"}
+    expected = ALL_FINISHED | {("flip", model, 1): state for model, state in left.items()}
+    assert states(headstart.status(out)) == expected
+    assert states(run.status for run in headstart.plan(stages / "study.toml", out)) == expected
+    results = headstart.rebuild_report(out)
+    assert states(results.runs) == expected
+    assert_has_the_releases_results(stages)
+    losses = results.frame("pretraining").query("split == 'train' and metric == 'loss'")
+    assert losses["value"].tolist() == pytest.approx([5.7863, 4.6753], abs=1e-4)  # as the release printed
+
+
+MOVED = pytest.mark.xfail(strict=True, reason="LoRA's local checkpoint is recorded by its absolute path")
+
+
+@pytest.mark.parametrize("model", [*STAGES[:3], *(pytest.param(each, marks=MOVED) for each in STAGES[3:])])
+def test_the_models_of_its_stages_predict_what_they_did(stages, model):
+    run = stages / f"out/runs/flip/{model}/seed-0"
+    rows = predictions(run, "dev") + predictions(run, "test")
+    assert headstart.predict(run, [row["source"] for row in rows]) == [row["prediction"] for row in rows]
+
+
+def test_its_stages_continue(stages):
+    out = stages / "out"
+    kept = [
+        *out.glob("runs/*/*/seed-0/predictions/*"),
+        *out.glob("runs/*/*/seed-0/model/**/*.safetensors"),
+        *out.glob("pretrained/*/model/*.safetensors"),
+    ]
+    before = [(path.read_bytes(), path.stat().st_mtime_ns) for path in kept]
+
+    assert states(headstart.run(stages / "study.toml", out).runs) == ALL_FINISHED
+
+    assert [(path.read_bytes(), path.stat().st_mtime_ns) for path in kept] == before
+    assert_has_the_releases_results(stages)
+    assert_has_the_releases_losses(stages)
+    first, lora, both = (
+        [row["prediction"] for row in predictions(out / f"runs/flip/{model}/seed-1", "test")]
+        for model in ("first", "lora", "both")
+    )
+    assert all(chosen in proposals for chosen, *proposals in zip(both, first, lora, strict=True))
