@@ -97,7 +97,7 @@ def test_the_first_study(follow):
 def test_testing_a_language_model(follow):
     *_, pairs, _ = follow("test-a-language-model")
     assert finished("results/questions") == {"prompted+shots=0", "prompted+shots=8", "lora"}
-    assert "across-rc" in pairs
+    assert "pair_accuracy" in pairs and "of 4)" in pairs
     assert transformers.AutoModelForCausalLM.from_pretrained("my-model").config.model_type == "llama"
 
 
