@@ -20,7 +20,7 @@ bench: .venv-bench/ready
 	@.venv-bench/bin/python -m benchmarks $(ARGS)
 
 gpu: .venv/ready-dev
-	@HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.gpu
+	@HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -m benchmarks.gpu
 
 docs: .venv/ready-dev
 	$(BIN)/mkdocs build --strict

@@ -26,6 +26,7 @@ def trainer(checkpoint, batches, steps, tuned, bf16, micro_batch, tick):
             if state.global_step % steps == 0:
                 tick()
 
+    torch.backends.cuda.enable_cudnn_sdp(not tuned)  # it plans again for each shape
     tokenizer = hf.AutoTokenizer.from_pretrained(checkpoint)
     model = hf.AutoModelForSeq2SeqLM.from_pretrained(checkpoint, dtype=torch.float32)
     rows = [[dict(tokenizer(prefixed(row), text_target=row.target)) for row in batch] for batch in batches]

@@ -64,6 +64,17 @@ class TestEveryKind(KindTests):
         model.network.eval()
         assert loss != pytest.approx(float(model.backward(TOY)), rel=1e-6)
 
+    def test_fp32_is_not_lowered_by_the_callers_settings(self, kind):
+        network = build(kind).network
+        torch.set_float32_matmul_precision("medium")
+        try:
+            with network.computing():
+                kernels = torch.backends.cuda.matmul, torch.backends.cudnn.rnn, torch.backends.mkldnn.matmul
+                assert [each.fp32_precision for each in kernels] == ["ieee"] * 3
+            assert torch.get_float32_matmul_precision() == "medium"
+        finally:
+            torch.set_float32_matmul_precision("highest")
+
     def test_bf16_stays_near_fp32(self, trained):
         if not trained.network.supports_bf16:
             pytest.skip("this kind always runs in fp32")

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import torch
 
 from headstart.infra.errors import InputError
+from headstart.infra.executors.hardware import GPU_REQUESTED
 from headstart.infra.progress import say
 from headstart.models.network import Network
 
@@ -21,6 +22,11 @@ _CACHED_KERNELS = 16  # enough for the shapes that the layers of one pass share
 def choose_device(name: str = "auto") -> torch.device:
     """Return the named device. `auto` is CUDA, else MPS, else the CPU."""
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto" and os.environ.get(GPU_REQUESTED) and not present["cuda"]:
+        raise InputError(
+            "This Slurm job asked for a GPU, but torch finds none. Install a build of torch for the node's "
+            "CUDA driver, or set gpus = 0 in [slurm]."
+        )
     if name == "auto":
         name = next(kind for kind, there in present.items() if there)
     if not present.get(name):

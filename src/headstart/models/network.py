@@ -3,33 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from headstart.models.batch import Batch
-
-
-@contextmanager
-def full_float32() -> Iterator[None]:
-    """Keep float32 products from being rounded to TF32, as cuDNN's recurrent layers are by default."""
-    backends: Any = torch.backends
-    kernels = [
-        backends.cuda.matmul,
-        backends.cudnn.conv,
-        backends.cudnn.rnn,
-        backends.mkldnn.matmul,
-        backends.mkldnn.conv,
-    ]
-    before = [kernel.fp32_precision for kernel in kernels]
-    try:
-        for kernel in kernels:
-            kernel.fp32_precision = "ieee"
-        yield
-    finally:
-        for kernel, precision in zip(kernels, before, strict=True):
-            kernel.fp32_precision = precision
+from headstart.models.kernels import deterministic, full_float32, without_cudnn_attention
 
 
 class Decoder(ABC):
@@ -61,6 +40,8 @@ class Network(nn.Module, ABC):
     """The type of matrix products. Weights always stay in float32."""
     supports_bf16 = True
     """Whether `precision` may be lowered."""
+    has_deterministic_kernels = True
+    """Whether each of its operations is known to have one. If so, an exception is an error, not a warning."""
     scores_any_target = True
     """Whether `losses` can score a target other than the example's own."""
     max_positions: int | None = None
@@ -104,8 +85,13 @@ class Network(nn.Module, ABC):
     @contextmanager
     def computing(self) -> Iterator[None]:
         """Enclose work during which the weights stay the same, so that they are cast only once."""
-        with full_float32(), self._autocast(enabled=True):
+        with full_float32(), without_cudnn_attention(), self._deterministic(), self._autocast(enabled=True):
             yield
+
+    def _deterministic(self) -> AbstractContextManager[object]:
+        if self.device.type != "cuda":
+            return nullcontext()
+        return deterministic(warn_only=not self.has_deterministic_kernels)
 
     def _autocast(self, enabled: bool) -> AbstractContextManager[object]:
         if self.precision == torch.float32:

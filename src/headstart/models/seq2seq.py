@@ -21,6 +21,7 @@ class Seq2Seq(Network):
     """
 
     supports_bf16 = False
+    has_deterministic_kernels = False
 
     @abstractmethod
     def encode(self, source: Tensor, mask: Tensor) -> State:

@@ -13,6 +13,12 @@ from headstart.training.settings import TrainSettings
 _OPTIMIZERS = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}
 
 
+def _norm(gradients: Sequence[Tensor]) -> Tensor:
+    if gradients[0].is_cuda:  # one kernel for them all
+        return torch.nn.utils.get_total_norm(gradients)
+    return torch.stack([each.reshape(-1) @ each.reshape(-1) for each in gradients]).sum().sqrt()
+
+
 class Optimizer:
     """Computes the gradient, clips it and updates the weights. Its whole state is `tensors()`."""
 
@@ -38,8 +44,7 @@ class Optimizer:
         seed_step(self._seed, done, network.device)
         network.train()
         loss = self._model.backward(batch, settings.loss, settings.micro_batch_size)
-        gradients = [each.grad.reshape(-1) for each in self._parameters.values() if each.grad is not None]
-        norm = torch.stack([each @ each for each in gradients]).sum().sqrt()
+        norm = _norm([each.grad for each in self._parameters.values() if each.grad is not None])
         # On the CPU, looking at the norm costs nothing and can save a pass over the gradients.
         if settings.clip_norm and (network.device.type != "cpu" or float(norm) > settings.clip_norm):
             torch.nn.utils.clip_grads_with_norm_(self._parameters.values(), settings.clip_norm, norm)

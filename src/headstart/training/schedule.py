@@ -47,4 +47,6 @@ def batches(lengths: Sequence[int], settings: TrainSettings, seed: int, done: in
 def seed_step(seed: int, done: int, device: torch.device) -> None:
     """Seed torch for the update that follows `done` others."""
     value = int(np.random.SeedSequence([_NOISE, seed, done]).generate_state(1)[0])
-    (torch.default_generator.manual_seed if device.type == "cpu" else torch.manual_seed)(value)
+    torch.default_generator.manual_seed(value)
+    if device.type in ("cuda", "mps"):  # `torch.manual_seed` would spend a millisecond on absent devices
+        torch.get_device_module(device).manual_seed(value)

@@ -30,6 +30,11 @@ def test_missing_sbatch_is_named(tmp_path, monkeypatch):
         execute(print, [1], slurm=SlurmSettings(), log_folder=tmp_path)
 
 
+def test_more_gpus_than_a_job_can_use_are_refused(tmp_path):
+    with pytest.raises(InputError, match="Set gpus = 1"):
+        execute(print, [1], slurm=SlurmSettings(gpus=2), log_folder=tmp_path)
+
+
 def test_options_that_would_break_requeueing_are_refused():
     with pytest.raises(ValidationError, match="--signal"):
         SlurmSettings(options={"--signal": "TERM@5"})

@@ -3,6 +3,9 @@
 import os
 import subprocess
 
+GPU_REQUESTED = "HEADSTART_GPU_REQUESTED"
+"""Set in a job that asked its scheduler for a GPU."""
+
 
 def thread_limits(threads: int) -> dict[str, str]:
     """Return the environment variables that limit numerical libraries to `threads` threads."""

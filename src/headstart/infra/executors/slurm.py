@@ -19,7 +19,7 @@ from pydantic import Field, field_validator
 
 from headstart.infra.errors import InputError
 from headstart.infra.executors import slurm_commands
-from headstart.infra.executors.hardware import thread_limits
+from headstart.infra.executors.hardware import GPU_REQUESTED, thread_limits
 from headstart.infra.executors.slurm_commands import ENDED, QueueEntry, SlurmError
 from headstart.infra.executors.slurm_job import out_of_requeues, run_job
 from headstart.infra.executors.stopping import WARNING_SIGNAL, Stop
@@ -76,6 +76,8 @@ def run_on_slurm(
     items: Sequence[PickledWork], settings: SlurmSettings, log_folder: Path, stop: Stop, finished: OnFinish
 ) -> None:
     """Run each item in a Slurm job, wait for them all, and call `finished` as each ends."""
+    if settings.gpus > 1:
+        raise InputError(f"[slurm] asks for {settings.gpus} GPUs a job, but a job uses one. Set gpus = 1.")
     if importlib.util.find_spec("submitit") is None:
         raise InputError("Slurm jobs need submitit. Install it with: pip install 'headstart[slurm]'")
     if shutil.which("sbatch") is None:
@@ -102,6 +104,7 @@ def _submit(items: dict[int, PickledWork], settings: SlurmSettings, folder: Path
     outcome_files = [folder / f"outcome-{index}.json" for index in items]
     warning = min(settings.warning_seconds, settings.time_minutes * 30)
     options = {name: value for name, value in settings.options.items() if value is not False}
+    environment = thread_limits(settings.cpus) | ({GPU_REQUESTED: "1"} if settings.gpus else {})
     try:
         # Python replaces the batch shell, with no srun between, so signals reach it and nothing else.
         executor = submitit.SlurmExecutor(folder, python=f"exec {shlex.quote(sys.executable)}")
@@ -117,7 +120,7 @@ def _submit(items: dict[int, PickledWork], settings: SlurmSettings, folder: Path
             wckey=None,
             use_srun=False,
             stderr_to_stdout=True,
-            setup=[f"export {name}={value}" for name, value in thread_limits(settings.cpus).items()],
+            setup=[f"export {name}={value}" for name, value in environment.items()],
             additional_parameters={"signal": f"B:{WARNING_SIGNAL}@{warning}", "requeue": True} | options,
         )
         cluster = {name: os.environ[name] for name in CLUSTER_VARIABLES if name in os.environ}

@@ -22,8 +22,8 @@ from headstart.models.features.encoder import Encoder, EncoderFiles, Sentence
 from headstart.models.features.settings import ELMO, FeatureSettings
 from headstart.models.features.shards import Array, Shards
 from headstart.models.features.transformer import TransformerFiles
+from headstart.models.kernels import full_float32
 from headstart.models.kind import Note
-from headstart.models.network import full_float32
 
 _log = logging.getLogger(__name__)
 

@@ -1,13 +1,14 @@
 """The packed Transformer as a network."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from headstart.models.batch import Batch, to_device
+from headstart.models.kernels import full_float32
 from headstart.models.network import Decoder, Network
 from headstart.models.packed.architecture import Architecture
 from headstart.models.packed.decoder import PackedDecoder
@@ -31,7 +32,9 @@ class PackedNetwork(Network):
         """Keep the cast weights for the length of the block."""
         self._architecture, self._linear = self._describe(self.module), LinearLayers(self.precision)
         try:
-            yield
+            # Only the backward pass has sums whose order could vary, and fixing it would slow decoding.
+            with full_float32(), self._deterministic() if torch.is_grad_enabled() else nullcontext():
+                yield
         finally:
             del self._architecture, self._linear
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 
 class _RMSNorm(torch.autograd.Function):
@@ -26,5 +27,7 @@ class _RMSNorm(torch.autograd.Function):
 
 def rms_norm(hidden: Tensor, weight: Tensor, epsilon: float) -> Tensor:
     """Return weight * hidden / sqrt(mean(hidden^2) + epsilon), for each of (tokens, width)."""
+    if hidden.is_cuda:  # torch has one kernel for it there
+        return functional.rms_norm(hidden, weight.shape, weight, epsilon)
     result: Tensor = _RMSNorm.apply(hidden, weight, epsilon)
     return result

@@ -1,11 +1,36 @@
 """Rows of different lengths, laid end to end so that no arithmetic is spent on padding."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from headstart.models.batch import Sequences, to_device
+
+
+class _Move(torch.autograd.Function):
+    """Moves rows by a one-to-one index, and their gradients by its inverse.
+
+    Both only read. A deterministic write by index would sort the index first on a GPU.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, index: Tensor, inverse: Tensor) -> Tensor:
+        ctx.inverse = inverse
+        return _rows(values, index)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _rows(gradient, ctx.inverse), None, None
+
+
+def _rows(values: Tensor, index: Tensor) -> Tensor:
+    """An index that is longer than `values` names the row after their last wherever it wants zeros."""
+    return (functional.pad(values, (0, 0, 0, 1)) if len(index) > len(values) else values).index_select(
+        0, index
+    )
 
 
 class PackedTokens:
@@ -31,29 +56,31 @@ class PackedTokens:
         self.ids, self.real, self.rows, self.columns, self.grid, self.positions = (
             to_device(each, device) for each in (sequences.ids, real, rows, columns, grid, positions)
         )
-        self._slots: dict[int, Tensor] = {}
+        self._slots: dict[int, tuple[Tensor, Tensor]] = {}
 
     def spread(self, packed: Tensor, heads: int) -> Tensor:
         """Pad with zeros and separate the heads: (tokens, heads * size) -> (rows, heads, width, size)."""
         size = packed.shape[1] // heads
         if self.width == 1:
             return packed.view(self.count, heads, 1, size)
-        cells = packed.new_zeros(self.count * heads * self.width, size)
-        cells.index_copy_(0, self._slots_for(heads), packed.reshape(-1, size))
+        slots, owners = self._slots_for(heads)
+        cells: Tensor = _Move.apply(packed.reshape(-1, size), owners, slots)
         return cells.view(self.count, heads, self.width, size)
 
     def gather(self, spread: Tensor) -> Tensor:
         """Undo `spread`."""
         _, heads, _, size = spread.shape
         cells = spread.reshape(-1, size)
-        return (cells if self.width == 1 else cells.index_select(0, self._slots_for(heads))).view(
-            -1, heads * size
-        )
+        if self.width != 1:
+            cells = _Move.apply(cells, *self._slots_for(heads))
+        return cells.view(-1, heads * size)
 
-    def _slots_for(self, heads: int) -> Tensor:
+    def _slots_for(self, heads: int) -> tuple[Tensor, Tensor]:
+        """Return the cell of each head of each token, and the inverse of that."""
         if heads not in self._slots:
             head = torch.arange(heads, device=self.ids.device)
-            self._slots[heads] = (
-                (self.rows[:, None] * heads + head) * self.width + self.columns[:, None]
-            ).flatten()
+            slots = ((self.rows[:, None] * heads + head) * self.width + self.columns[:, None]).flatten()
+            owners = slots.new_full((self.count * heads * self.width,), len(slots))
+            owners.index_copy_(0, slots, torch.arange(len(slots), device=slots.device))
+            self._slots[heads] = slots, owners
         return self._slots[heads]
