@@ -18,12 +18,14 @@ from benchmarks import marks
 from benchmarks.race import race
 from headstart.models.hardware import choose_device, has_bf16, set_precision, tuned
 from headstart.models.words.subwords import BPETokenizer
-from headstart.pretraining.files import CorpusFolder, TokenFile, corpus_key
-from headstart.pretraining.objective import SelfSupervised
-from headstart.pretraining.sentences import corpus_text
-from headstart.pretraining.settings import Corpus, CorpusSettings, PretrainSettings
+from headstart.runs.sentences import corpus_text
+from headstart.runs.text_folder import TextFolder, corpus_key
 from headstart.study.model_tables import model_spec
+from headstart.study.pretraining import Corpus, CorpusSettings
 from headstart.training.optimizer import Optimizer
+from headstart.training.settings import PretrainSettings
+from headstart.training.text_objective import SelfSupervised
+from headstart.training.tokens import TokenFile
 
 LONG_ROWS = {"batch_size": 16, "sentences_per_row": 16, "max_length": 128}
 # Kind, layers, width, and the settings of `pretrain`.
@@ -58,7 +60,7 @@ def prepared(path, scratch):
     """The corpus's folder, as `headstart run` makes it."""
     corpus = Corpus("text", CorpusSettings(files=[path.name], format="text"), (path,))
     text = corpus_text(corpus)
-    folder = CorpusFolder(scratch / corpus_key(corpus, text))
+    folder = TextFolder(scratch / corpus_key(corpus, text))
     folder.write(text)
     return folder
 

@@ -9,11 +9,12 @@ import pytest
 
 from headstart.infra.errors import InputError
 from headstart.models.words.subwords import BPETokenizer
-from headstart.pretraining.files import CorpusFolder, TokenFile, corpus_key
-from headstart.pretraining.sentences import corpus_text, sentence_key
-from headstart.study.corpus_tables import read_corpora
+from headstart.runs.sentences import corpus_text, sentence_key
+from headstart.runs.text_folder import TextFolder, corpus_key
+from headstart.study.pretraining import read_corpora
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
+from headstart.training.tokens import TokenFile
 
 LINES = [f"Dog {number} saw a very small cat." for number in range(300)]
 HELD_OUT = [*LINES[:8], *LINES[200:208]]
@@ -82,13 +83,13 @@ def test_nothing_generated_is_an_evaluated_sentence(text, shuffle):
 
 
 def test_a_dose_tells_the_rules_apart_and_gives_away_no_evaluated_question(text):
-    task, dose = builtin_task("question-en"), text(**GRAMMAR, disambiguating=20).dose()
+    task, dose = builtin_task("question-en"), text(**GRAMMAR, disambiguating=20).disambiguating()
     pairs = [example.split(" . ") for example in dose]
-    assert len(set(dose)) == 20 and text(**GRAMMAR, disambiguating=5).dose() == dose[:5]
+    assert len(set(dose)) == 20 and text(**GRAMMAR, disambiguating=5).disambiguating() == dose[:5]
     for source, question in pairs:
         assert task.transform(f"{source} .") == question != task.transform(f"{source} .", "move-first")
     evaluated = {sentence_key(question) for _, question in pairs}
-    assert set(text(evaluated, **GRAMMAR, disambiguating=20).dose()).isdisjoint(dose)
+    assert set(text(evaluated, **GRAMMAR, disambiguating=20).disambiguating()).isdisjoint(dose)
 
 
 def test_the_pairs_that_the_search_finds_are_removed(text, tmp_path):
@@ -109,10 +110,10 @@ def test_the_pairs_that_the_search_finds_are_removed(text, tmp_path):
 def test_the_dose_is_spread_through_the_written_corpus(text, tmp_path):
     source, folder = (
         text(files=["a.txt"], size=6, use="question-en", disambiguating=2),
-        CorpusFolder(tmp_path / "c"),
+        TextFolder(tmp_path / "c"),
     )
     folder.write(source)
-    one, two = source.dose()
+    one, two = source.disambiguating()
     assert list(folder.lines("train")) == [one, *LINES[8:11], two, *LINES[11:14]]
     assert (folder.size("train"), folder.size("held-out")) == (8, 16)
 

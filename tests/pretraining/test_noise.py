@@ -9,9 +9,9 @@ import pytest
 from numpy.random import RandomState
 
 from headstart.models.text import TextFormat
-from headstart.pretraining.noise import OBJECTIVES
-from headstart.pretraining.objective import permuted
-from headstart.pretraining.settings import PretrainSettings
+from headstart.training.noise import OBJECTIVES
+from headstart.training.settings import PretrainSettings
+from headstart.training.text_objective import permuted
 
 MASK, SENTINELS = -1000, [-1 - number for number in range(100)]  # text is 0, 1, 2, ...
 

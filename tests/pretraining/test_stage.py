@@ -18,10 +18,10 @@ from safetensors.torch import load_file
 import headstart
 from headstart.evaluation.progress import Monitor
 from headstart.models.words.subwords import BPETokenizer
-from headstart.pretraining.files import TokenFile
-from headstart.pretraining.objective import SelfSupervised
-from headstart.pretraining.settings import PretrainSettings
 from headstart.study.study import load_study
+from headstart.training.settings import PretrainSettings
+from headstart.training.text_objective import SelfSupervised
+from headstart.training.tokens import TokenFile
 from tests.toys import CPU, LSTM, TRANSFORMER, kind_of, outputs, write_study
 
 TASK = {"use": "question-en", "train_size": 16, "dev_size": 4, "test_size": 4, "gen_size": 4}

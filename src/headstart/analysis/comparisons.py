@@ -10,14 +10,14 @@ from headstart.analysis.frames import MODEL, StudyFrames, frame_of, rows_of
 from headstart.analysis.items import CLUSTER, REPEAT
 from headstart.analysis.statistics import MIN_SEEDS, compare_models, compare_outputs, compare_runs, holm
 from headstart.analysis.summaries import too_few, unlearned_models
-from headstart.pretraining.settings import effective_settings
 from headstart.store.records import RunRecord
-from headstart.training.settings import FREE
+from headstart.study.pretraining import effective_settings
+from headstart.training.settings import EXECUTION_SETTINGS
 
 BASELINE = "baseline"
 SEPARATOR = "; "
 """Between the caveats of one comparison."""
-_NO_PART_OF_TRAINING = FREE | {"curve_rows", "curve_splits", "forced_choice"}
+_NO_PART_OF_TRAINING = EXECUTION_SETTINGS | {"curve_rows", "curve_splits", "forced_choice"}
 
 
 def pairs(study: StudyFrames) -> pd.DataFrame:

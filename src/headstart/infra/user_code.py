@@ -36,7 +36,7 @@ def resolve(reference: str, base: Path) -> str:
 def load(reference: str) -> Any:
     """Run the file, unless it has run since it or its helpers were last saved, and return the function or class."""
     file, _, name = reference.rpartition(":")
-    with blaming(reference):
+    with errors_in(reference):
         files = tuple(files_used_by(Path(file)))
         module = _module(files, tuple(each.read_bytes() for each in files))
     if not callable(found := getattr(module, name, None)):
@@ -97,7 +97,7 @@ def _importing_from(folder: Path, names: set[str]) -> Iterator[None]:
 
 
 @contextmanager
-def blaming(reference: object) -> Iterator[None]:
+def errors_in(reference: object) -> Iterator[None]:
     """Turn an exception that passes through the referenced file into a message with the line's number."""
     try:
         yield

@@ -7,7 +7,7 @@ from pathlib import Path
 from headstart.evaluation.predictions import with_trees
 from headstart.infra.errors import InputError
 from headstart.infra.progress import say
-from headstart.infra.user_code import blaming
+from headstart.infra.user_code import errors_in
 from headstart.runs.corpora import Corpora
 from headstart.runs.data import TaskData, check_settings, load_task
 from headstart.runs.init_runs import check_init, check_init_vocabulary
@@ -26,7 +26,7 @@ def audit(
 
     `recorded` holds, by model, the origins of the runs that have begun.
     """
-    with blaming(data.source.use):
+    with errors_in(data.source.use):
         findings = check_data(data.task, data.splits)
     for finding in findings:
         yield dataclasses.replace(finding, check=f"{data.name}: {finding.check}")
@@ -38,7 +38,7 @@ def audit(
             for rows in data.splits.values() if kind.needs_trees else ():
                 with_trees(data.task, rows[:20])
             check_init(spec)
-            with blaming(spec.kind):
+            with errors_in(spec.kind):
                 notes = [*kind.check(data.splits), *check_init_vocabulary(spec, kind, data.splits)]
         except InputError as error:
             raise InputError(f"models.{model}: {error}") from None

@@ -88,7 +88,7 @@ def compare_data(folder: StudyFolder, data: TaskData, record: DataRecord) -> Non
         changes.refuse(run, changes.changed_data(run, record))
         # A user's task is reported from the saved scores, so its code must still give them.
         for split in run.evaluations() if own else ():
-            with user_code.blaming(data.source.use):
+            with user_code.errors_in(data.source.use):
                 for predicted, saved in run.read_predictions(split):
                     if not saved.scores.items() <= judge(data.task, predicted).scores.items():
                         changes.refuse(

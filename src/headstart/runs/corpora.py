@@ -12,11 +12,11 @@ from pathlib import Path
 
 from headstart.infra.errors import InputError
 from headstart.infra.progress import say
-from headstart.pretraining.files import CorpusFolder, corpus_key
-from headstart.pretraining.sentences import corpus_text, sentence_key
-from headstart.pretraining.settings import Corpus, PretrainSpec
 from headstart.runs.data import TaskData
+from headstart.runs.sentences import corpus_text, sentence_key
+from headstart.runs.text_folder import TextFolder, corpus_key
 from headstart.study.file import shipped_studies
+from headstart.study.pretraining import Corpus, PretrainSpec
 from headstart.study.runs import RunSpec, Study
 from headstart.tasks.checks import Finding
 
@@ -29,7 +29,7 @@ class Corpora:
         self._variants = {_variant(each.corpus): each.corpus for each in _pretrainings(self._runs)}
         self._evaluated: dict[tuple[str, str], list[set[str]]] = {}
         """By task and split, the sentences of each row."""
-        self._written: dict[tuple[str, str], CorpusFolder] = {}
+        self._written: dict[tuple[str, str], TextFolder] = {}
         self._found: dict[tuple[str, str], set[str]] = {}
         """By variant, the evaluated sentences that it has."""
 
@@ -41,12 +41,12 @@ class Corpora:
                     {sentence_key(row.source), sentence_key(row.target)} - {""} for row in rows
                 ]
 
-    def prepare(self, corpus: Corpus, out: Path) -> CorpusFolder:
+    def prepare(self, corpus: Corpus, out: Path) -> TextFolder:
         """Write a corpus to the output folder unless it is there, and warn of evaluated sentences in it."""
         if _variant(corpus) not in self._written:
             with _in(f"corpora.{corpus.name}"):
                 text = corpus_text(corpus, self._sentences_for(corpus))
-                folder = CorpusFolder(out / "corpora" / corpus_key(corpus, text))
+                folder = TextFolder(out / "corpora" / corpus_key(corpus, text))
                 folder.write(text)
             if corpus.files and (finding := self._overlap(corpus, folder.lines("train"))).status != "pass":
                 say(f"warning: {finding.check}: {finding.message}")
@@ -59,7 +59,7 @@ class Corpora:
         for corpus in self._variants.values():
             with _in(f"corpora.{corpus.name}"):
                 text = corpus_text(corpus, self._sentences_for(corpus))
-                text.dose()
+                text.disambiguating()
                 finding = self._overlap(corpus, text.training(warn=True))
             yield finding
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import say
-from headstart.infra.user_code import blaming
+from headstart.infra.user_code import errors_in
 from headstart.store.folder import StudyFolder
 from headstart.store.records import DataRecord
 from headstart.store.rows import store_rows, stored_rows
@@ -35,7 +35,7 @@ class TaskData:
     def metrics(self, split: str) -> set[str]:
         """Return the metrics that the task gives on a split."""
         rows = self.splits[split]
-        with blaming(self.source.use):
+        with errors_in(self.source.use):
             spread = rows[:: max(1, len(rows) // _ROWS_FOR_METRICS)]
             return {metric for row in spread for metric in self.task.judge(row, row.target).scores}
 

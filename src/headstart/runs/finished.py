@@ -46,7 +46,7 @@ class FinishedRun:
 
         if self.record.members:
             return load_ensemble(self.folder.model, choose_device())
-        with user_code.blaming(self.code):
+        with user_code.errors_in(self.code):
             model = self.kind.load(self.folder.model, choose_device())
         set_precision(model.network, self.record.hardware.precision)
         return model

@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING
 from headstart.evaluation.progress import Monitor
 from headstart.infra.executors import SlurmSettings, Stop, execute, stop_requests
 from headstart.infra.locks import file_lock
-from headstart.infra.user_code import blaming
-from headstart.pretraining.files import CorpusFolder, TokenFile
-from headstart.pretraining.settings import PretrainSettings
+from headstart.infra.user_code import errors_in
 from headstart.runs.assignment import Assignment, versions
 from headstart.runs.corpora import Corpora
+from headstart.runs.text_folder import TextFolder
 from headstart.store.pretraining_folder import PretrainingFolder
 from headstart.store.records import HardwareRecord, PretrainingRecord, ResultRecord
 from headstart.study.runs import RunSpec
 from headstart.training.curve import CurveFile
+from headstart.training.settings import PretrainSettings
+from headstart.training.tokens import TokenFile
 
 if TYPE_CHECKING:
     from headstart.models.text import TextFormat
@@ -93,10 +94,10 @@ def pretrain(assignment: Assignment) -> None:
     with stop_requests() as stop:
         while not folder.is_finished():
             stop.check()
-            with file_lock(folder.lock, timeout=0.2) as claimed, blaming(spec.model_spec.kind):
+            with file_lock(folder.lock, timeout=0.2) as claimed, errors_in(spec.model_spec.kind):
                 if claimed and not folder.is_finished():
                     monitor = Monitor(f"pre-training {spec.model}/seed-{spec.seed}", stop, assignment.bar)
-                    corpus = CorpusFolder(assignment.out / "corpora" / assignment.origins["corpus"])
+                    corpus = TextFolder(assignment.out / "corpora" / assignment.origins["corpus"])
                     _Pretraining(assignment, folder, _Tokens(corpus, monitor), monitor).carry_out()
             if not assignment.wait:
                 return
@@ -106,7 +107,7 @@ def pretrain(assignment: Assignment) -> None:
 class _Tokens:
     """A corpus's vocabularies and token ids. The first process to need each makes it, and the others wait."""
 
-    corpus: CorpusFolder
+    corpus: TextFolder
     monitor: Monitor
 
     def vocabulary(self, size: int) -> "BPETokenizer":
@@ -153,9 +154,9 @@ class _Pretraining:
             tuned,
         )
         from headstart.models.neural import with_slack
-        from headstart.pretraining.objective import SelfSupervised
         from headstart.runs.train import curve_file, train_with_notes
         from headstart.training.loop import Trainer
+        from headstart.training.text_objective import SelfSupervised
 
         spec, folder, tokens = self.assignment.spec, self.folder, self.tokens
         kind, settings = spec.model_spec.open().pinned_to(self.assignment.origins), settings_of(spec)

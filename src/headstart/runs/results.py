@@ -16,8 +16,8 @@ from headstart.analysis.statistics import Matrix
 from headstart.infra.errors import InputError, suggest
 from headstart.report.spreadsheets import SHEETS
 from headstart.report.summary import summary_html, summary_text
+from headstart.store.factors import Factors
 from headstart.store.records import RunRecord
-from headstart.study.factors import Factors
 from headstart.tasks.scoring import Predicted, Score
 from headstart.tasks.task import Judgement
 

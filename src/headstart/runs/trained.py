@@ -12,7 +12,7 @@ from headstart.files import parse_source
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import progress, say
 from headstart.infra.text import tokens
-from headstart.infra.user_code import blaming
+from headstart.infra.user_code import errors_in
 from headstart.runs.collect import recorded_task
 from headstart.runs.finished import FinishedRun
 from headstart.tasks.example import Example
@@ -64,7 +64,7 @@ class Predictor:
             say(
                 f"warning: the model has never seen {', '.join(map(repr, unknown[:10]))}, and reads each as <unk>."
             )
-        with progress("predict", len(examples)) as done, blaming(self._run.code):
+        with progress("predict", len(examples)) as done, errors_in(self._run.code):
             outputs = model.generate(examples, done=done)
         if cut := sum(bool(output.truncated) for output in outputs):
             say(f"warning: {cut} of the outputs reached the length limit.")

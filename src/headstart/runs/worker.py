@@ -9,7 +9,7 @@ from headstart.evaluation.progress import Monitor
 from headstart.infra.errors import HeadstartError
 from headstart.infra.executors import Interrupted, stop_requests
 from headstart.infra.fingerprints import fingerprint
-from headstart.infra.user_code import blaming
+from headstart.infra.user_code import errors_in
 from headstart.models.kinds import Kind
 from headstart.runs.assignment import Assignment
 from headstart.runs.continuing import missing_splits, settings_record
@@ -42,7 +42,7 @@ def _attempt(assignment: Assignment, monitor: Monitor) -> None:
     _refuse_changes_since_the_check(assignment)
     try:
         run.note(failure=None)
-        with blaming(model.kind):
+        with errors_in(model.kind):
             kind = model.open().pinned_to(assignment.origins)
             if assignment.spec.members:
                 _run_ensemble(assignment, kind, monitor)

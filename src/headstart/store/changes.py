@@ -7,7 +7,7 @@ from headstart.infra.errors import InputError
 from headstart.store.folder import RunKey, StudyFolder
 from headstart.store.records import DataRecord, RunRecord, SettingsRecord, SplitRecord
 from headstart.store.run_folder import RunFolder
-from headstart.training.settings import FREE
+from headstart.training.settings import EXECUTION_SETTINGS
 
 _LENGTH = {"max_steps", "epochs"}
 
@@ -23,7 +23,7 @@ def _changed(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str) -> Ite
 
 def changed_settings(old: SettingsRecord, new: SettingsRecord, ignored: Iterable[str] = ()) -> list[str]:
     """Describe each setting that differs, apart from the `ignored` ones of `[train]` and those that may change."""
-    before, now = (each.train.model_dump(exclude={*FREE, *ignored}) for each in (old, new))
+    before, now = (each.train.model_dump(exclude={*EXECUTION_SETTINGS, *ignored}) for each in (old, new))
     return [*_changed(old.model, new.model, "model."), *_changed(before, now, "train.")]
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from headstart.models.kinds import builtin_kind
-from headstart.study.factors import Factors
+from headstart.store.factors import Factors
 from headstart.training.settings import TrainSettings
 
 FORMAT = 1

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.validation import Table, refuse_unknown, validate
-from headstart.study.factors import Factors
+from headstart.store.factors import Factors
 from headstart.study.model_tables import model_spec
 from headstart.study.runs import RunSpec
-from headstart.training.settings import FREE, TrainSettings
+from headstart.training.settings import EXECUTION_SETTINGS, TrainSettings
 
 
 def ensemble_runs(
@@ -18,7 +18,7 @@ def ensemble_runs(
     """Yield its runs on these tasks. `above` are the runs of the models that the study has before it."""
     place = f"models.{model}"
     refuse_unknown(table, ("kind", "members", "train", "like", "seeds", "tasks"), place)
-    if odd := sorted(table["train"].keys() - FREE):
+    if odd := sorted(table["train"].keys() - EXECUTION_SETTINGS):
         raise InputError(f"{place}.train has {odd[0]}, but an ensemble is not trained. Set it in a member.")
     names = _member_names(table.get("members"), above, f"{place}.members")
     for task in tasks:
@@ -61,11 +61,17 @@ def _run(model: str, members: Sequence[RunSpec], own: Table, base: Path) -> RunS
     recipes = {
         str(at): {
             "model": each.model_spec.written,
-            "train": each.train.model_dump(mode="json", exclude=set(FREE), exclude_defaults=True),
+            "train": each.train.model_dump(
+                mode="json", exclude=set(EXECUTION_SETTINGS), exclude_defaults=True
+            ),
         }
         for at, each in enumerate(members, 1)
     }
-    train = first.train.model_dump(include=set(FREE)) | own | {"max_steps": 0, "forced_choice": False}
+    train = (
+        first.train.model_dump(include=set(EXECUTION_SETTINGS))
+        | own
+        | {"max_steps": 0, "forced_choice": False}
+    )
     return replace(
         first,
         model=model,

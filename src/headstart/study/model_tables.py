@@ -11,8 +11,7 @@ from headstart.infra.errors import InputError, suggest
 from headstart.infra.settings import Settings
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
 from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
-from headstart.pretraining.settings import PretrainSpec
-from headstart.study.corpus_tables import Corpora, pretrainings
+from headstart.study.pretraining import Corpora, PretrainSpec, pretrainings
 from headstart.study.runs import ModelSpec
 from headstart.study.sweeps import variants
 from headstart.training.settings import TrainSettings

@@ -7,8 +7,8 @@ from pathlib import Path
 from headstart.infra.executors import SlurmSettings
 from headstart.infra.validation import Table
 from headstart.models.kinds import Kind, kind_class
-from headstart.pretraining.settings import PretrainSpec
-from headstart.study.factors import Factors
+from headstart.store.factors import Factors
+from headstart.study.pretraining import PretrainSpec
 from headstart.tasks.loading import TaskSource
 from headstart.training.settings import TrainSettings
 

@@ -8,11 +8,11 @@ from typing import Any
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.executors import SlurmSettings
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
-from headstart.study.corpus_tables import Corpora, read_corpora
+from headstart.store.factors import Factors
 from headstart.study.ensembles import ensemble_runs
-from headstart.study.factors import Factors
 from headstart.study.file import apply_overrides, as_document, find_study, read_study
 from headstart.study.model_tables import inherit, model_variants_of
+from headstart.study.pretraining import Corpora, read_corpora
 from headstart.study.runs import RunSpec, Study
 from headstart.study.sweeps import is_sweep, suffix
 from headstart.study.task_tables import check_name, task_variants_of, training_table

@@ -7,7 +7,7 @@ from typing import Literal
 
 from headstart.infra.errors import InputError
 from headstart.infra.storage import replacing
-from headstart.infra.user_code import blaming
+from headstart.infra.user_code import errors_in
 from headstart.infra.validation import validate
 from headstart.tasks.loading import TaskSource, load_splits, locate, open_task
 from headstart.tasks.task import DataSettings
@@ -62,7 +62,7 @@ def transform(task: str, sentences: Iterable[str], *, rule: str | None = None) -
     for line, sentence in enumerate([sentences] if isinstance(sentences, str) else sentences, 1):
         try:
             # A row of a tab file is welcome too: its source stands before the tab.
-            with blaming(use):
+            with errors_in(use):
                 outputs.append(
                     kind.transform(sentence.strip().partition("\t")[0], rule) if sentence.strip() else ""
                 )

@@ -13,7 +13,7 @@ from headstart.files.examples import Examples
 from headstart.files.faults import excerpt
 from headstart.infra import user_code
 from headstart.infra.errors import InputError, suggest
-from headstart.infra.user_code import blaming
+from headstart.infra.user_code import errors_in
 from headstart.infra.validation import as_table, refuse_unknown
 from headstart.tasks.builtin import BUILTIN, PAIR_TASKS, builtin_task
 from headstart.tasks.example import Example
@@ -74,7 +74,7 @@ def open_task(use: str | Task | None) -> Task:
 
 @cache
 def _own_task(function: Callable[[], object], reference: str) -> Task:
-    with blaming(reference):
+    with errors_in(reference):
         task = function()
     if not isinstance(task, Task):
         raise InputError(f"{reference} returned {type(task).__name__}. It must return a headstart.Task.")
@@ -168,7 +168,7 @@ def load_splits(task: Task, source: TaskSource) -> Splits:
         name: read_split(task, *paths, columns=source.columns, encoding=source.encoding)
         for name, paths in source.files.items()
     }
-    with blaming(source.use):
+    with errors_in(source.use):
         splits = {**(task.splits(settings) if with_own else {}), **fixed}
     held_out = settings.dev_size or (task.held_out if with_own else 0)
     if held_out and "dev" not in splits and "train" in splits:

@@ -1,4 +1,4 @@
-"""The `[train]` table. Reading it needs no torch."""
+"""The `[train]` and `pretrain` tables. Reading them needs no torch."""
 
 import math
 from typing import Annotated, Literal, Self
@@ -9,7 +9,7 @@ from headstart.infra.settings import Settings
 
 Count = Annotated[int, Field(gt=0)]
 
-FREE = frozenset(
+EXECUTION_SETTINGS = frozenset(
     {
         "device",
         "threads",
@@ -21,6 +21,7 @@ FREE = frozenset(
     }
 )
 """Settings that say how the work is carried out, not what it is, and may change when a study continues."""
+NOT_FOR_TEXT = frozenset({"loss_on", "curve_splits", "forced_choice", "keep_weights", "keep_checkpoint"})
 
 
 class TrainSettings(Settings):
@@ -104,3 +105,29 @@ class TrainSettings(Settings):
             return self.max_steps
         steps = (self.epochs or 1) * self.steps_per_epoch(rows)
         return steps if self.max_steps is None else min(steps, self.max_steps)
+
+
+class PretrainSettings(TrainSettings):
+    """How a model is pre-trained. It has the settings of `[train]`, but not a study's values for them."""
+
+    corpus: str
+    objective: Literal["span", "denoise", "causal"]
+    noise_rate: float | None = Field(default=None, gt=0, lt=1)
+    span_length: float = Field(default=3.0, ge=1)
+    sentences_per_row: Count = 1
+    max_length: int = Field(default=128, ge=2)
+    vocabulary_size: int | None = Field(default=None, gt=256)
+    select_by: Literal["last", "loss"] = "last"
+
+    @model_validator(mode="after")
+    def _every_setting_has_an_effect(self) -> Self:
+        if idle := self.model_fields_set & NOT_FOR_TEXT:
+            raise ValueError(f"{min(idle)} is about fine-tuning, and has no effect here. Move it to `train`")
+        if self.objective == "causal" and (idle := self.model_fields_set & {"noise_rate", "span_length"}):
+            raise ValueError(f'objective = "causal" adds no noise, so {min(idle)} has no effect. Remove it')
+        return self
+
+    def on_the_hardware_of(self, train: TrainSettings) -> Self:
+        """Return these settings with a run's device and threads, where they name none."""
+        missing = [key for key in ("device", "threads") if key not in self.model_fields_set]
+        return self.model_copy(update={key: getattr(train, key) for key in missing})

@@ -58,7 +58,7 @@ class _Function(Model):
     ) -> list[Generation]:
         sources = [f"{example.source} {example.marker}".rstrip() for example in examples]
         try:
-            with user_code.blaming(self._reference):
+            with user_code.errors_in(self._reference):
                 outputs = self._function(sources)
                 if isinstance(outputs, Iterable) and not isinstance(outputs, str | bytes | Mapping | set):
                     outputs = list(outputs)

@@ -1,21 +1,23 @@
 """The `[corpora.NAME]` tables and a model's `pretrain` table. docs/pretraining.md describes each setting."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from headstart.corpus.reading import Format
 from headstart.infra.downloads import file_sha256
+from headstart.infra.errors import InputError, suggest
 from headstart.infra.settings import Settings
-from headstart.infra.validation import Table
+from headstart.infra.validation import Table, as_table, validate
+from headstart.models.kinds import Kind
+from headstart.study.sweeps import variants
+from headstart.tasks.loading import locate
 from headstart.tasks.task import Task
-from headstart.training.settings import FREE, Count, TrainSettings
-
-_NOT_FOR_TEXT = frozenset({"loss_on", "curve_splits", "forced_choice", "keep_weights", "keep_checkpoint"})
-_FROM_THE_RUN = ("device", "threads")
+from headstart.training.settings import EXECUTION_SETTINGS, NOT_FOR_TEXT, Count, PretrainSettings
 
 
 class CorpusSettings(Settings):
@@ -67,32 +69,6 @@ class Corpus:
         return list(map(file_sha256, self.files))
 
 
-class PretrainSettings(TrainSettings):
-    """How a model is pre-trained. It has the settings of `[train]`, but not a study's values for them."""
-
-    corpus: str
-    objective: Literal["span", "denoise", "causal"]
-    noise_rate: float | None = Field(default=None, gt=0, lt=1)
-    span_length: float = Field(default=3.0, ge=1)
-    sentences_per_row: Count = 1
-    max_length: int = Field(default=128, ge=2)
-    vocabulary_size: int | None = Field(default=None, gt=256)
-    select_by: Literal["last", "loss"] = "last"
-
-    @model_validator(mode="after")
-    def _every_setting_has_an_effect(self) -> Self:
-        if idle := self.model_fields_set & _NOT_FOR_TEXT:
-            raise ValueError(f"{min(idle)} is about fine-tuning, and has no effect here. Move it to `train`")
-        if self.objective == "causal" and (idle := self.model_fields_set & {"noise_rate", "span_length"}):
-            raise ValueError(f'objective = "causal" adds no noise, so {min(idle)} has no effect. Remove it')
-        return self
-
-    def on_the_hardware_of(self, train: TrainSettings) -> Self:
-        """Return these settings with a run's device and threads, where they name none."""
-        missing = [key for key in _FROM_THE_RUN if key not in self.model_fields_set]
-        return self.model_copy(update={key: getattr(train, key) for key in missing})
-
-
 @dataclass(frozen=True)
 class PretrainSpec:
     """A model's pre-training: its settings and its corpus."""
@@ -103,7 +79,9 @@ class PretrainSpec:
     def written(self) -> Table:
         """Return the table that a run records: all that can change the result, with the corpus's settings."""
         corpus = {"name": self.corpus.name} | self.corpus.settings.model_dump(mode="json")
-        return self.settings.model_dump(mode="json", exclude={*FREE, *_NOT_FOR_TEXT}) | {"corpus": corpus}
+        return self.settings.model_dump(mode="json", exclude={*EXECUTION_SETTINGS, *NOT_FOR_TEXT}) | {
+            "corpus": corpus
+        }
 
 
 def effective_settings(model: Table, file_hashes: list[str]) -> Table:
@@ -121,3 +99,47 @@ def effective_settings(model: Table, file_hashes: list[str]) -> Table:
         return model | {"pretrain": pretrain | {"corpus": corpus}}
     source = [corpus[key] for key in (("files", "format", "encoding") if corpus["files"] else ("use",))]
     return model | {"pretrain": [source, pretrain["vocabulary_size"], pretrain["max_length"]]}
+
+
+Corpora = Mapping[str, Sequence[tuple[Table, Corpus]]]
+"""Each corpus's variants, with their swept values."""
+
+
+def read_corpora(tables: object, base: Path) -> Corpora:
+    """Validate the corpora. A list in one of their settings sweeps every model that uses the corpus."""
+    return {
+        name: list(_variants(name, as_table(table, f"corpora.{name}"), base))
+        for name, table in as_table(tables, "corpora").items()
+    }
+
+
+def _variants(name: str, table: Table, base: Path) -> Iterator[tuple[Table, Corpus]]:
+    place = f"corpora.{name}"
+    for values, variant in variants(table, place, ("files", "only", "without"), "pretrain.corpus."):
+        use = variant.get("use")
+        settings = validate(
+            CorpusSettings, variant | ({"use": use.name} if isinstance(use, Task) else {}), place
+        )
+        if isinstance(use, str):
+            try:
+                use = locate(use, base).use
+            except InputError as error:
+                raise InputError(f"{place}.use: {error}") from None
+        files = tuple((base / Path(file).expanduser()).resolve() for file in settings.files)
+        yield values, Corpus(name, settings, files, use)
+
+
+def pretrainings(
+    table: object, kind: Kind, corpora: Corpora, place: str
+) -> Iterator[tuple[Table, PretrainSpec]]:
+    """Yield a model's pre-training on each variant of its corpus, with that variant's swept values."""
+    rate = {key: value for key, value in kind.training_settings({}).items() if key == "learning_rate"}
+    given = as_table(table, place)
+    if misplaced := given.keys() & CorpusSettings.model_fields.keys():
+        raise InputError(f"{place} has no setting {min(misplaced)!r}. It belongs in the corpus's table.")
+    settings = validate(PretrainSettings, rate | given, place)
+    if settings.corpus not in corpora:
+        fix = suggest(settings.corpus, corpora) if corpora else f"Add a table [corpora.{settings.corpus}]."
+        raise InputError(f"{place}.corpus is {settings.corpus!r}, which is no corpus. {fix}")
+    for values, corpus in corpora[settings.corpus]:
+        yield values, PretrainSpec(settings, corpus)

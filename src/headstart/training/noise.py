@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 from numpy.random import RandomState
 
 from headstart.models.text import TextFormat
-from headstart.pretraining.settings import PretrainSettings
+from headstart.training.settings import PretrainSettings
 
 Ids = list[int]
 Noise = Callable[[Sequence[Ids], TextFormat, PretrainSettings, RandomState], tuple[Ids, Ids]]

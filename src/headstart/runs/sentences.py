@@ -14,7 +14,7 @@ from headstart.infra.decoding import report_encoding
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import say
 from headstart.infra.text import APOSTROPHES
-from headstart.pretraining.settings import Corpus
+from headstart.study.pretraining import Corpus
 from headstart.tasks.example import Example
 from headstart.tasks.loading import open_task
 from headstart.tasks.syntax.splits import PATIENCE, RowKind
@@ -47,7 +47,7 @@ class CorpusText:
         self._corpus, self._settings, self._evaluated = corpus, corpus.settings, evaluated
 
     def training(self, *, warn: bool = False) -> Iterator[str]:
-        """Yield the sentences to train on, apart from the dose. With `warn`, say what was wrong or left out."""
+        """Yield the sentences to train on, but no disambiguating example. With `warn`, say what was left out."""
         raise NotImplementedError
 
     def held_out(self) -> Iterator[str]:
@@ -58,17 +58,18 @@ class CorpusText:
         """Yield the text to learn a vocabulary from. No control changes it, so all share that vocabulary."""
         raise NotImplementedError
 
-    def dose(self) -> list[str]:
+    def disambiguating(self) -> list[str]:
         """Return the disambiguating examples, each a sentence and then its transformation."""
         if not self._settings.disambiguating:
             return []
         sources: set[str] = set()
-        rows = self._draw(self._task().design().disambiguating, "dose", lambda row: row.source not in sources)
+        stream = "dose"  # it seeds the draws, so another name would change every corpus
+        rows = self._draw(self._task().design().disambiguating, stream, lambda row: row.source not in sources)
         texts = []
         for row in islice(rows, self._settings.disambiguating):
             sources.add(row.source)
             texts += [row.source, row.target]
-        shuffled = list(self._shuffled(texts, "dose"))
+        shuffled = list(self._shuffled(texts, stream))
         return [" ".join(pair) for pair in zip(shuffled[::2], shuffled[1::2], strict=True)]
 
     def _task(self) -> GrammarTask:

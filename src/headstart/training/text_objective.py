@@ -10,13 +10,13 @@ from headstart.evaluation.progress import Monitor
 from headstart.models.batch import Batch
 from headstart.models.neural import NeuralModel
 from headstart.models.text import TextFormat
-from headstart.pretraining.files import TokenFile
-from headstart.pretraining.noise import OBJECTIVES, Ids
-from headstart.pretraining.settings import PretrainSettings
 from headstart.tasks.example import Example
 from headstart.training import schedule
 from headstart.training.curve import CurvePoint
+from headstart.training.noise import OBJECTIVES, Ids
 from headstart.training.objectives import Validation
+from headstart.training.settings import PretrainSettings
+from headstart.training.tokens import TokenFile
 
 _ORDER, _NOISE, _HELD_OUT = 2, 3, 4  # streams of random numbers, after those of training/schedule.py
 _SPECIAL_TOKENS = 4  # the most that any model puts around a text

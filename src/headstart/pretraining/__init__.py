@@ -1,1 +1,0 @@
-"""Pre-training on text: its settings, its corpora and its objectives. runs/pretrain.py runs it."""
