@@ -72,7 +72,11 @@ def recipe(record: RunRecord) -> dict[str, Any]:
 
 
 def comparisons(
-    study: StudyFrames, pairs: pd.DataFrame, columns: pd.DataFrame, learning: pd.DataFrame
+    study: StudyFrames,
+    pairs: pd.DataFrame,
+    columns: pd.DataFrame,
+    learning: pd.DataFrame,
+    exposure: pd.DataFrame,
 ) -> pd.DataFrame:
     """Compare each of the `pairs` on each of the `columns` that is not a rival's.
 
@@ -84,6 +88,7 @@ def comparisons(
     failed = (~learning["learned"]).groupby([learning[key] for key in MODEL]).sum().to_dict()
     hopeless = unlearned_models(learning)
     repeated = {(each.task, each.split): each.caveat for each in rows_of(repeated_rows(study))}
+    unreadable = {tuple(each[:3]): each.unreadable for each in rows_of(exposure)}
     rows, test_of_row = [], []
     # By family. A baseline and its own control are compared in both directions, which is one test.
     tests: dict[str, dict[frozenset[tuple[str, str]], float]] = {}
@@ -114,6 +119,11 @@ def comparisons(
         unequal = _unequal_training(*records)
         given = [
             f"{name} {record.caveat}" for name, record in zip(names, records, strict=True) if record.caveat
+        ]
+        given += [
+            f"{name} cannot read or write {count:,} of the rows of {each.split}"
+            for name in names
+            if (count := unreadable.get((each.task, name, each.split)))
         ]
         caveats = _too_few_seeds(few), *unlearned, unequal, repeated.get((each.task, each.split)), *given
         caveat = SEPARATOR.join(filter(None, caveats))

@@ -5,14 +5,33 @@ from functools import cached_property
 import pandas as pd
 
 from headstart.analysis import comparisons, head_start, learning, summaries, sweeps, verdicts
+from headstart.analysis.exposure import SEEN, UNREADABLE
 from headstart.analysis.frames import MODEL, StudyFrames, untagged
 
 
 class Conclusions:
-    """The DataFrames that the report shows. The function behind each one lists its columns."""
+    """The DataFrames that the report shows. The function behind each one lists its columns.
+
+    Attributes:
+        all_rows: The study as it was evaluated.
+        study: Without the items that each run met in training.
+        judged: Also without those that it cannot read or write. Verdicts rest on these.
+    """
 
     def __init__(self, study: StudyFrames) -> None:
-        self.study = study
+        self.all_rows, self.study = study, study.without(SEEN)
+        self.judged = self.study.without(UNREADABLE)
+
+    @cached_property
+    def exposure(self) -> pd.DataFrame:
+        """How many rows of each split a model met in training, and how many it cannot read or write."""
+        return summaries.exposure(self.all_rows)
+
+    @cached_property
+    def summary_of_all_rows(self) -> pd.DataFrame:
+        """The `summary` with the seen rows too, for the tasks that have any."""
+        seen = self.exposure.loc[self.exposure["seen"] > 0, "task"]
+        return summaries.summary(self.all_rows, self.columns[self.columns["task"].isin(seen)])
 
     @cached_property
     def models(self) -> pd.DataFrame:
@@ -22,7 +41,7 @@ class Conclusions:
     @cached_property
     def columns(self) -> pd.DataFrame:
         """The splits and metrics of each task's results table."""
-        return summaries.columns(self.study)
+        return summaries.columns(self.all_rows)
 
     @cached_property
     def repeated(self) -> pd.DataFrame:
@@ -38,6 +57,11 @@ class Conclusions:
     def summary(self) -> pd.DataFrame:
         """Each model's mean and interval in each of the `columns`."""
         return summaries.summary(self.study, self.columns)
+
+    @cached_property
+    def seed_scores(self) -> pd.DataFrame:
+        """Each run's score in each of the `columns`."""
+        return summaries.seed_scores(self.study, self.columns)
 
     @cached_property
     def forced_choice(self) -> pd.DataFrame:
@@ -57,7 +81,7 @@ class Conclusions:
     @cached_property
     def learning(self) -> pd.DataFrame:
         """Whether each run learned its task."""
-        return learning.learning(self.study)
+        return learning.learning(self.all_rows)
 
     @cached_property
     def learned_curves(self) -> pd.DataFrame:
@@ -106,7 +130,7 @@ class Conclusions:
     @cached_property
     def verdicts(self) -> pd.DataFrame:
         """Each run's verdict."""
-        return verdicts.verdicts(self.study, self.learning, self.learned_curves)
+        return verdicts.verdicts(self.judged, self.learning, self.learned_curves)
 
     @cached_property
     def agreement(self) -> pd.DataFrame:
@@ -116,7 +140,7 @@ class Conclusions:
     @cached_property
     def rule_shares(self) -> pd.DataFrame:
         """Each model's share of correct and of rival outputs, as a mean over seeds."""
-        groups = verdicts.rule_shares(self.study).groupby([*MODEL, "rival"], sort=False)
+        groups = verdicts.rule_shares(self.judged).groupby([*MODEL, "rival"], sort=False)
         return groups.agg(
             {"splits": "last", "rule": "last", "n": "max", "correct": "mean", "followed": "mean"}
         ).reset_index()
@@ -129,7 +153,7 @@ class Conclusions:
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         """Their differences, tests and caveats."""
-        return comparisons.comparisons(self.study, self.pairs, self.columns, self.learning)
+        return comparisons.comparisons(self.study, self.pairs, self.columns, self.learning, self.exposure)
 
     @cached_property
     def lines(self) -> pd.DataFrame:
@@ -139,7 +163,9 @@ class Conclusions:
     @cached_property
     def sweeps(self) -> pd.DataFrame:
         """The scores along those lines."""
-        return sweeps.sweep_scores(self.study, self.lines, self.columns)
+        return sweeps.sweep_scores(
+            self.study, self.lines, self.seed_scores.merge(self.columns[~self.columns["rival"]])
+        )
 
     @cached_property
     def head_starts(self) -> pd.DataFrame:

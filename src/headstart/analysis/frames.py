@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,21 @@ class StudyFrames:
         """The rows of `curves` that are for a whole split, without the column `tag`."""
         return untagged(self.curves)
 
+    def without(self, column: str) -> "StudyFrames":
+        """Leave out of the item tables the rows that a column marks, and any split that has no others.
+
+        The remaining rows keep their numbers in the index.
+        """
+        items = {
+            run: {
+                split: each[~each[column]] if each[column].any() else each
+                for split, each in splits.items()
+                if not each[column].all()
+            }
+            for run, splits in self.items.items()
+        }
+        return replace(self, items=items)
+
     def record(self, task: str, model: str) -> RunRecord:
         """Return the record of a model's first finished seed."""
         record: RunRecord = self.finished[task][model][0].record
@@ -90,9 +105,11 @@ class StudyFrames:
         ]
         if not all(tables):
             return None
-        scores = np.vstack([each[metric].to_numpy() for seeds in tables for each in seeds])
+        columns = [each[metric] for seeds in tables for each in seeds]
+        rows = reduce(pd.Index.intersection, (each.index for each in columns))
+        scores = np.vstack([each.reindex(rows).to_numpy() for each in columns])
         sides = np.split(scores, np.cumsum([len(seeds) for seeds in tables])[:-1])
-        return Scored(sides, tables[0][0]).only(~np.isnan(scores).any(0))
+        return Scored(sides, tables[0][0].reindex(rows)).only(~np.isnan(scores).any(0))
 
 
 @dataclass(frozen=True)
@@ -104,9 +121,9 @@ class Scored:
 
     def only(self, rows: np.ndarray) -> "Scored | None":
         """Return the items that a mask selects, or None if it selects none."""
-        if rows.all():
-            return self
-        return Scored([side[:, rows] for side in self.sides], self.items[rows]) if rows.any() else None
+        if not rows.any():
+            return None
+        return self if rows.all() else Scored([side[:, rows] for side in self.sides], self.items[rows])
 
     @cached_property
     def clusters(self) -> Clusters:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from headstart.analysis.exposure import SEEN, UNREADABLE
 from headstart.analysis.frames import (
     IN_DISTRIBUTION,
     MODEL,
@@ -37,6 +38,29 @@ def models(study: StudyFrames) -> pd.DataFrame:
         seeded, caveat = (runs[0].record.seeded, runs[0].record.caveat) if runs else (True, "")
         rows.append((task, model, planned, len(runs), seeded, caveat, round(truncated.get((task, model), 0))))
     return frame_of(rows, "task model planned finished seeded caveat truncated")
+
+
+def exposure(study: StudyFrames) -> pd.DataFrame:
+    """Return task, model, split, n, seen, unreadable, where there are such rows. Of seeds, the most counts."""
+    rows = (
+        (task, model, split, len(items), items[SEEN].sum(), items[UNREADABLE].sum())
+        for (task, model, _), splits in study.items.items()
+        for split, items in splits.items()
+    )
+    frame = frame_of((row for row in rows if any(row[-2:])), "task model split n seen unreadable")
+    return frame.groupby([*MODEL, "split"], sort=False).max().reset_index()
+
+
+def seed_scores(study: StudyFrames, wanted: pd.DataFrame) -> pd.DataFrame:
+    """Return task, model, seed, split, metric, value, for each task, split and metric wanted."""
+    rows = [
+        (each.task, model, run.seed, each.split, each.metric, items[each.metric].mean())
+        for each in rows_of(wanted)
+        for model, runs in study.finished[each.task].items()
+        for run in runs
+        if each.metric in (items := study.items[each.task, model, run.seed].get(each.split, pd.DataFrame()))
+    ]
+    return frame_of(rows, "task model seed split metric value").dropna()
 
 
 def columns(study: StudyFrames) -> pd.DataFrame:

@@ -6,14 +6,15 @@ settings and in the rows that they were tested on.
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from headstart.analysis.comparisons import recipe
-from headstart.analysis.frames import MODEL, StudyFrames, frame_of, rows_of, untagged
+from headstart.analysis.frames import MODEL, StudyFrames, frame_of, rows_of
 from headstart.store.records import RunRecord
+from headstart.study.sweeps import suffix
 
 SIZE = "train_size"
 _BRING_THEIR_OWN_DEFAULTS = ("kind", "use", "folder")
@@ -35,11 +36,8 @@ def lines(study: StudyFrames) -> pd.DataFrame:
         factors = record.factors
         for of_task, values in ((True, factors.task_values), (False, factors.model_values)):
             for factor, level in values.items():
-                sweep, family = (
-                    (_without(task, factor, values), model)
-                    if of_task
-                    else (task, _without(model, factor, values))
-                )
+                others = suffix({key: value for key, value in values.items() if key != factor})
+                sweep, family = (factors.task + others, model) if of_task else (task, factors.model + others)
                 known = numbers.setdefault((sweep, factor, family), {})
                 number = known.setdefault(
                     _all_else(record, factor, of_task, tested[task, model]), len(known) + 1
@@ -53,12 +51,11 @@ def lines(study: StudyFrames) -> pd.DataFrame:
     return frame[pd.Series([levels[row[:2]] > 1 for row in rows], dtype=bool)].reset_index(drop=True)
 
 
-def sweep_scores(study: StudyFrames, lines: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
+def sweep_scores(study: StudyFrames, lines: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
     """Return sweep, factor, line, model, level, split, metric, and the seeds' `mean`, `low` and `high`.
 
-    In the sweep of a model's setting, the task's other models have no `level`.
+    `shown` has each run's scores. In the sweep of a model's setting, the task's other models have no `level`.
     """
-    shown = untagged(study.scores).merge(columns.loc[~columns["rival"], ["task", "split", "metric"]])
     groups = shown.groupby([*MODEL, "split", "metric"], sort=False)["value"]
     means = groups.agg(mean="mean", low="min", high="max").reset_index()
     swept = {(each.sweep, each.factor, each.model) for each in rows_of(lines)}
@@ -96,16 +93,6 @@ def _tested_rows(
 def _level(value: object) -> object:
     """A number as it is, and anything else as text."""
     return value if type(value) in (int, float, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _without(name: str, factor: str, swept: Collection[str]) -> str:
-    """The name to show for all the variants that differ only in this one of the `swept` factors."""
-    base, *labels = name.split("+")
-    others = set(swept) - {factor}
-    kept = (
-        label for label in labels if (key := label.partition("=")[0]) in others or not _within(key, factor)
-    )
-    return "+".join([base, *kept])
 
 
 def _within(key: str, factor: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from headstart.analysis.alignment import read_predictions
+from headstart.analysis.exposure import Exposure, met_in
 from headstart.analysis.statistics import compare_outputs, estimate, holm, numbered
 from headstart.analysis.trivial import CHANCE, SHORTER, trivial_scores
 from headstart.tasks.example import Example
@@ -34,7 +35,7 @@ def score(
         gold: The examples, in any form that a study reads.
         predictions: One or more files with a prediction for each gold row, in the same order.
         task: The task whose metrics apply. Without one, only exact matches are counted.
-        train: The training file, for tasks that split scores by whether a question was seen.
+        train: The training file, to score the rows that are in it apart, under the tag `seen`.
         columns: Role -> a column's name or its number from 1. `prediction` is about the prediction files.
         encoding: Of the gold, the training file and any predictions that are not Unicode. None detects it.
     """
@@ -43,8 +44,9 @@ def score(
     require_clusters(columns or {}, [gold_rows])
     examples: Sequence[Example] = gold_rows
     if train:
-        seen = read_split(kind, Path(train), columns=columns, encoding=encoding)
-        examples = kind.tag_splits({"train": seen, "test": examples})["test"]
+        trained = read_split(kind, Path(train), columns=columns, encoding=encoding)
+        examples = kind.tag_splits({"train": trained, "test": examples})["test"]
+        examples = list(Exposure(met_in(trained, examples)).tagged(examples))
     paths = [predictions] if isinstance(predictions, str | Path) else predictions
     texts = [
         read_predictions(Path(path), gold_rows, (columns or {}).get("prediction"), encoding) for path in paths
@@ -52,9 +54,19 @@ def score(
     return _report(kind, examples, list(zip(map(str, paths), texts, strict=True)))
 
 
-def score_outputs(task: Task, examples: Sequence[Example], outputs: Mapping[str, Sequence[str]]) -> Report:
-    """Return what `score` does, for each named system's output texts in the order of the examples."""
-    return _report(task, examples, list(outputs.items()))
+def score_outputs(
+    task: Task,
+    examples: Sequence[Example],
+    outputs: Mapping[str, Sequence[str]],
+    *,
+    seen: Sequence[int] = (),
+    unreadable: Sequence[int] = (),
+) -> Report:
+    """Return what `score` does, for each named system's output texts in the order of the examples.
+
+    `seen` and `unreadable` number the rows that get those tags.
+    """
+    return _report(task, list(Exposure(seen, unreadable).tagged(examples)), list(outputs.items()))
 
 
 def _report(task: Task, examples: Sequence[Example], outputs: Sequence[tuple[str, Sequence[str]]]) -> Report:

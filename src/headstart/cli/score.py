@@ -54,6 +54,12 @@ def scores_text(scores: dict[str, Any]) -> str:
             {metric for each in systems for metric in each["metrics"]}, key=lambda m: (m != "exact_match", m)
         )
     ]
+    metrics += [
+        [f"{metric} ({tag} rows)", *(share(*each["by_tag"][tag][metric].values()) for each in systems)]
+        for tag in ("unseen", "seen", "unreadable")
+        for metric, *_ in metrics[:1]
+        if metric in systems[0]["by_tag"].get(tag, ())
+    ]
     trivial = {"chance": "(chance)", "shorter": "(prefer the shorter)"}
     metrics += [
         [name, *[f"{scores[key]:.4f}"] * len(names)] for key, name in trivial.items() if key in scores

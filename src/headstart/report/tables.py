@@ -43,6 +43,10 @@ class TaskTables:
         self._done = [model for model, each in self._models.items() if each.finished]
         self._columns = [(each.split, each.metric) for each in self.rows(conclusions.columns)]
         self.splits = list(dict.fromkeys(split for split, _ in self._columns))
+        self._exposure = [each for each in self.rows(conclusions.exposure) if each.split in self.splits]
+        self._unseen = ["Rows that a model met in training are left out."] * any(
+            each.seen for each in self._exposure
+        )
 
     def rows(self, frame: pd.DataFrame) -> list[Any]:
         """Return the rows of a DataFrame that are about this task."""
@@ -51,12 +55,20 @@ class TaskTables:
     def scores(self) -> Table:
         """Return each model's means and intervals."""
         found = {(each.model, each.split, each.metric): each for each in self.rows(self._all.summary)}
+        whole = {
+            (each.model, each.split, each.metric): each for each in self.rows(self._all.summary_of_all_rows)
+        }
+        exposed = {each.model for each in self._exposure if each.seen}
         rows = [
-            [model, self._seeds(each), *(_cell(found.get((model, *column))) for column in self._columns)]
+            [name, self._seeds(each), *(_cell(scores.get((model, *column))) for column in self._columns)]
             for model, each in self._models.items()
+            for name, scores in [(model, found), *[(f"{model} (all rows)", whole)] * (model in exposed)]
         ]
         rows += self._trivial(blanks=1)
         notes = [*self._about_intervals(found.values()), *self._faults(), *self._forced_choice()[1]]
+        notes += ['A line without "all rows" leaves out the rows that the model met in training.'] * bool(
+            exposed
+        )
         for model in self._done:
             split = [each for each in found.values() if each.model == model and each.outcomes]
             if text := "; ".join(f"{outcomes(each)} on {each.split} {each.metric}" for each in split):
@@ -152,6 +164,7 @@ class TaskTables:
         notes = [
             "Differences on the same items, with 95% intervals. The task's main score is corrected by Holm's "
             "method, over all its comparisons and swept variants. Read the other p-values as exploratory.",
+            *self._unseen,
             *(f"({number}) {caveat}." for caveat, number in numbers.items()),
         ]
         header = ["model", "against", "score", "difference", "p", "corrected p", "caveats"]
@@ -168,6 +181,7 @@ class TaskTables:
             "The share of rows on which the target is more probable than every rival's output. A fluent model "
             "scores well without the task, so read only the gain over both controls.",
             *self._about_intervals(cells[0] for cells in found.values()),
+            *self._unseen,
             *bare,
         ]
         header = ["model", "split", "forced choice", "before training", "before training, no source"]
@@ -209,7 +223,7 @@ class TaskTables:
 
     def seeds(self) -> Table:
         """Return every run's scores."""
-        values = {tuple(each[1:5]): each.value for each in self.rows(self._all.results)}
+        values = {tuple(each[1:5]): each.value for each in self.rows(self._all.seed_scores)}
         verdicts = {(each.model, each.seed): each.verdict for each in self.rows(self._all.verdicts)}
         judged = any(verdicts.values())
         rows = [
@@ -217,7 +231,7 @@ class TaskTables:
                 run.model,
                 str(run.seed) if run.record.seeded else MISSING,
                 *[verdicts[run.model, run.seed] or MISSING] * judged,
-                MISSING if run.record.members else str(run.selected_step),
+                str(run.selected_step) if run.steps else MISSING,
                 *(decimal(values.get((run.model, run.seed, *column))) for column in self._columns),
             ]
             for run in self.rows(self._all.study.runs)
@@ -225,7 +239,7 @@ class TaskTables:
         ]
         rows += self._trivial(blanks=2 + judged)
         header = ["model", "seed", *["verdict"] * judged, "selected step", *map(" ".join, self._columns)]
-        return self._table("Every seed", header, rows, [], 2 + judged)
+        return self._table("Every seed", header, rows, self._unseen, 2 + judged)
 
     def errors(self, split: str) -> Table:
         """Return each model's share of each leading error."""
@@ -251,7 +265,7 @@ class TaskTables:
             + [decimal(getattr(each, column)) for column in trivial]
             for tag, each in {each.tag: each for each in found.values()}.items()
         ]
-        notes = list(self._about_intervals(found.values()))
+        notes = [*self._about_intervals(found.values()), *self._unseen]
         if any(each.clusters for each in self.rows(self._all.summary) if each.split == split):
             notes.append(
                 f"With fewer than {FEW_CLUSTERS} clusters, a tag's interval is about those clusters only."

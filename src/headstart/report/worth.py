@@ -16,6 +16,10 @@ from headstart.report.wording import bounds, examples, examples_interval, interv
 
 _MOST = 6  # sentences of one kind about one task
 _MANY_SEEDS = 14  # so many miss an outcome of one seed in five less than 5% of the time
+_EXPOSURE = {
+    "seen": "{} had already seen {} in training. Findings, comparisons and verdicts leave those rows out.",
+    "unreadable": "{} cannot read or write a word in {}. Those rows count in the scores, and decide no verdict.",
+}
 _WITHOUT_PRETRAINING = ("random twin", "no pre-training")
 
 
@@ -125,6 +129,7 @@ def comparison_limits(conclusions: Conclusions) -> Iterator[str]:
             f"An interval cannot allow for an outcome that no seed showed. If one seed in five generalises "
             f"differently, {seeds} seeds all miss it {0.8**seeds:.0%} of the time."
         )
+    yield from _about_exposure(conclusions)
     if lacking := list(_without_baseline(conclusions.study)):
         yield f"The baseline has no results on {listed(lacking, most=3)}, so nothing is compared with it there."
     for each in rows_of(conclusions.repeated):
@@ -141,6 +146,18 @@ def comparison_limits(conclusions: Conclusions) -> Iterator[str]:
     yield from _about_pretraining(conclusions)
     for sweep in dict.fromkeys(each.sweep for each in rows_of(conclusions.head_starts) if each.steps_vary):
         yield f"In {sweep}, {STEPS_VARY}"
+
+
+def _about_exposure(conclusions: Conclusions) -> Iterator[str]:
+    shown = conclusions.exposure.merge(conclusions.columns[["task", "split"]].drop_duplicates())
+    for column, wording in _EXPOSURE.items():
+        groups = groups_of(shown[shown[column] > 0], "task", "split", "n", column).items()
+        yield from cut(
+            [
+                wording.format(listed(frame["model"]), f"{count:,} of the {n:,} {split} rows of {task}")
+                for (task, split, n, count), frame in groups
+            ]
+        )
 
 
 def _without_baseline(study: StudyFrames) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """From a study's folder to its results, by way of the saved predictions. No model is loaded."""
 
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,12 +11,14 @@ from headstart.infra.storage import reading, remove_partial_files
 from headstart.store.changes import refuse_mixture
 from headstart.store.folder import StudyFolder
 from headstart.store.records import DataRecord, EvalRecord
+from headstart.store.rows import stored_rows
 from headstart.store.run_folder import RunFolder, RunStatus
 from headstart.tasks.loading import open_task
 from headstart.tasks.scoring import Predicted, judge, signature
 from headstart.tasks.task import Judgement, Task
 
 if TYPE_CHECKING:
+    from headstart.analysis.exposure import Exposure
     from headstart.analysis.items import ScoredSplit
     from headstart.runs.results import Results, RunResult
     from headstart.runs.score_cache import ScoreCache
@@ -70,8 +73,25 @@ class _SavedRun:
     folder: RunFolder
     data: DataRecord
     evaluations: dict[str, EvalRecord]
+    out: Path
 
     def read(self, split: str) -> list[tuple[Predicted, Judgement]]:
+        judged = self._judged(split)
+        tagged = self._exposure(split, judged).tagged([each.example for each, _ in judged])
+        return [
+            (replace(each, example=row), found) for (each, found), row in zip(judged, tagged, strict=True)
+        ]
+
+    def _exposure(self, split: str, judged: list[tuple[Predicted, Judgement]]) -> "Exposure":
+        from headstart.analysis.exposure import Exposure, met_in
+
+        saved, train = self.evaluations[split], self.data.splits.get("train")
+        if (seen := saved.seen) is None and train:  # an older folder does not say, but has the rows
+            with suppress(FileNotFoundError):
+                seen = met_in(stored_rows(self.out, train.sha256), [each.example for each, _ in judged])
+        return Exposure(seen or (), saved.unreadable or ())
+
+    def _judged(self, split: str) -> list[tuple[Predicted, Judgement]]:
         judged, task = self.folder.read_predictions(split), recorded_task(self.data)
         if task and self._outdated(task, split, self.folder.predictions_hash(split)):
             return [(each, judge(task, each)) for each, _ in judged]
@@ -85,10 +105,16 @@ class _SavedRun:
         about = self.data.headline, rules.rule or "target", list(rules.rivals)
         digest = self.folder.predictions_hash(split)
         scorer = task and (signature(task), self._outdated(task, split, digest))
-        key = split, digest, self.evaluations[split].data.rows, scorer, about
-        return cache.scores(
-            key, most_shown, lambda: score_split(split, self.read(split), Scoring(task, *about))
-        )
+        saved, train = self.evaluations[split], self.data.splits.get("train")
+        exposure = train and train.sha256, saved.seen, saved.unreadable
+
+        def compute() -> "ScoredSplit":
+            judged = self._judged(split)
+            return self._exposure(split, judged).marked(
+                score_split(split, judged, Scoring(task, *about)), judged
+            )
+
+        return cache.scores((split, digest, saved.data.rows, scorer, about, exposure), most_shown, compute)
 
     def _outdated(self, task: Task, split: str, digest: str) -> bool:
         """The saved scores serve only while the file, and the code that scored it, are those of that day."""
@@ -105,7 +131,7 @@ def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", mos
     if status.state != "finished" or not (result := run.result()):
         return RunResult(*key, status.state, status.reason)
     record, evaluations = run.record(), run.evaluations()
-    saved, task = _SavedRun(run, record.data, evaluations), recorded_task(record.data)
+    saved, task = _SavedRun(run, record.data, evaluations, folder.path), recorded_task(record.data)
     splits = {split: saved.scored(split, cache, most_shown // len(evaluations)) for split in evaluations}
     with reading(run.curve_path):
         curve_key = file_sha256(run.curve_path), result.steps, result.curve_bytes
