@@ -6,6 +6,7 @@ from headstart.tasks.example import Example
 from headstart.tasks.scoring import Predicted
 from headstart.tasks.task import Judgement
 from tests.analysis.folders import Folder
+from tests.toys import LSTM
 
 # The good sentence is the longer in 90 pairs, and as long in 10.
 PAIRS = [Example(f"bad {at}", f"{'yes' if at < 10 else 'a good'} {at}", tags=("x",)) for at in range(100)]
@@ -47,3 +48,12 @@ def test_score_shows_them_too(tmp_path, cli):
     output.write_text("".join(f"{row.target}\n" for row in PAIRS))
     printed = " ".join(cli("score", "--task", "minimal-pairs", "--gold", gold, "--pred", output)[1].split())
     assert "(chance) 0.5000 (prefer the shorter) 0.0500" in printed
+
+
+def test_forced_choice_is_shown_beside_them(tmp_path):
+    """A question with the first auxiliary fronted has as many words and letters as the right one."""
+    task = {"use": "question-en", "train_size": 16, "dev_size": 4, "test_size": 4, "gen_size": 8}
+    study = {"tasks": {"q": task | {"challenge_size": 4}}, "models": {"m": LSTM}, "train": {"max_steps": 0}}
+    table = str(headstart.run(study, tmp_path)).partition("Forced choice\n")[2].splitlines()
+    assert table[0].split()[-4:] == ["chance", "prefer", "the", "shorter"]
+    assert table[2].split()[:2] + table[2].split()[-2:] == ["m", "gen", "0.500", "0.500"]
