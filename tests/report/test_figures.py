@@ -74,7 +74,7 @@ def test_a_figure_fits_a_paper_with_all_its_text_inside(panels, points):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("installed", [True, False])
-def test_chinese_names_get_a_font_or_one_line_of_advice(monkeypatch, capsys, installed):
+def test_chinese_names_get_a_font_or_one_line_of_advice(monkeypatch, caplog, installed):
     if not installed:
         monkeypatch.setattr(font_manager, "findSystemFonts", list)
     elif not any(
@@ -83,10 +83,10 @@ def test_chinese_names_get_a_font_or_one_line_of_advice(monkeypatch, capsys, ins
         pytest.skip("no font with Chinese characters is installed")
     with canvas.drawing(["模型"]):
         svg = canvas.render(draw(curves(("模型", 0, flat(1, 2))), COLUMNS[:1]), "svg")
-    lines = capsys.readouterr().err.splitlines()
+    lines = caplog.messages
     assert (b"LastResort" in svg) != installed
     assert len(lines) == (not installed)
-    assert installed or "no installed font has 型模" in lines[0]
+    assert installed or "No installed font has 型模" in lines[0]
 
 
 def test_the_curves_of_the_papers_zero_shot_and_error_figures_are_chosen(tmp_path):

@@ -6,7 +6,6 @@ Panels are placed by arithmetic, since Matplotlib's layout engines take longer t
 import io
 import logging
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -18,9 +17,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-
-from headstart.infra.progress import say
-from headstart.report.latex import COLUMN, PAGE
+from matplotlib.textpath import text_to_path
 
 Styles = Mapping[str, Mapping[str, Any]]
 
@@ -43,9 +40,11 @@ _SETTINGS: Any = {
     "svg.hashsalt": "headstart",  # the same figure gives the same bytes
     "pdf.fonttype": 42,  # publishers refuse Type 3
 }
+COLUMN, PAGE = 219, 455  # the widths of an ACL paper, in points
 _POINTS_AN_INCH = 72.27  # TeX's
 LINE = 10  # the height of a line of text, in points
 _LEFT, _GAP, _RIGHT = 26, 16, 12
+_log = logging.getLogger(__name__)
 
 
 def styles_for(names: Iterable[str], known: Styles | None = None) -> Styles:
@@ -60,9 +59,10 @@ def drawing(names: Iterable[str]) -> Iterator[None]:
     """Set Matplotlib up for a report's figures, with installed fonts that have these names' characters."""
     fonts, missing = _fonts_for(set("".join(names)))
     if missing:
-        say(
-            f"warning: no installed font has {''.join(sorted(missing)[:8])}, so the figures show boxes. Install one "
-            "that does, such as Noto Sans CJK, and run `headstart report` again."
+        _log.warning(
+            "No installed font has %s, so the figures show boxes. Install one that does, such as Noto Sans CJK, "
+            "and run `headstart report` again.",
+            "".join(sorted(missing)[:8]),
         )
     log = logging.getLogger("matplotlib.font_manager")
     level = log.level
@@ -99,15 +99,10 @@ def render(figure: Figure, form: str) -> bytes:
     return file.getvalue()
 
 
-def text_width(text: str) -> float:
-    """Estimate the width of a text's longest line, in points."""
-
-    def width(character: str) -> float:
-        if unicodedata.east_asian_width(character) in "WF":
-            return 8
-        return 6.5 if character.isupper() or character in "+=mw" else 3 if character in " .,'ijlft" else 4.9
-
-    return max(sum(map(width, line)) for line in text.split("\n"))
+def text_width(text: str, font: font_manager.FontProperties | None = None) -> float:
+    """Return the width of a text's longest line in points, by default in the figures' font."""
+    font = font or font_manager.FontProperties()
+    return max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n"))
 
 
 def wrapped(text: str, width: float) -> str:

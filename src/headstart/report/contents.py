@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import matplotlib
 import pandas as pd
@@ -19,6 +18,7 @@ from headstart.report import canvas, figures
 from headstart.report.head_start import head_start_tables
 from headstart.report.table import Table
 from headstart.report.tables import TaskTables
+from headstart.version import __version__
 
 SECTIONS = {
     "sweeps": "Sweeps and the head start",
@@ -166,9 +166,13 @@ def caveats(models: pd.DataFrame) -> list[str]:
 
 
 def _stamp(function: Callable[..., Figure], arguments: Sequence[object]) -> bytes:
-    """An XML comment with the hash of all that decides a drawing: its data, the code and the fonts."""
-    inputs = [function.__name__, arguments, matplotlib.__version__, matplotlib.rcParams["font.family"]]
+    """An XML comment with the hash of what decides a drawing: its data, the versions and the fonts."""
+    inputs = [
+        function.__name__,
+        arguments,
+        __version__,
+        matplotlib.__version__,
+        matplotlib.rcParams["font.family"],
+    ]
     digest = hashlib.sha256(json.dumps(inputs, default=lambda frame: frame.to_json(orient="values")).encode())
-    for module in (canvas, figures):
-        digest.update(Path(str(module.__file__)).read_bytes())
     return f"<!-- {digest.hexdigest()} -->\n".encode()

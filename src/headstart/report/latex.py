@@ -5,17 +5,19 @@ its cells, and then continues below itself with its first columns repeated.
 """
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
-COLUMN, PAGE = 219, 455  # points
+from matplotlib.font_manager import FontProperties
+
+from headstart.report.canvas import COLUMN, PAGE, text_width
+
 _SIZE, _GAP = 9, 8
-_LONGEST = (
-    110,
-    45,
-)  # A wider word may be broken. The second applies where the table would not fit otherwise.
+# The 9-point design is 3% wider than the 10-point one that Matplotlib ships.
+_FONT = FontProperties(family=["cmr10", "DejaVu Serif"], size=1.03 * _SIZE)
+_MINUS = re.compile(r"(?<![\w-])-(?=\d)")
+# A wider word may be broken. The second applies where the table would not fit otherwise.
+_LONGEST = (110, 45)
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # A row that began with one of these would extend the line end before it.
@@ -119,7 +121,7 @@ def _words(text: str, longest: float) -> list[list[str]]:
 
 def _escaped(text: str, longest: float) -> str:
     def escape(piece: str) -> str:
-        piece = re.sub(r"(?<![\w-])-(?=\d)", "\0", piece).translate(_ESCAPES)
+        piece = _MINUS.sub("\0", piece).translate(_ESCAPES)
         return piece.replace("\0", "$-$").replace(" ", "~").replace("--", "-{}-")
 
     return " ".join(r"\allowbreak{}".join(map(escape, word)) for word in _words(text, longest))
@@ -127,27 +129,5 @@ def _escaped(text: str, longest: float) -> str:
 
 @cache
 def _width(text: str) -> float:
-    """In points. The 9-point design is 3% wider than the 10-point one that is measured."""
-    minus_signs = len(re.findall(r"(?<![\w-])-\d", text))
-    return 1.03 * _SIZE * (sum(map(_character_width, text)) + 0.45 * minus_signs) + 0.1
-
-
-def _character_width(character: str) -> float:
-    """In ems. A letter with an accent is as wide as the letter, and an unknown character is a full em."""
-    return _widths().get(unicodedata.normalize("NFD", character)[0], 1.0)
-
-
-@cache
-def _widths() -> dict[str, float]:
-    """From the font's metrics, which Matplotlib ships. LaTeX takes a few characters from other fonts."""
-    import matplotlib
-
-    metrics = (Path(matplotlib.get_data_path()) / "fonts/afm/cmr10.afm").read_text(encoding="latin-1")
-    widths = {
-        chr(int(code)): float(width) / 1000 for code, width in re.findall(r"\nC (\d+) ; WX ([\d.]+)", metrics)
-    }
-    return (
-        {each: widths[each] for each in widths if "!" <= each <= "z"}
-        | dict.fromkeys("<>_", 0.78)
-        | {" ": 0.36}
-    )
+    """In points. LaTeX takes a minus and a few other signs from another font, where they are as wide as a plus."""
+    return text_width(re.sub("[<>_{}~|]", "+", _MINUS.sub("+", text)), _FONT) + 0.5
