@@ -3,9 +3,9 @@ import gzip
 
 import pytest
 
-from headstart.corpus import reading
-from headstart.corpus.reading import CorpusFile
 from headstart.corpus.sentences import split_sentences
+from headstart.files import corpus as reading
+from headstart.files.corpus import CorpusFile
 from headstart.infra.errors import InputError
 from tests.corpus.treebank import running_text
 
@@ -32,7 +32,7 @@ def read(tmp_path, name, content, format="auto"):
 def test_json_lines_however_saved(tmp_path, name, content):
     file, passages = read(tmp_path, name, content)
     assert passages == [(1, "One.", True), (2, "Two.", True)]
-    assert (file.broken_lines, file.cut) == (0, None)
+    assert file.broken_lines == 0
 
 
 def test_broken_lines_are_counted_and_skipped(tmp_path, monkeypatch):
@@ -41,14 +41,38 @@ def test_broken_lines_are_counted_and_skipped(tmp_path, monkeypatch):
     file, passages = read(tmp_path, "a.jsonl", ROWS + broken + b'{"text": "\\ud83d"}\n')
     assert [line for line, _, _ in passages] == [1, 2, 9]
     assert passages[2][1] == "?"
-    assert (file.broken_lines, file.first_broken_line, file.cut) == (6, 3, None)
+    assert (file.broken_lines, file.first_broken_line) == (6, 3)
 
 
-def test_cut_files_keep_what_came_before(tmp_path):
-    file, passages = read(tmp_path, "a.json.gz", gzip.compress(ROWS)[:-8])
-    assert (len(passages), "ends early" in file.cut) == (2, True)
-    file, passages = read(tmp_path, "a.jsonl", ROWS[:-5])
-    assert (len(passages), "middle of line 2" in file.cut) == (1, True)
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json.gz", gzip.compress(ROWS, mtime=0)),
+        ("a.txt.gz", gzip.compress(b"One.\nTwo.\n", mtime=0)),
+    ],
+    ids=["json", "text"],
+)
+def test_a_gzip_file_that_is_cut_anywhere_is_incomplete(tmp_path, name, content):
+    for size in range(len(content)):
+        with pytest.raises(InputError, match="is incomplete"):
+            read(tmp_path, name, content[:size])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.jsonl", ROWS[:-5], "middle of line 2"),
+        ("a.jsonl", ROWS[:5], "middle of line 1"),
+        ("a.json.gz", gzip.compress(ROWS[:-5]), "middle of line 2"),
+        ("a.json.gz", gzip.compress(ROWS)[:-8] + bytes(8), "damaged"),
+        ("a.txt", "It isn’t.\nIt isn’".encode()[:-1], "middle of line 2"),
+        ("a.txt", "One.\nTwo.".encode("utf-16")[:-1], "incomplete"),
+    ],
+    ids=range(6),
+)
+def test_other_cut_files_are_incomplete(tmp_path, name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, name, content)
 
 
 def test_blank_lines_divide_plain_text(tmp_path):
@@ -64,12 +88,13 @@ def test_text_however_saved(tmp_path, pack, encoding, end):
     text = "It isn’t here.\nIsn’t it here?\n\nThe café is.\n".replace("\n", end)
     file, passages = read(tmp_path, "a.txt", pack(text.encode(encoding)))
     assert passages == [(1, "It isn’t here.", True), (2, "Isn’t it here?", False), (4, "The café is.", True)]
-    assert (file.broken_lines, file.cut) == (0, None)
+    assert file.broken_lines == 0
 
 
 def test_a_stray_byte_in_utf8_breaks_only_its_line(tmp_path):
-    file, passages = read(tmp_path, "a.txt", "It isn’t.\n".encode() + b"Caf\xe9.\n")
-    assert (passages, file.first_broken_line) == ([(1, "It isn’t.", True)], 2)
+    (tmp_path / "a.txt").write_bytes("It isn’t.\n".encode() + b"Caf\xe9.\n")
+    file = CorpusFile(tmp_path / "a.txt", encoding="utf-8")
+    assert (list(file), file.first_broken_line) == ([(1, "It isn’t.", True)], 2)
 
 
 def test_a_given_encoding_decides(tmp_path):

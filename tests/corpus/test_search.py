@@ -122,13 +122,29 @@ def test_changes_are_refused(tmp_path):
         search_corpus(file, out)
 
 
-def test_the_command_prints_results_and_reports_a_cut_file(tmp_path, files):
-    files[1].write_bytes(files[1].read_bytes()[:-8])
+def test_a_cut_file_gives_status_1_and_no_estimate_until_it_is_whole(tmp_path, files, cli):
+    whole, out = files[1].read_bytes(), tmp_path / "out"
+    files[1].write_bytes(whole[:-8])
+    for _ in range(2):
+        status, printed, errors = cli("corpus", *files, "--out", out)
+        assert (status, printed, (out / "summary.json").exists()) == (1, "", False)
+        assert "b.json.gz is incomplete" in errors
+    files[1].write_bytes(whole)
+    assert cli("corpus", *files, "--out", out)[0] == 0
+
+
+def test_the_partial_counts_that_an_earlier_release_saved_are_not_used(tmp_path, files):
+    expected = search_corpus(files[0], tmp_path).sentences
+    (part,) = tmp_path.glob("parts/*.json")
+    saved = json.loads(part.read_text())
+    part.write_text(json.dumps(saved | {"cut": "it ends early", "counts": {"sentences": 1}}))
+    assert search_corpus(files[0], tmp_path).sentences == expected > 1
+
+
+def test_the_command_prints_results(tmp_path, files):
     result = command(*files, "--out", tmp_path / "out")
     assert f"disambiguating pairs {len(DISAMBIGUATING)} " in " ".join(result.stdout.split())
-    assert "b.json.gz is cut" in result.stderr
     summary = json.loads(outputs(tmp_path / "out")[0])
-    assert summary["cut_files"] == [str(files[1])]
     defaults = summary["method"] | summary["assumptions"]
     assert defaults.items() >= (SearchSettings().model_dump() | Assumptions().model_dump()).items()
 

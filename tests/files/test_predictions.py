@@ -5,8 +5,8 @@ import tomllib
 import pytest
 
 import headstart
-from headstart.analysis.alignment import read_predictions
 from headstart.files import read_examples
+from headstart.files.alignment import read_predictions
 from headstart.infra.errors import InputError
 
 

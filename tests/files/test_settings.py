@@ -128,9 +128,11 @@ def test_columns_that_differ_in_a_sign_or_a_vowel_are_distinct_tags(save):
     [
         ("dítě čte knihu", "cp1250"),
         ("жизнь хороша", "cp1251"),
-        ("la città è bella perché è così", "cp1252"),
-        ("a naïve café", "cp1252"),
-        ("così è, non è vero", "cp1252"),
+        ("ağaç çok güzel", "cp1254"),
+        ("öğrenci şiiri gördü", "cp1254"),
+        ("šuo ėda mėsą", "cp1257"),
+        ("der Löwe übt für morgen", "cp1252"),
+        ("l'élève a été là", "cp1252"),
         ("猫が魚を食べた。", "iso2022_jp_2"),
     ],
 )
@@ -200,6 +202,6 @@ def test_files_that_resemble_doubtful_ones_are_read(save, content, first):
     assert pairs(read_examples(save("a.tsv", content)))[0] == first
 
 
-def test_joined_files_of_two_encodings_are_refused(save):
-    with pytest.raises(InputError, match="line 1: this line is in another encoding than line 10"):
-        read_examples(save("a.tsv", "Löwe übt\tfür\n".encode("cp1252") * 9 + "Löwe übt\tfür\n".encode()))
+def test_joined_files_of_two_encodings_show_the_words_of_both(save, caplog):
+    read_examples(save("a.tsv", "Löwe übt\tfür\n".encode("cp1252") * 9 + "Löwe übt\tfür\n".encode()))
+    assert "'Löwe'" in caplog.text and "'fÃ¼r'" in caplog.text

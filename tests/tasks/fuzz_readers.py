@@ -17,8 +17,8 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from headstart.analysis.alignment import read_predictions
 from headstart.files import read_examples, read_sources
+from headstart.files.alignment import read_predictions
 from headstart.infra.errors import InputError
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example

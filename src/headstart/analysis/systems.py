@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from headstart.analysis.alignment import read_predictions
 from headstart.analysis.exposure import Exposure, met_in
 from headstart.analysis.statistics import compare_outputs, estimate, holm, numbered
 from headstart.analysis.trivial import CHANCE, SHORTER, trivial_scores
+from headstart.files.alignment import read_predictions
 from headstart.tasks.example import Example
 from headstart.tasks.loading import locate, open_task, read_split, require_clusters
 from headstart.tasks.scoring import Predicted, means, signature

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from headstart.corpus.reading import CorpusFile
 from headstart.corpus.scan import Counts, SearchSettings, scan
+from headstart.files.corpus import CorpusFile
 from headstart.infra.downloads import file_sha256
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.executors import stop_requests
@@ -38,7 +38,7 @@ class FileResult(BaseModel):
     method: Method
     counts: Counts
     first_broken_line: int | None
-    cut: str | None
+    cut: str | None = None  # why a result of version 0.2 counts only part of its file
     pairs_sha256: str | None = None
 
 
@@ -66,6 +66,8 @@ class Part:
         if not (self.result_file.exists() and self.pairs_file.exists()):
             return None
         result = read_result(self.result_file, self.method)
+        if result.cut:
+            return None
         status = self.source.stat()
         touched = status.st_mtime_ns != result.modified_ns
         if status.st_size != result.size or (touched and file_sha256(self.source) != result.sha256):
@@ -120,7 +122,6 @@ def search_part(part: Part) -> None:
         method=part.method,
         counts=counts,
         first_broken_line=file.first_broken_line,
-        cut=file.cut,
         pairs_sha256=file_sha256(part.pairs_file),
     )
     write_text(part.result_file, result.model_dump_json(indent=2) + "\n")  # last, as it marks the part done

@@ -9,9 +9,9 @@ from pydantic import Field
 
 from headstart.corpus.pairs import Pair, judge
 from headstart.corpus.parsing import auxiliary_offsets, subject_relatives
-from headstart.corpus.reading import CorpusFile, Format
 from headstart.corpus.sentences import split_sentences
 from headstart.corpus.words import opens_with_auxiliary
+from headstart.files.corpus import CorpusFile, Format
 from headstart.infra.executors import Stop
 from headstart.infra.settings import Settings
 

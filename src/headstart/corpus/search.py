@@ -10,9 +10,9 @@ from pathlib import Path
 from headstart.corpus.estimate import Assumptions
 from headstart.corpus.parsing import model_version
 from headstart.corpus.parts import FORMAT_VERSION, Method, Part, read_result, search_part
-from headstart.corpus.reading import CorpusFile
 from headstart.corpus.scan import SearchSettings
 from headstart.corpus.summary import Summary, summarise
+from headstart.files.corpus import CorpusFile
 from headstart.infra.decoding import report_encoding
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.executors import SlurmSettings, execute

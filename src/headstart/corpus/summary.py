@@ -21,7 +21,7 @@ class Summary(Counts):
     direct_estimate: Interval | None  # from the disambiguating pairs, assuming no independence
     assumptions: dict[str, float]
     method: dict[str, object]
-    cut_files: list[str]
+    cut_files: list[str]  # always empty, since a cut file fails the search
     warnings: list[str]
     files: list[dict[str, Any]]
 
@@ -53,7 +53,7 @@ def summarise(results: Sequence[FileResult], assumptions: Assumptions) -> Summar
         direct_estimate=direct,
         assumptions=assumptions.model_dump() | {"sentences_seen": assumptions.sentences_seen},
         method={"headstart": __version__} | results[0].method.flat(),
-        cut_files=[result.path for result in results if result.cut],
+        cut_files=[],
         warnings=list(_warnings(results, counts)),
         files=[result.model_dump(exclude={"method", "modified_ns"}) for result in results],
     )
@@ -62,8 +62,6 @@ def summarise(results: Sequence[FileResult], assumptions: Assumptions) -> Summar
 def _warnings(results: Sequence[FileResult], counts: Counts) -> Iterator[str]:
     first_with: dict[str, str] = {}
     for result in results:
-        if result.cut:
-            yield f"{result.path} is cut: {result.cut}. Only what could be read is counted."
         if broken := result.counts.broken_lines:
             yield f"{result.path}: skipped {broken:,} broken line(s), first line {result.first_broken_line}."
         if not result.counts.sentences:

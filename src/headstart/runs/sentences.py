@@ -7,9 +7,9 @@ from random import Random
 
 from headstart.corpus.pairs import judge
 from headstart.corpus.parsing import auxiliary_offsets, model_version
-from headstart.corpus.reading import CorpusFile
 from headstart.corpus.sentences import split_sentences
 from headstart.corpus.words import opens_with_auxiliary
+from headstart.files.corpus import CorpusFile
 from headstart.infra.decoding import report_encoding
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import say
@@ -185,8 +185,6 @@ class FileText(CorpusText):
                         f"warning: {path}: {file.broken_lines:,} broken line(s) were left out. "
                         f"The first is line {file.first_broken_line}."
                     )
-            if file.cut:
-                raise InputError(f"{path} is incomplete: {file.cut}. Get the whole file, or leave it out.")
 
     def _without_disambiguating(
         self, read: Iterator[tuple[int, bool, str]], warn: bool

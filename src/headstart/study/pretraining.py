@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from headstart.corpus.reading import Format
+from headstart.files.corpus import Format
 from headstart.infra.downloads import file_sha256
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.settings import Settings

@@ -11,7 +11,7 @@ from pathlib import Path
 from string import ascii_letters, ascii_lowercase
 from typing import Literal, NamedTuple
 
-from headstart.infra.decoding import check_encoding, detect_encoding, mixed_lines
+from headstart.infra.decoding import check_encoding, detect_encoding
 from headstart.infra.errors import InputError
 
 Format = Literal["auto", "jsonl", "text", "wrapped"]
@@ -29,6 +29,13 @@ UNREADABLE = {
 }
 
 
+class CutFile(InputError):
+    """A corpus file that ends early or is damaged, so that part of its text is missing."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"{path} is incomplete: {cause}. Get the whole file, or leave it out.")
+
+
 class Passage(NamedTuple):
     """A whole JSON document, or a piece of a plain one, which may be too long to hold at once."""
 
@@ -38,7 +45,7 @@ class Passage(NamedTuple):
 
 
 class CorpusFile:
-    """One file's passages. Its faults are known once they have been read.
+    """One file's passages. Broken lines are counted as they are read, and a cut raises `CutFile` there.
 
     The encoding, unless it is given, and the line ends are found from the start of the file.
     """
@@ -47,16 +54,16 @@ class CorpusFile:
         self.path = path
         self.broken_lines = 0
         self.first_broken_line: int | None = None
-        self.cut: str | None = None
+        lines: list[str] = []
         try:
             start = self._start()
             self.encoding = check_encoding(encoding) if encoding else self._detect(start, format)
             self.sample = start.decode(self.encoding, "replace")
             self._line_end = "\r" if self.sample.count("\r") > 2 * self.sample.count("\n") else "\n"
-            lines = [line for _, line in islice(self._lines(), 200) if line and line.strip()]
+            with suppress(CutFile):
+                lines += (line for _, line in islice(self._lines(), 200) if line and line.strip())
         except OSError as error:
             raise InputError(f"Cannot read {self.path}: {error.strerror or error}.") from error
-        self.cut = None
         kind = next((name for magic, name in UNREADABLE.items() if start.startswith(magic)), None)
         if kind or (lines and "\0" in lines[0]):
             raise InputError(f"{self.path} is {kind or 'binary'}. Convert it to text, plain or gzipped.")
@@ -72,9 +79,9 @@ class CorpusFile:
 
     def _detect(self, start: bytes, format: Format) -> str:
         encoding = detect_encoding(start)
-        # JSON is Unicode by definition. In it, and beside lines of UTF-8, other bytes are broken lines.
+        # JSON is Unicode by definition. In it, other bytes are broken lines.
         is_json = format == "jsonl" or (format == "auto" and start.lstrip().startswith(b'{"'))
-        return "utf-8" if not encoding.startswith("utf") and (is_json or mixed_lines(start)) else encoding
+        return "utf-8" if is_json and not encoding.startswith("utf") else encoding
 
     def _settle(self, format: Format, lines: list[str]) -> Format:
         """Choose the format from the first lines, and refuse a file that does not fit it."""
@@ -87,7 +94,8 @@ class CorpusFile:
                     f"The sentences of {self.path} seem to run across lines. If they do, choose the "
                     "format `wrapped`. If a line break always ends a sentence, choose `text`."
                 )
-        if format == "jsonl" and lines and all(_document(line) is None for line in lines):
+        whole = [line for line in lines if line.endswith(self._line_end) or line.rstrip().endswith("}")]
+        if format == "jsonl" and whole and all(_document(line) is None for line in whole):
             raise InputError(
                 f'{self.path} does not begin like C4: each line must be a JSON object with a "text" string. '
                 "If it is plain text, choose the format `text`."
@@ -101,21 +109,17 @@ class CorpusFile:
 
     def _documents(self) -> Iterator[Passage]:
         for number, line in self._lines():
-            if line is not None and not line.strip():
-                continue
             if line is not None and (text := _document(line)) is not None:
                 yield Passage(number, text, opens_document=True)
-                continue
-            self._broken(number)
-            if line is not None and not line.endswith(self._line_end):
-                self.cut = f"it ends in the middle of line {number}"
+            elif line is None or line.strip():
+                self._broken(number, line)
 
     def _text(self) -> Iterator[Passage]:
         opens = True
         for number, line in self._lines():
             text = _decoded(line)
             if text is None:
-                self._broken(number)
+                self._broken(number, line)
             elif text:
                 yield Passage(number, text, opens)
             opens = not text  # the sentences around a broken line are not adjacent
@@ -135,18 +139,24 @@ class CorpusFile:
                         line = stream.readline(LONGEST_LINE)
                     yield number, None
             except EOFError:
-                self.cut = f"its gzip stream ends early, after line {number}"
+                raise CutFile(self.path, f"its gzip stream ends early, after line {number}") from None
             except (gzip.BadGzipFile, zlib.error) as error:
-                self.cut = f"its gzip stream is damaged, as found after line {number} ({error})"
+                raise CutFile(
+                    self.path, f"its gzip stream is damaged after line {number} ({error})"
+                ) from None
             except UnicodeError:
-                self.cut = f"it is not {self.encoding} after line {number}"
+                raise CutFile(self.path, f"it is not {self.encoding} after line {number}") from None
+        if self.path.suffix == ".gz" and self.path.stat().st_size < 2:
+            raise CutFile(self.path, "it ends before its gzip stream begins")
 
     def _open(self) -> gzip.GzipFile | BufferedReader:
         with self.path.open("rb") as stream:
             gzipped = stream.read(2) == b"\x1f\x8b"
         return gzip.open(self.path) if gzipped else self.path.open("rb")
 
-    def _broken(self, number: int) -> None:
+    def _broken(self, number: int, line: str | None) -> None:
+        if line is not None and not line.endswith(self._line_end):
+            raise CutFile(self.path, f"it ends in the middle of line {number}")
         self.broken_lines += 1
         self.first_broken_line = self.first_broken_line or number
 
