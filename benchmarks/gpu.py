@@ -30,6 +30,7 @@ from tests.toys import CPU, LSTM, TOY, TRANSFORMER, fit, gradients, kind_of, tex
 
 SPLITS = {"train": TOY, "dev": TOY[:2]}
 TOLERANCE, BF16_TOLERANCE = 1e-4, 0.1
+NAN_WIDTH = 192  # of a padded batch, at which cuDNN's attention spoils GPT-2's gradient
 T5_BASE = {"d_model": 768, "d_kv": 64, "d_ff": 3072, "num_layers": 12, "num_heads": 12, "vocab_size": 32128}
 T5_TINY = {"d_model": 64, "d_kv": 16, "d_ff": 128, "num_layers": 2, "num_heads": 4, "vocab_size": 512}
 
@@ -121,19 +122,22 @@ def against_the_cpu(settings, device, folder):
 
 def against_itself(settings, device, folder):
     """Return whether training twice gives the same bits, and whether fp32 stays fp32 if TF32 is allowed."""
-    rows, weights = peers.rows()["train"][: 4 if device == CPU else 256], []
+    rows, weights = peers.rows()["train"][: 4 if device == CPU else 1024], []
     for _ in range(2):
         model = kind_of(settings).build({"train": rows, "dev": rows}, 0, device)
         set_precision(model.network, "auto")
         optimizer = Optimizer(model, TrainSettings(learning_rate=1e-4), 0, total=8)
-        for step, size in enumerate((2, 4) if device == CPU else (4, 32, 128, 256) * 2):
-            optimizer.step(rows[:size], step)
+        encoded = model.encode(rows)
+        widths = (encoded.source.lengths + encoded.labels.lengths).tolist()
+        edge = sorted((at for at, n in enumerate(widths) if n <= NAN_WIDTH), key=lambda at: -widths[at])[::64]
+        for step, batch in enumerate([range(2), range(len(rows) // 32 + 1), edge, range(len(rows) // 4)] * 2):
+            optimizer.step(encoded.select(batch), step)
         weights.append(flat(model.network.tensors()))
     set_precision(model.network, "fp32")
     scores = []
     for products in ("high", "highest"):
         torch.set_float32_matmul_precision(products)
-        scores.append(model.score(rows))
+        scores.append(model.score(rows[:64]))
     finite, same, exact = (
         bool(weights[0].isfinite().all()),
         weights[0].equal(weights[1]),

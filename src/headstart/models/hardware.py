@@ -142,6 +142,8 @@ def tuned(device: torch.device, threads: int | None = None) -> Iterator[None]:
             _memory_kept(),
             _few_kernels_cached(),
             _subnormals_flushed(),
+            # Handing each backward pass to a GPU's own thread costs a small model a sixth of its time.
+            torch.autograd.set_multithreading_enabled(False),
             torch.random.fork_rng(accelerators, device_type=device.type if accelerators else "cuda"),
         ):
             yield

@@ -30,7 +30,7 @@ def full_float32() -> Iterator[None]:
 
 
 def without_cudnn_attention() -> AbstractContextManager[object]:
-    """On an H100, cuDNN's attention takes a second to plan each new shape, and gave GPT-2 gradients of NaN."""
+    """On an H100, cuDNN plans each new shape for a second, and gives NaN for rows padded on the left to 192."""
     return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
