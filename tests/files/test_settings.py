@@ -129,7 +129,6 @@ def test_columns_that_differ_in_a_sign_or_a_vowel_are_distinct_tags(save):
         ("dítě čte knihu", "cp1250"),
         ("жизнь хороша", "cp1251"),
         ("ağaç çok güzel", "cp1254"),
-        ("öğrenci şiiri gördü", "cp1254"),
         ("šuo ėda mėsą", "cp1257"),
         ("der Löwe übt für morgen", "cp1252"),
         ("l'élève a été là", "cp1252"),

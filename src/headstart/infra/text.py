@@ -4,13 +4,15 @@ import re
 import unicodedata
 from functools import cache
 
-NORMALISATION = "nfc+punct+cased"
+NORMALISATION = "nfc+punct+numbers+cased"
 
 APOSTROPHES = str.maketrans("’‘ʼ", "'''")
 DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 """The invisible characters that only set the direction in which text is shown."""
-_PUNCTUATION = re.compile(r"([.,?!;:$])")
-_NEITHER_ASCII_NOR_LETTER = re.compile(r"[^\w\x00-\x7f]")
+# A mark is split off unless it is part of a number: 3,500 and 2.5 and 12:30, or .5 and -.5 as whole words.
+_PUNCTUATION = re.compile(r"([.,?!;:$])(?!(?<=\d[.,:])\d|(?<=\.)(?<![^\s$(+-]\.)\d)")
+# The separators of Arabic and of full-width numbers stay between digits too.
+_NEITHER_ASCII_NOR_LETTER = re.compile(r"[^\w\x00-\x7f](?!(?<=\d[\u066b\u066c\uff0e])\d)")
 # The middle dot of Catalan, and the geresh and gershayim of Hebrew, are part of a word.
 _INSIDE_WORDS = "\u00b7\u05f3\u05f4"
 
@@ -23,11 +25,11 @@ def _spaced(character: str) -> str:
 
 
 def tokens(text: str) -> list[str]:
-    """Return words and punctuation marks, the same whether or not the text was tokenised. Case is kept."""
+    """Return words, numbers and punctuation marks, whether or not the text was tokenised. Case is kept."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", DIRECTION_MARKS.sub("", text)).translate(APOSTROPHES)
         text = _NEITHER_ASCII_NOR_LETTER.sub(lambda match: _spaced(match[0]), text)
-    return _PUNCTUATION.sub(r" \1 ", text).split()
+    return " ".join(_PUNCTUATION.split(text)).split()
 
 
 def is_letter(character: str) -> bool:
