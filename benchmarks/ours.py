@@ -46,11 +46,10 @@ def train_through(onednn, *arguments):
     train(*arguments)
 
 
-def decode(folder, rows, bf16, width, tick):
+def decode(folder, rows, width, tick):
     device = choose_device()
     with tuned(device):
         model = FinishedRun(folder).kind.load(folder / "model", device)
-        set_precision(model.network, "bf16" if bf16 else "fp32")
         model.settings = model.settings.model_copy(update={"beam_size": width})
         texts = [output.text for output in model.generate(rows)]  # the warm-up
         work = multiply_adds(

@@ -137,18 +137,16 @@ def decode(rounds, width=1, out=Path("results/benchmark-t5")):
         stock = exported, gen, use_bf16(), width
         batch = fastest(theirs.generate, stock, sizes)
         programs = {
-            "headstart": (ours.decode, run, blank, use_bf16(), width),
+            "headstart": (ours.decode, run, blank, width),
             f"generate, tuned (batch {batch})": (theirs.generate, *stock, batch),
         }
         if width == 1:
-            programs["headstart, with targets as drafts"] = (ours.decode, run, gen, use_bf16(), width)
+            programs["headstart, with targets as drafts"] = (ours.decode, run, gen, width)
             theirs.convert(exported, converted)
             for precision in ("float32", "int8"):
                 given = exported, converted, gen, FINE_TUNED["models"]["t5"]["max_output_tokens"], precision
                 batch = fastest(theirs.translate, given, sizes)
                 programs[f"CTranslate2 {precision} (batch {batch})"] = (theirs.translate, *given, batch)
-        if use_bf16():
-            programs["headstart in fp32"] = (ours.decode, run, blank, False, width)
         finishes = race(programs, rounds)
     return compared(finishes, table(finishes, len(gen), 2 * finishes["headstart"].output[1], use_bf16()))
 

@@ -128,6 +128,33 @@ def test_auto_uses_bf16_only_where_it_agrees_with_fp32(tiny, tmp_path, monkeypat
             hardware.choose_precision(network, "bf16")
 
 
+@pytest.mark.parametrize("beam_size", [1, 2])
+@pytest.mark.parametrize("family", ["t5", "bart", "pegasus", "gpt2", "transformer", "decoder"])
+def test_a_model_that_trains_in_bf16_predicts_and_scores_as_in_fp32(tiny, family, beam_size):
+    settings = {"kind": family, "hidden_size": 32} if family in ("transformer", "decoder") else tiny(family)
+    model = make(settings | {"beam_size": beam_size, "max_output_tokens": 8}, ROWS)
+    model.network.eval()
+    loss, scores, outputs = model.backward(ROWS), model.score(ROWS), texts(model, ROWS)
+    hardware.set_precision(model.network, "bf16")
+    assert (model.score(ROWS), texts(model, ROWS)) == (scores, outputs)
+    assert model.backward(ROWS) != loss
+
+
+@pytest.mark.parametrize(
+    ("stored", "more", "lowered"),
+    [("bfloat16", {"shots": 0}, True), ("bfloat16", {}, False), ("float32", {"shots": 0}, False)],
+)
+def test_only_weights_that_are_stored_in_bf16_predict_in_it(tiny, tmp_path, stored, more, lowered):
+    settings = copied(tiny, "gpt2", tmp_path)
+    hf.AutoModelForCausalLM.from_pretrained(tiny("gpt2")["checkpoint"], dtype=stored).save_pretrained(
+        settings["checkpoint"]
+    )
+    model = make(settings | more, ROWS)
+    scores = model.score(ROWS)
+    hardware.set_precision(model.network, "bf16")
+    assert (model.score(ROWS) != scores) == lowered
+
+
 def test_recurrent_layers_are_not_rounded_to_tf32():
     model, seen = make(LSTM, ROWS), []
     before = torch.backends.cudnn.rnn.fp32_precision

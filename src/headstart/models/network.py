@@ -37,7 +37,9 @@ class Network(nn.Module, ABC):
     """A torch module that gives the losses of a batch, and a decoder for it."""
 
     precision = torch.float32
-    """The type of matrix products. Weights always stay in float32."""
+    """The type of matrix products in training. Weights always stay in float32."""
+    stored_in_bf16 = False
+    """Whether it runs on a checkpoint of that type, and so may predict in `precision` too."""
     supports_bf16 = True
     """Whether `precision` may be lowered."""
     has_deterministic_kernels = True
@@ -83,8 +85,23 @@ class Network(nn.Module, ABC):
         return self.max_positions if self.max_positions is None or source_length <= self.max_positions else 0
 
     @contextmanager
-    def computing(self) -> Iterator[None]:
-        """Enclose work during which the weights stay the same, so that they are cast only once."""
+    def computing(self, precision: torch.dtype | None = None) -> Iterator[None]:
+        """Enclose work during which the weights stay the same, so that they are cast only once.
+
+        Work without gradients is in float32 unless `precision` is given, since bf16 changes close predictions.
+        """
+        before = self.precision
+        self.precision = precision or (
+            before if torch.is_grad_enabled() or self.stored_in_bf16 else torch.float32
+        )
+        try:
+            with self._computing():
+                yield
+        finally:
+            self.precision = before
+
+    @contextmanager
+    def _computing(self) -> Iterator[None]:
         with full_float32(), without_cudnn_attention(), self._deterministic(), self._autocast(enabled=True):
             yield
 

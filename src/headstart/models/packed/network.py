@@ -28,7 +28,7 @@ class PackedNetwork(Network):
         self.module, self._describe, self.max_positions = module, describe, max_positions
 
     @contextmanager
-    def computing(self) -> Iterator[None]:
+    def _computing(self) -> Iterator[None]:
         """Keep the cast weights for the length of the block."""
         self._architecture, self._linear = self._describe(self.module), LinearLayers(self.precision)
         try:

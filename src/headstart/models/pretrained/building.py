@@ -104,6 +104,7 @@ def new_network(
     network = _with_stops(wrap(module.to(device)), tokenizer)
     if settings.weights == "pretrained" and not settings.trains_all_weights:
         network.unsaved = frozenset(network.tensors()) - _changed_by_training(settings, network)
+        network.stored_in_bf16 = checkpoint.config.dtype == torch.bfloat16
     key = ["bf16", checkpoint.origin, settings.weights, type(network).__name__, device.type, *sizes.values()]
     network.bf16_fault = lambda each: self_check.cached(key, partial(self_check.bf16_fault, each, probe))
     return network

@@ -42,10 +42,10 @@ class CausalNetwork(Network):
         return (batch.source.lengths - 3 * shared // 4).tolist()
 
     @contextmanager
-    def computing(self) -> Iterator[None]:
+    def _computing(self) -> Iterator[None]:
         """Keep the shared prefix's keys and values for the length of the block."""
         try:
-            with super().computing():
+            with super()._computing():
                 yield
         finally:
             self._prefix = [], None

@@ -144,12 +144,15 @@ def _expected_gap(reference: Tensor, other: Tensor) -> float:
 @contextmanager
 def _evaluating(network: Network, precision: torch.dtype) -> Iterator[None]:
     """Compute without dropout or gradients, and leave the network and the random state as they were."""
-    before, network.precision = network.precision, precision
     modes = {module: module.training for module in network.modules()}
     try:
-        with torch.random.fork_rng(devices=[]), torch.no_grad(), quietly(), network.eval().computing():
+        with (
+            torch.random.fork_rng(devices=[]),
+            torch.no_grad(),
+            quietly(),
+            network.eval().computing(precision),
+        ):
             yield
     finally:
-        network.precision = before
         for module, training in modes.items():
             module.training = training
