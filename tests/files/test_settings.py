@@ -204,3 +204,8 @@ def test_files_that_resemble_doubtful_ones_are_read(save, content, first):
 def test_joined_files_of_two_encodings_show_the_words_of_both(save, caplog):
     read_examples(save("a.tsv", "Löwe übt\tfür\n".encode("cp1252") * 9 + "Löwe übt\tfür\n".encode()))
     assert "'Löwe'" in caplog.text and "'fÃ¼r'" in caplog.text
+
+
+def test_a_warning_is_marked_as_one_and_cannot_move_the_cursor(save, cli):
+    errors = cli("check", save("a\x1b[2J.tsv", "der Löwe übt für\tb\n".encode("cp1252")))[2]
+    assert errors.startswith("warning: ") and "\x1b" not in errors

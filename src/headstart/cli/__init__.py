@@ -47,6 +47,13 @@ def _root(
     """Measure what pre-training gives a sequence-to-sequence model."""
 
 
+class _Messages(logging.Handler):
+    """Shows the library's log as the command's own messages."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
 def main() -> None:
     """Run the command line, and print expected errors as a message without a traceback.
 
@@ -54,7 +61,7 @@ def main() -> None:
     """
     log = logging.getLogger("headstart")
     log.setLevel(logging.INFO)
-    log.handlers = [logging.StreamHandler()]
+    log.handlers = [_Messages()]
     try:
         app(prog_name="headstart")
     except HeadstartError as error:

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import logging
 import os
 import platform
 from collections.abc import Iterator
@@ -11,9 +12,9 @@ import torch
 
 from headstart.infra.errors import InputError
 from headstart.infra.executors.hardware import GPU_REQUESTED
-from headstart.infra.progress import say
 from headstart.models.network import Network
 
+_log = logging.getLogger(__name__)
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # glibc's mallopt parameters
 _OMP_PAUSE_SOFT = 1
 _CACHED_KERNELS = 16  # enough for the shapes that the layers of one pass share
@@ -49,7 +50,7 @@ def choose_precision(network: Network, name: str) -> str:
         return "bf16"
     if name == "bf16":
         raise InputError(f'This model cannot run in bf16: {fault}. Set precision = "fp32" or "auto".')
-    say(f"This model runs in fp32, since {fault}.")
+    _log.warning("This model runs in fp32, since %s.", fault)
     return "fp32"
 
 

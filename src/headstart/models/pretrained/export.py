@@ -1,6 +1,7 @@
 """Exporting a trained model for plain transformers, with a README whose code gives the same outputs."""
 
 import json
+import logging
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from transformers import GenerationConfig
 
-from headstart.infra.progress import say
 from headstart.infra.storage import replacing
 from headstart.models.hub import quietly
 from headstart.models.neural import NeuralModel
@@ -17,6 +17,8 @@ from headstart.models.pretrained.lora import merge_adapters
 from headstart.models.pretrained.prompts import ARROW, PROMPTS_FILE
 from headstart.models.pretrained.tokenizers import ESCAPES_FILE, MBartTokenizer, SubwordTokenizer
 from headstart.tasks.example import Example
+
+_log = logging.getLogger(__name__)
 
 
 def write_export(model: NeuralModel, saved: Path, out: Path, languages: Sequence[str]) -> None:
@@ -64,6 +66,5 @@ def write_export(model: NeuralModel, saved: Path, out: Path, languages: Sequence
             shutil.copy(saved / name, staged)
         (staged / "README.md").write_text(readme + "\n", encoding="utf-8")
     if escaped := escapes["escaped"]:
-        say(
-            f"The characters {' '.join(escaped)} are escaped in this model's text. {out / 'README.md'} explains."
-        )
+        message = "The characters %s are escaped in this model's text. %s explains."
+        _log.warning(message, " ".join(escaped), out / "README.md")
