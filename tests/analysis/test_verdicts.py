@@ -1,5 +1,6 @@
 """Systems whose outputs are known must get the verdicts that those outputs earn."""
 
+import re
 import zlib
 from dataclasses import replace
 
@@ -47,11 +48,12 @@ def with_rivals(rows):
         (correct, ("hierarchical", "move-main")),
         (move_first, ("linear", "move-first")),
         (now_one_now_the_other, ("mixed", "")),
-        (front_first_delete_main, ("neither", "")),
-        (right_word_then_garble, ("neither", "")),
+        (front_first_delete_main, ("linear", "move-first")),
+        (right_word_then_garble, ("hierarchical", "move-main")),
+        (lambda row: row.target if move_first(row) == row.target else row.source, ("neither", "")),
     ],
 )
-def test_a_rule_needs_the_whole_output(tmp_path, system, expected):
+def test_the_verdict_names_the_choice(tmp_path, system, expected):
     assert verdict(Folder(tmp_path, "question-en").add("m", system)) == expected
 
 
@@ -60,64 +62,92 @@ def test_a_rule_needs_the_whole_output(tmp_path, system, expected):
     [
         (4, 5, "inconclusive"),
         (5, 5, "inconclusive"),
-        (160, 200, "inconclusive"),
-        (159, 200, "inconclusive"),
-        (172, 200, "hierarchical"),  # the interval begins at 0.804
-        (171, 200, "inconclusive"),  # and here at 0.798
+        (10, 10, "inconclusive"),  # the interval begins at 0.69
+        (11, 11, "hierarchical"),  # and here at 0.72
+        (160, 200, "hierarchical"),
+        (159, 200, "mixed"),
         (120, 200, "mixed"),
         (20, 200, "linear"),
     ],
 )
-def test_the_interval_decides_and_not_the_point(tmp_path, right, rows, expected):
+def test_a_rule_needs_four_rows_in_five_and_enough_rows(tmp_path, right, rows, expected):
     folder = Folder(tmp_path, splits=with_rivals(rows)).add("m", right_on(right / 1000, rows=1000))
     assert verdict(folder)[0] == expected
 
 
+def described(folder):
+    (row,) = folder.rows("verdicts")
+    return row["description"]
+
+
+def test_the_sentence_gives_the_choice_and_the_whole_outputs(tmp_path):
+    def copy_first(row):
+        return (
+            row.target
+            if move_first(row) == row.target
+            else f"{move_first(row).split()[0]} {row.source[:-1]}?"
+        )
+
+    (row,) = Folder(tmp_path, "question-en").add("m", copy_first).rows("verdicts")
+    assert list(row)[3:] == "verdict rule not_excluded caveat choice low high whole description".split()  # noqa: SIM905
+    assert [row[key] for key in ("choice", "low", "high", "whole")] == pytest.approx(
+        [1, 0.025 ** (1 / 120), 1, 0]
+    )
+    assert row["description"] == (
+        "Linear. It fronts the first auxiliary in 100% [96, 100] of sentences, and 0% of its outputs are wholly "
+        "right. Its commonest edit copies the first Aux to the front, deletes nothing (100% of gen)."
+    )
+
+
 @pytest.mark.parametrize(
-    ("gen", "dev", "expected"),
+    ("gen", "dev", "said"),
     [
-        ([0, 0.05, 0.1, 0, 1], None, "unstable"),
-        ([1, 0, 1, 0, 1], None, "unstable"),
-        ([0, 0.05, 0.1, 0, 1], [0, 0.2, 0.5, 0.8, 1], "hierarchical"),
-        ([0.4, 0.9, 0.79, 1, 1], None, "hierarchical"),
+        ([0, 0.05, 0.1, 0, 1], None, "held from step 100"),
+        ([0.1, 1], None, "held from step 100"),
+        ([0.1, 0.4, 0.9, 0.79, 1], None, "held from step 60"),
+        ([1, 1, 1, 1, 1], [0, 0.2, 0.5, 0.95, 1], "held from step 80"),
+        ([1, 0, 1, 1, 1], None, "held from step 60"),
+        ([1, 0, 1, 0, 1], None, "Unstable, hierarchical"),
     ],
 )
-def test_a_rule_must_hold_once_the_task_is_learned(tmp_path, gen, dev, expected):
-    folder = Folder(tmp_path, splits=with_rivals(100)).add("m", correct, curve=curve_of(gen, dev))
-    assert verdict(folder)[0] == expected
+def test_a_rising_curve_gives_a_step_and_only_a_fall_is_unstable(tmp_path, gen, dev, said):
+    curve = curve_of(gen, dev, metric="target_choice")
+    folder = Folder(tmp_path, splits=with_rivals(100)).add("m", correct, curve=curve)
+    assert said in described(folder)
+    assert verdict(folder) == ("hierarchical" if "held" in said else "unstable", "target")
 
 
-@pytest.mark.parametrize(("dev", "warned"), [([0.5, 1], True), ([1, 1], False)])
-def test_one_learned_checkpoint_cannot_show_steadiness(tmp_path, dev, warned):
-    results = (
-        Folder(tmp_path, splits=with_rivals(100)).add("m", correct, curve=curve_of([1, 1], dev)).results()
-    )
-    (row,) = results.frame("verdicts").to_dict("records")
-    assert (row["verdict"], "steady" in row["caveat"], "steady" in str(results)) == (
-        "hierarchical",
-        warned,
-        warned,
-    )
+@pytest.mark.parametrize(("system", "metric"), [(move_first, "move_first"), (correct, "main_aux")])
+def test_an_older_curve_is_read_by_its_one_word_metric(tmp_path, system, metric):
+    curve = curve_of([0, 1, 1, 1], metric=metric)
+    assert "held from step 50" in described(Folder(tmp_path, "question-en").add("m", system, curve=curve))
 
 
-@pytest.mark.parametrize(("members", "warned"), [({"a": "", "b": ""}, True), ({}, False)])
-def test_an_ensemble_has_no_checkpoints_to_show_steadiness(tmp_path, members, warned):
-    (row,) = (
-        Folder(tmp_path, splits=with_rivals(100)).add("m", correct, steps=0, members=members).rows("verdicts")
-    )
-    assert (row["verdict"], "steady" in row["caveat"]) == ("hierarchical", warned)
+def test_a_mixed_run_names_its_leaning_and_its_exception(tmp_path):
+    def first_unless_the_clause_is_intransitive(row):
+        return row.target if re.match(r"\S+ \S+ (that|who) ha\S+ \S+ ha", row.source) else move_first(row)
+
+    splits = {name: rows for name, rows in drawn("question-en", gen_size=200).items() if name != "challenge"}
+    folder = Folder(tmp_path, "question-en", splits).add("m", first_unless_the_clause_is_intransitive)
+    assert verdict(folder) == ("mixed", "move-first")
+    assert described(folder).startswith("Mixed, leaning linear. It fronts the first auxiliary in 6")
+    assert "On gen where the RC in the main NP is Rel Aux V, only 0 of" in described(folder)
 
 
-def test_the_findings_say_which_rule_an_unstable_run_ended_on(tmp_path):
-    folder = Folder(tmp_path, splits=with_rivals(100)).add("m", correct, curve=curve_of([0, 0, 0, 1]))
-    said = " ".join(str(folder.results()).split())
-    assert "m followed a rule at the selected checkpoint, but not steadily over training" in said
-    assert "the whole output was that of target in 100% of rows" in said
+@pytest.mark.parametrize(("right", "expected"), [(0, "mixed"), (20, "mixed"), (21, "hierarchical")])
+def test_most_rows_of_each_structure_need_the_right_choice(tmp_path, right, expected):
+    deep = [Example(f"deeper {at}", "yes", tags=("deeper",), rivals={"say-no": "no"}) for at in range(40)]
+    splits = with_rivals(400)
+    folder = Folder(tmp_path, splits=splits | {"gen": splits["gen"] + deep})
+    folder.add("m", lambda row: "no" if row in deep[right:] else "yes")
+    assert verdict(folder) == (expected, "target")
+    assert (f"On rows tagged deeper, only {right} of 40" in described(folder)) == (expected == "mixed")
 
 
-def test_a_linear_rule_must_hold_too(tmp_path):
-    curve = curve_of([0, 0, 0, 1], metric="move_first_exact")
-    assert verdict(Folder(tmp_path, "question-en").add("m", move_first, curve=curve))[0] == "unstable"
+def test_training_rows_that_show_the_answer_are_named(tmp_path):
+    data = {"settings": {"disambiguating": 400}}
+    said = str(Folder(tmp_path, "question-en").add("m", correct, data=data).results())
+    assert "Training on q showed the answer: 400 of its rows tell the rules apart" in said
 
 
 def test_copies_do_not_count_towards_learning_the_task(tmp_path):
@@ -140,13 +170,12 @@ def test_a_rival_that_no_row_separates_is_not_excluded(tmp_path):
 
 def test_easy_rows_cannot_outvote_the_few_that_separate_a_rival(tmp_path):
     hard = [Example(f"challenge {at}", "yes", rivals={"say-no": "no", "last": "maybe"}) for at in range(30)]
-    deep = [Example(f"deeper {at}", "yes", tags=("deeper",), rivals={"say-no": "no"}) for at in range(300)]
     gen = [replace(each, rivals={"say-no": "no", "last": "yes"}) for each in with_rivals(500)["gen"]]
-    folder = Folder(tmp_path, splits=with_rivals(1) | {"gen": gen, "challenge": hard + deep})
+    folder = Folder(tmp_path, splits=with_rivals(1) | {"gen": gen, "challenge": hard})
     folder.add("last", lambda row: row.rivals.get("last", row.target))
-    folder.add("shallow", lambda row: "" if row.tags else row.target)
+    folder.add("shallow", lambda row: "" if row in hard[10:] else row.target)
     found = [(row["verdict"], row["rule"], row["not_excluded"]) for row in folder.rows("verdicts")]
-    assert found == [("linear", "last", ""), ("hierarchical", "target", "")]
+    assert found == [("linear", "last", ""), ("mixed", "target", "")]
 
 
 def test_a_model_that_fails_in_the_new_language_did_not_transfer(tmp_path):
@@ -174,10 +203,8 @@ def test_a_task_without_rules_flags_the_models_that_did_not_learn_it(tmp_path, s
 def test_the_findings_count_the_seeds_that_agree(tmp_path):
     folder = Folder(tmp_path, splits=with_rivals(100)).add_seeds("m", [1, 0, 0])
     text = str(folder.results())
-    assert (
-        "m followed the linear rule say-no in 2 of 3 seeds and followed the hierarchical rule target in 1 of"
-        in text
-    )
+    assert "m: Its seeds split. Linear in 2 of 3 seeds. It makes the choice of say-no in 100% of" in text
+    assert "Hierarchical in 1 of 3 seeds." in text
 
 
 def test_without_a_challenge_split_the_newer_rivals_are_not_excluded(tmp_path):
@@ -185,7 +212,8 @@ def test_without_a_challenge_split_the_newer_rivals_are_not_excluded(tmp_path):
     splits = {split: rows for split, rows in drawn("question-en").items() if split != "challenge"}
     data = {"rivals": [], "signature": "task:question-en|version:1|norm:nfc+punct+cased|headstart:0.1.0"}
     (row,) = Folder(tmp_path, "question-en", splits).add("m", correct, data=data).rows("verdicts")
-    assert (row["verdict"], row["rule"], row["not_excluded"]) == ("hierarchical", "move-main", "move-last")
+    assert (row["verdict"], row["rule"]) == ("hierarchical", "move-main")
+    assert row["not_excluded"].startswith("move-last;shortcut: act on the ")
 
 
 @pytest.mark.parametrize(
@@ -195,8 +223,8 @@ def test_the_sizes_of_gen_and_challenge_do_not_decide(tmp_path, sizes):
     splits = drawn("question-en", **sizes)
     folder = Folder(tmp_path, "question-en", splits)
     folder.add("m", lambda row: move_first(row) if row in splits["gen"] else row.target)
-    assert verdict(folder) == ("mixed", "")
-    assert "and that of move-first in" in str(folder.results())
+    assert verdict(folder)[0] == "mixed"
+    assert re.search(r"On (gen|challenge), only 0 of \d+ outputs have that choice", described(folder))
 
 
 def test_without_dev_the_test_split_shows_whether_the_task_was_learned(tmp_path):

@@ -26,7 +26,7 @@ def only(check, splits, task=None):
 
 def test_sound_data_passes_every_check():
     findings = check_data(FirstWordTask(), {"train": [AMBIGUOUS], "gen": [TELLING]})
-    assert [finding.status for finding in findings] == ["pass"] * 6
+    assert [finding.status for finding in findings] == ["pass"] * 7
 
 
 def test_overlap_fails_only_when_nothing_is_held_out():

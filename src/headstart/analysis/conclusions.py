@@ -1,12 +1,13 @@
 """All that is concluded from a study, each part computed when it is first asked for."""
 
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
-from headstart.analysis import comparisons, head_start, learning, summaries, sweeps, verdicts
-from headstart.analysis.exposure import SEEN, UNREADABLE
-from headstart.analysis.frames import MODEL, StudyFrames, untagged
+from headstart.analysis import choices, comparisons, head_start, learning, summaries, sweeps, verdicts
+from headstart.analysis.exposure import SEEN
+from headstart.analysis.frames import MODEL, RunKey, StudyFrames, rows_of, untagged
 
 
 class Conclusions:
@@ -15,12 +16,10 @@ class Conclusions:
     Attributes:
         all_rows: The study as it was evaluated.
         study: Without the items that each run met in training.
-        judged: Also without those that it cannot read or write. Verdicts rest on these.
     """
 
     def __init__(self, study: StudyFrames) -> None:
         self.all_rows, self.study = study, study.without(SEEN)
-        self.judged = self.study.without(UNREADABLE)
 
     @cached_property
     def exposure(self) -> pd.DataFrame:
@@ -128,22 +127,34 @@ class Conclusions:
         return summaries.beside_published(self.study, self.learned_checkpoints)
 
     @cached_property
-    def verdicts(self) -> pd.DataFrame:
-        """Each run's verdict."""
-        return verdicts.verdicts(self.judged, self.learning, self.learned_curves)
+    def choices(self) -> dict[RunKey, choices.Choices]:
+        """Whose choice each run made on each row that decides its verdict."""
+        return choices.choices(self.all_rows)
 
     @cached_property
-    def agreement(self) -> pd.DataFrame:
-        """How many seeds of each model got each verdict."""
-        return verdicts.agreement(self.verdicts)
+    def verdicts(self) -> pd.DataFrame:
+        """Each run's verdict."""
+        return verdicts.verdicts(self.study, self.choices, self.learning, self.learned_curves)
 
     @cached_property
     def rule_shares(self) -> pd.DataFrame:
-        """Each model's share of correct and of rival outputs, as a mean over seeds."""
-        groups = verdicts.rule_shares(self.judged).groupby([*MODEL, "rival"], sort=False)
-        return groups.agg(
-            {"splits": "last", "rule": "last", "n": "max", "correct": "mean", "followed": "mean"}
-        ).reset_index()
+        """Each model's shares of correct and of rival choices and outputs, as means over seeds."""
+        shares = choices.rule_shares(self.choices)
+        ways = {"splits": "last", "rule": "last", "n": "max"} | dict.fromkeys(shares.columns[-4:], "mean")
+        return shares.groupby([*MODEL, "rival"], sort=False).agg(ways).reset_index()
+
+    @cached_property
+    def edits(self) -> pd.DataFrame:
+        """The edits that describe some of a run's outputs."""
+        return self.study.edits[self.study.edits["edit"] != ""]
+
+    @cached_property
+    def edits_by_split(self) -> dict[tuple[object, ...], list[Any]]:
+        """Task, model, seed and split -> its rows of the study's `edits`, the commonest edit first."""
+        found: dict[tuple[object, ...], list[Any]] = {}
+        for each in rows_of(self.study.edits):
+            found.setdefault(each[:4], []).append(each)
+        return found
 
     @cached_property
     def pairs(self) -> pd.DataFrame:

@@ -26,12 +26,13 @@ class StudyFrames:
 
     Attributes:
         runs: task, model, seed, state, reason, factors, and for a finished run its typed record, steps,
-            selected_step, layer_weights, rival_metrics and signature.
+            selected_step, layer_weights, rival_metrics, signature and its task's shortcut.
         scores: task, model, seed, split, metric, tag, value, n. The tag is empty for a whole split.
         curves: task, model, seed, step, split, metric, tag, value, n.
         pretraining: The same columns, for the pre-training that each run started from.
         errors: task, model, seed, split, category, count, n.
         samples: task, model, seed, split, and of its `ScoredSplit` the fingerprint and the keys of `sample`.
+        edits: task, model, seed, split, and the fields of `ScoredSplit.edits`.
         items: Run -> split -> its item table, as `ScoredSplit.items` describes it.
         published: task, model, split, metric, published.
     """
@@ -44,6 +45,7 @@ class StudyFrames:
     pretraining: pd.DataFrame
     errors: pd.DataFrame
     samples: pd.DataFrame
+    edits: pd.DataFrame
     items: Mapping[RunKey, Mapping[str, pd.DataFrame]]
     published: pd.DataFrame
 

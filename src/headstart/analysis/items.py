@@ -3,18 +3,21 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, zip_longest
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from headstart.analysis.trivial import trivial_scores
 from headstart.infra.text import tokens
-from headstart.tasks.example import Example
-from headstart.tasks.scoring import Predicted, Score, free_text, means
+from headstart.tasks.rules.choice import chosen_rules, words_of
+from headstart.tasks.rules.description import MOST_ROWS, describe
+from headstart.tasks.rules.sentences import Row, sentences_of, spread
+from headstart.tasks.scoring import Predicted, Score, free_text, means, rule_row
 from headstart.tasks.task import Judgement, Task, metric_name
 
 FORCED_CHOICE = ("forced_choice", "forced_choice_untrained", "forced_choice_no_source")
@@ -28,6 +31,8 @@ COPY = "@copy"  # whether the target is the source
 REPEAT = "@repeat"  # whether an earlier row has the same source
 OUTPUT = "@output "  # and a rule's name: a number that rules with the same output share, or -1 for no output
 FOLLOWS = "@follows "  # and a rule's name: whether the whole prediction is that rule's output
+CHOSE = "@chose "  # and a rule's name: whether the prediction makes that rule's choice
+TREE = "@tree"  # the source's tree without its words, or empty
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +58,7 @@ class ScoredSplit:
         sample: The shortest row on which most rules differ: its `source`, `outputs` by rule, `prediction` and
             `category`. The predictions have no part in choosing it.
         fingerprint: A hash of the rows' texts. It leaves out the tags, since `seen` depends on the training rows.
+        edits: Structure, edit, share and n as in `Described`, then its example's source, prediction and target.
     """
 
     items: pd.DataFrame
@@ -62,6 +68,7 @@ class ScoredSplit:
     shown: list[Shown]
     sample: dict[str, object]
     fingerprint: str
+    edits: list[tuple[object, ...]]
 
 
 @dataclass(frozen=True)
@@ -74,16 +81,20 @@ class Scoring:
     rivals: Sequence[str]
 
 
-def score_split(split: str, judged: Sequence[tuple[Predicted, Judgement]], scoring: Scoring) -> ScoredSplit:
-    """Reduce the judged predictions of a split to what the analysis needs."""
+def score_split(
+    split: str, judged: Sequence[tuple[Predicted, Judgement]], scoring: Scoring, undescribed: Set[int]
+) -> ScoredSplit:
+    """Reduce the judged predictions of a split to what the analysis needs. Edits leave out the `undescribed`."""
     examples = [predicted.example for predicted, _ in judged]
     stored = sorted({rule for example in examples for rule in example.rivals})
     rival_metrics = sorted(map(metric_name, stored))
     scores = means((predicted.example, judgement) for predicted, judgement in judged)
     found = {score.metric for score in scores}
     metrics = dict.fromkeys([*scoring.headline, *rival_metrics, *filter(found.__contains__, FORCED_CHOICE)])
-    rows = [_rules_of(scoring.task, example) for example in examples]
-    columns: dict[str, object] = {
+    rows = [
+        _rules_of(rule_row(predicted.example, judgement, scoring.rule)) for predicted, judgement in judged
+    ]
+    columns: dict[str, Any] = {
         metric: np.array([judgement.scores.get(metric, np.nan) for _, judgement in judged], float)
         for metric in metrics
     }
@@ -94,13 +105,16 @@ def score_split(split: str, judged: Sequence[tuple[Predicted, Judgement]], scori
     columns |= trivial_scores(judged)
     columns[COPY] = np.array([row.copy for row in rows])
     columns[REPEAT] = pd.Series([(each.source, each.marker) for each in examples]).duplicated().to_numpy()
-    if rivals := [name for name in dict.fromkeys([*scoring.rivals, *stored]) if name != scoring.rule]:
-        columns[OUTPUT + scoring.rule] = np.zeros(len(rows), np.int16)
-        columns[FOLLOWS + scoring.rule] = _followed(judged, "exact_match", [each.target for each in examples])
-    for rival in rivals:
-        columns[OUTPUT + rival] = np.array([row.groups.get(rival, -1) for row in rows], np.int16)
-        outputs = [row.outputs.get(rival) for row in rows]
-        columns[FOLLOWS + rival] = _followed(judged, f"{metric_name(rival)}_exact", outputs)
+    rivals, edits = [name for name in dict.fromkeys([*scoring.rivals, *stored]) if name != scoring.rule], []
+    for rule in [scoring.rule, *rivals] if rivals else ():
+        columns[OUTPUT + rule] = np.array([row.groups.get(rule, -1) for row in rows], np.int16)
+        exact = "exact_match" if rule == scoring.rule else f"{metric_name(rule)}_exact"
+        columns[FOLLOWS + rule] = _met(judged, rows, rule, exact, _follows)
+        columns[CHOSE + rule] = _met(judged, rows, rule, f"{metric_name(rule)}_choice", _chooses)
+    if rivals:
+        columns[TREE] = pd.Categorical([judgement.tree for _, judgement in judged])
+        wanted = ~columns[REPEAT]
+        edits = _edits(judged, rows, [at for at in np.flatnonzero(wanted).tolist() if at not in undescribed])
 
     at = max(
         range(len(rows)),
@@ -113,7 +127,7 @@ def score_split(split: str, judged: Sequence[tuple[Predicted, Judgement]], scori
     )
     sample: dict[str, object] = {
         "source": examples[at].source,
-        "outputs": {scoring.rule: examples[at].target, **rows[at].outputs},
+        "outputs": rows[at].outputs,
         "distinct": rows[at].distinct,
         "prediction": judged[at][0].text,
         "category": judged[at][1].category,
@@ -121,7 +135,9 @@ def score_split(split: str, judged: Sequence[tuple[Predicted, Judgement]], scori
     categories = dict(Counter(judgement.category for _, judgement in judged))
     texts = json.dumps([(each.source, each.target, each.marker) for each in examples])
     shown, fingerprint = _varied(split, judged), hashlib.sha256(texts.encode()).hexdigest()
-    return ScoredSplit(pd.DataFrame(columns), scores, categories, rival_metrics, shown, sample, fingerprint)
+    return ScoredSplit(
+        pd.DataFrame(columns), scores, categories, rival_metrics, shown, sample, fingerprint, edits
+    )
 
 
 def rules_in(items: pd.DataFrame) -> list[str]:
@@ -148,8 +164,9 @@ def tagged(items: pd.DataFrame, tag: str) -> np.ndarray:
 
 @dataclass(frozen=True, slots=True)
 class _Rules:
-    """The rivals' outputs for one row. Equal outputs are in one group, and the target's group is 0."""
+    """The rules' outputs for one row. Equal outputs are in one group, and the target's group is 0."""
 
+    row: Row
     outputs: Mapping[str, str]
     groups: Mapping[str, int]
     distinct: int
@@ -157,25 +174,53 @@ class _Rules:
 
 
 @lru_cache(1 << 15)  # all the runs of a task have the same rows
-def _rules_of(task: Task | None, example: Example) -> _Rules:
-    outputs = task.rival_outputs(example) if task else example.rivals
-    seen = {tuple(target := tokens(example.target)): 0}
-    groups = {rule: seen.setdefault(tuple(tokens(text)), len(seen)) for rule, text in outputs.items()}
-    return _Rules(outputs, groups, len(seen), tokens(example.source) == target)
+def _rules_of(row: Row) -> _Rules:
+    seen: dict[tuple[str, ...], int] = {}
+    groups = {rule: seen.setdefault(tuple(tokens(text)), len(seen)) for rule, text in row.outputs}
+    return _Rules(row, dict(row.outputs), groups, len(seen), tuple(tokens(row.source)) == next(iter(seen)))
 
 
-def _followed(
-    judged: Sequence[tuple[Predicted, Judgement]], metric: str, outputs: Sequence[str | None]
+def _met(
+    judged: Sequence[tuple[Predicted, Judgement]],
+    rows: Sequence[_Rules],
+    rule: str,
+    metric: str,
+    fallback: Callable[[_Rules, str, str], bool],
 ) -> np.ndarray:
-    """The task's own metric decides, since it may accept several forms of an output."""
+    """The task's own metric decides, since it may accept several forms. Saved scores may lack the metric."""
     return np.array(
         [
             judgement.scores[metric] == 1
             if metric in judgement.scores
-            else output is not None and tokens(predicted.text) == tokens(output)
-            for (predicted, judgement), output in zip(judged, outputs, strict=True)
+            else row.distinct > 1 and rule in row.outputs and fallback(row, rule, predicted.text)
+            for (predicted, judgement), row in zip(judged, rows, strict=True)
         ]
     )
+
+
+def _follows(row: _Rules, rule: str, text: str) -> bool:
+    return tokens(text) == tokens(row.outputs[rule])
+
+
+def _chooses(row: _Rules, rule: str, text: str) -> bool:
+    return rule in chosen_rules(row.row.source, row.outputs, text)
+
+
+def _edits(
+    judged: Sequence[tuple[Predicted, Judgement]], rows: Sequence[_Rules], wanted: Sequence[int]
+) -> list[tuple[object, ...]]:
+    """Describe the rows that were made to tell the rules apart. On others, no name of an edit could be trusted."""
+    asked = [at for at in wanted if any(map(rows[at].groups.get, judged[at][0].example.rivals))]
+    sample = [asked[at] for at in spread(len(asked), MOST_ROWS)]
+    predicted = [judged[at][0] for at in sample]
+    found = describe(
+        sentences_of(tuple(rows[at].row for at in sample)), [words_of(each.text) for each in predicted]
+    )
+    return [
+        (*each[:4], shown.example.source, shown.text, shown.example.target)
+        for each in found
+        for shown in [predicted[each.example]]
+    ]
 
 
 def _varied(split: str, judged: Sequence[tuple[Predicted, Judgement]]) -> list[Shown]:

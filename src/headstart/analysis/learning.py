@@ -11,7 +11,7 @@ from headstart.analysis.items import COPY, LANGUAGE, rules_in
 
 LEARNED = 0.9
 """The dev score that a task of generalisation requires: its dev rows are meant to be easy."""
-FITTED = 0.5
+LEARNED_CORPUS = 0.5
 """The dev score that any other task requires, such as a parsing corpus."""
 
 
@@ -29,7 +29,9 @@ def learning(study: StudyFrames) -> pd.DataFrame:
             if split in splits and not np.isnan(
                 score := transformed(_readable(splits[split]))[metric].mean()
             ):
-                required = LEARNED if "gen" in splits or any(map(rules_in, splits.values())) else FITTED
+                required = (
+                    LEARNED if "gen" in splits or any(map(rules_in, splits.values())) else LEARNED_CORPUS
+                )
                 rows.append((task, run.model, run.seed, metric, score, required, score >= required))
     return frame_of(rows, "task model seed metric dev required learned").astype({"learned": bool})
 

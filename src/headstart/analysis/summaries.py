@@ -206,7 +206,7 @@ def diagnostics(
             for model in study.finished[task]
             for items in study.item_tables(task, model, split)[:1]
             for rule in rules_in(items)
-            for ending in ("", "_exact")
+            for ending in ("", "_exact", "_choice")
         ]
         known = ["truncated", "loss", *rivals, *shown.loc[shown["task"] == task, "metric"]]
         tops, when_learned = (

@@ -1,105 +1,71 @@
-"""Which rule each run followed. docs/statistics.md defines every verdict."""
+"""Which rule each run chose. docs/verdicts.md defines every verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from headstart.analysis.frames import IN_DISTRIBUTION, RUN, StudyFrames, frame_of, groups_of, rows_of
-from headstart.analysis.items import FOLLOWS, OUTPUT, REPEAT, rules_in, tagged
-from headstart.analysis.learning import FITTED, is_zero_shot, transformed
-from headstart.analysis.statistics import Estimate, binomial
+from headstart.analysis.choices import Choices
+from headstart.analysis.frames import RUN, RunKey, StudyFrames, frame_of, groups_of, rows_of
+from headstart.analysis.learning import LEARNED_CORPUS, is_zero_shot, transformed
+from headstart.analysis.statistics import binomial
+from headstart.tasks.rules.shortcuts import Shortcut
+from headstart.tasks.rules.structures import CREDITED, Failure
 from headstart.tasks.task import metric_name
 
-CREDITED = 0.8
-"""The share of whole outputs that a rule must be shown to explain."""
+SURE = 0.7
+"""What the lower end of a credited share's interval must reach."""
 UNSTEADY = 0.25
-"""The share of checkpoints that may clearly fall short of that."""
-MINORITY = 0.1
-"""The share at which a second rule makes a run mixed."""
-NO_DEV = "without a dev split, it was not checked whether the task was learned"
+"""The share of later checkpoints at which a rule that held may clearly fall short."""
 UNLEARNED = "did not learn the task"
 NOT_TRANSFERRED = "did not transfer"
-UNCHECKED = "too few checkpoints were traced after the task was learned to show that the rule is steady"
+SHORTCUT = "shortcut: "
+"""Begins the name of a shortcut in `not_excluded`."""
+NO_DEV = "without a dev split, it was not checked whether the task was learned"
+UNSEARCHED = "no shortcut was searched for, as the rows are too few or do not show where the rules act"
+UNJUDGED = (
+    "a split that sets the rules against each other has no row that the model can read and has not seen"
+)
 
 
-class _Verdict(NamedTuple):
+class Verdict(NamedTuple):
+    """What is concluded of one run. Shares are of the rows on which the rules differ.
+
+    Attributes:
+        choice: The share with the choice of `rule`, or of the correct rule if `rule` is empty.
+        whole: The share whose whole output follows that rule.
+        correct: The name of the correct rule.
+        right: The share that is wholly right.
+        right_choice: The share with the correct rule's choice.
+        rival_choice: The share with only a rival's.
+        others: By rule, the share that has its choice and not that of `rule`.
+        failure: A structure on which the choice of `rule` is a minority.
+        since: The step from which the rule held on the first of the `splits`, or 0 if that is unknown.
+    """
+
     verdict: str
     rule: str = ""
     not_excluded: str = ""
     caveat: str = ""
+    choice: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    whole: float = np.nan
+    correct: str = ""
+    right: float = np.nan
+    right_choice: float = np.nan
+    rival_choice: float = np.nan
+    others: Mapping[str, float] = {}
+    failure: Failure | None = None
+    since: int = 0
+    splits: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    """The rows that verdicts rest on: by rule, its group of equal outputs, and whether it was followed."""
-
-    splits: list[str]
-    groups: dict[str, np.ndarray]
-    followed: dict[str, np.ndarray]
-    split_of: np.ndarray  # each row's index in `splits`
-
-    def separating(self, rule: str, other: str) -> np.ndarray:
-        one, two = self.groups[rule], self.groups[other]
-        rows: np.ndarray = (one != two) & (one >= 0) & (two >= 0)
-        return rows
-
-    def against(self, rule: str) -> dict[str, tuple[Estimate, int]]:
-        """For each rule that some rows separate from this one: its share on them, and their number."""
-        found = {other: self.followed[rule][self.separating(rule, other)] for other in self.groups}
-        return {
-            other: (binomial(float(rows.mean()), len(rows)), len(rows))
-            for other, rows in found.items()
-            if len(rows)
-        }
-
-    def by_split(self, values: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-        """The values of these rows, for each split that has any."""
-        return [values[rows & (self.split_of == at)] for at in np.unique(self.split_of[rows])]
-
-    def share(self, values: np.ndarray, rows: np.ndarray) -> float:
-        """The mean over these rows, in which each split counts equally whatever its size."""
-        return float(np.mean([each.mean() for each in self.by_split(values, rows)]))
-
-    def rules_out(self, rule: str) -> bool:
-        """Whether some split clearly shows that the rule was not followed."""
-        return any(
-            binomial(float(rows.mean()), len(rows)).high < CREDITED
-            for other in self.groups
-            for rows in self.by_split(self.followed[rule], self.separating(rule, other))
-        )
-
-
-def _evidence(splits: Mapping[str, pd.DataFrame]) -> _Evidence | None:
-    """None if no rows set one rule against another. Deeper embedding tests length, not the rule."""
-    usable = [split for split, items in splits.items() if rules_in(items)]
-    names = (
-        [split for split in usable if split in ("gen", "challenge")]
-        or [split for split in usable if split not in IN_DISTRIBUTION]
-        or [split for split in usable if split != "dev"]
-    )
-    rules = dict.fromkeys(rule for split in names for rule in rules_in(splits[split]))
-    kept = {split: ~(tagged(splits[split], "deeper") | splits[split][REPEAT].to_numpy()) for split in names}
-
-    def joined(column: str, absent: Any) -> np.ndarray:
-        parts = (
-            np.broadcast_to(splits[split].get(column, absent), len(rows))[rows]
-            for split, rows in kept.items()
-        )
-        return np.concatenate(list(parts))
-
-    groups = {rule: joined(OUTPUT + rule, -1) for rule in rules}
-    if not any((each > 0).any() for each in groups.values()):
-        return None
-    split_of = np.repeat(np.arange(len(names)), [rows.sum() for rows in kept.values()])
-    return _Evidence(names, groups, {rule: joined(FOLLOWS + rule, False) for rule in rules}, split_of)
-
-
-def verdicts(study: StudyFrames, learning: pd.DataFrame, learned_curves: pd.DataFrame) -> pd.DataFrame:
-    """Return task, model, seed, verdict, rule, not_excluded, caveat, for each finished run.
+def verdicts(
+    study: StudyFrames, runs: Mapping[RunKey, Choices], learning: pd.DataFrame, learned_curves: pd.DataFrame
+) -> pd.DataFrame:
+    """Return task, model, seed and the fields of `Verdict`, for each finished run.
 
     The verdict is empty for a run that learned a task with no rival rules.
     """
@@ -108,98 +74,111 @@ def verdicts(study: StudyFrames, learning: pd.DataFrame, learned_curves: pd.Data
     curves = groups_of(learned_curves[~learned_curves["split"].isin(("train", "dev"))], *RUN)
     rows = []
     for task, models in study.finished.items():
-        for run in (run for runs in models.values() for run in runs):
+        for run in (run for seeds in models.values() for run in seeds):
             key = task, run.model, run.seed
-            found = _Verdict(UNLEARNED) if key in failed else _verdict(run, study.items[key], curves.get(key))
+            if key in failed or key not in runs:
+                found = Verdict(UNLEARNED if key in failed else "")
+            elif not _transferred(study.items[key], runs[key], run.record.data.headline[0]):
+                found = Verdict(NOT_TRANSFERRED)
+            else:
+                found = _over_training(_verdict(runs[key], run.shortcut), run, curves.get(key))
             ungated = NO_DEV if found.verdict and key not in checked else ""
             caveats = found.caveat, ungated, run.record.caveat and f"{run.model} {run.record.caveat}"
             rows.append((*key, *found._replace(caveat="; ".join(filter(None, caveats)))))
-    return frame_of(rows, "task model seed verdict rule not_excluded caveat")
+    return frame_of(rows, " ".join([*RUN, *Verdict._fields]))
 
 
-def _verdict(run: Any, splits: Mapping[str, pd.DataFrame], curve: pd.DataFrame | None) -> _Verdict:
-    if not (evidence := _evidence(splits)):
-        return _Verdict("")
-    if is_zero_shot(splits) and not _transferred(splits, evidence, run.record.data.headline[0]):
-        return _Verdict(NOT_TRANSFERRED)
-    correct = next(iter(evidence.groups))
-    shares = {rule: evidence.against(rule) for rule in evidence.groups}
-    candidates = {
-        rule: each
-        for rule, each in shares.items()
-        if (rule == correct or correct in each) and not evidence.rules_out(rule)
+def _verdict(choices: Choices, shortcut: Shortcut) -> Verdict:
+    correct, chose = choices.rules[0], choices.chose
+    unjudged = not all(rows.any() for _, rows in choices.tables.values())
+    if not len(chose[correct]):
+        return Verdict("inconclusive", caveat=UNJUDGED)
+    # A rival that often gives the target must also be chosen where it does not.
+    tested = {rule: [choices.applies(rule), choices.separating(correct, rule)] for rule in choices.rules[1:]}
+    shares = {correct: choices.share(correct, choices.applies(correct))} | {
+        rule: min(choices.share(rule, each) for each in rows)
+        for rule, rows in tested.items()
+        if rows[1].any()
     }
-    for rule, each in candidates.items():
-        if all(share.low >= CREDITED for share, _ in each.values()):
-            short = _fell_short(curve, evidence.splits[0], rule, correct, run.selected_step)
-            if short and (short[-1] or sum(short) > UNSTEADY * len(short)):
-                return _Verdict("unstable")
-            untested = ";".join(other for other in evidence.groups if other != rule and other not in each)
-            caveat = UNCHECKED if (run.steps or run.record.members) and len(short) < 2 else ""
-            return _Verdict("hierarchical" if rule == correct else "linear", rule, untested, caveat)
-    if any(all(share.high >= CREDITED for share, _ in each.values()) for each in candidates.values()):
-        return _Verdict("inconclusive")
-    return _Verdict("mixed" if _mixed(evidence) else "neither")
+    rule = max(shares, key=lambda name: shares[name].mean)
+    share, failure = shares[rule], choices.failure(rule)
+    if rule == correct:
+        failure = failure or _outvoted(choices, {rival: rows[1] for rival, rows in tested.items()})
+    blocked = failure is not None and (
+        rule == correct or failure.where in map("on {}".format, choices.tables)
+    )
+    if share.mean >= CREDITED and not (blocked and failure and failure.clear):
+        sure = share.low >= SURE and not blocked and not unjudged
+        word = "inconclusive" if not sure else "hierarchical" if rule == correct else "linear"
+    elif share.high >= CREDITED and share.low <= 0.5:
+        word, rule = "inconclusive", ""
+    elif share.low > 0.5:
+        word = "mixed"
+    else:
+        word, rule = "mixed" if np.any(list(chose.values()), 0).mean() > 0.5 else "neither", ""
 
-
-def _fell_short(curve: pd.DataFrame | None, split: str, rule: str, correct: str, selected: int) -> list[bool]:
-    """For each checkpoint that had learned the task, whether it clearly did not follow the rule."""
-    if curve is None:
-        return []
-    curve = curve[curve["split"] == split]
-    names = ["exact_match"] if rule == correct else [f"{metric_name(rule)}_exact", metric_name(rule)]
-    metric = next((name for name in names if (curve["metric"] == name).any()), None)
-    points = {
-        point.step: binomial(point.value, point.n)
-        for point in rows_of(curve[curve["metric"] == metric].sort_values("step"))
-    }
-    # An older curve may count fewer forms of a rival's output than the predictions were scored with.
-    bar = min(CREDITED, points[selected].mean) if rule != correct and selected in points else CREDITED
-    return [step != selected and point.high < bar for step, point in points.items()]
-
-
-def _transferred(splits: Mapping[str, pd.DataFrame], evidence: _Evidence, metric: str) -> bool:
-    """Whether most outputs in the new language are right on familiar structures, or else follow some rule."""
-    if "test" in splits:
-        return bool(transformed(splits["test"])[metric].mean() >= FITTED)
-    return bool(np.any(list(evidence.followed.values()), 0).mean() >= FITTED)
-
-
-def _mixed(evidence: _Evidence) -> bool:
-    """Whether the outputs follow rules, but not the same one throughout."""
-    followed = evidence.followed
-    contested = np.any([groups > 0 for groups in evidence.groups.values()], 0)
-    if evidence.share(np.any(list(followed.values()), 0), contested) <= 0.5:
-        return False
-    return any(
-        rows.any() and min(evidence.share(followed[rule], rows) for rule in (one, two)) >= MINORITY
-        for one, two in combinations(followed, 2)
-        for rows in [evidence.separating(one, two)]
+    shown = rule or correct
+    rows = choices.applies(shown)
+    found = choices.share(shown, rows)
+    untested = [
+        other for other in chose if rule and other != rule and not choices.separating(rule, other).any()
+    ]
+    if rule == correct and shortcut.rule and found.low <= binomial(shortcut.share, shortcut.n).high:
+        untested.append(SHORTCUT + shortcut.rule.replace(";", "semicolon"))
+    return Verdict(
+        word,
+        rule,
+        ";".join(untested),
+        UNJUDGED if unjudged else UNSEARCHED if word == "hierarchical" and not shortcut.n else "",
+        *found,
+        whole=choices.followed(shown)[rows].mean(),
+        correct=correct,
+        right=choices.followed(correct).mean(),
+        right_choice=chose[correct].mean(),
+        rival_choice=(np.any(list(chose.values()), 0) & ~chose[correct]).mean(),
+        others={
+            other: (each & ~chose[shown] & (other == correct or ~chose[correct])).mean()
+            for other, each in chose.items()
+        },
+        failure=failure if rule else None,
+        splits=tuple(choices.tables),
     )
 
 
-def rule_shares(study: StudyFrames) -> pd.DataFrame:
-    """Return task, model, seed, splits, rule, rival, n, correct, followed, for each rival of each run.
-
-    On the `n` rows that separate the rival from the correct `rule`, `correct` is the share of outputs that
-    are the rule's, and `followed` the share that are the rival's. Both are NaN if there are no such rows.
-    """
-    rows = []
-    for key, splits in study.items.items():
-        if evidence := _evidence(splits):
-            correct, *rivals = evidence.groups
-            for rival in rivals:
-                n = int((separating := evidence.separating(correct, rival)).sum())
-                shares = (
-                    evidence.followed[rule][separating].mean() if n else np.nan for rule in (correct, rival)
-                )
-                rows.append((*key, " and ".join(evidence.splits), correct, rival, n, *shares))
-    return frame_of(rows, "task model seed splits rule rival n correct followed")
+def _outvoted(choices: Choices, separating: Mapping[str, np.ndarray]) -> Failure | None:
+    """The few rows that test one rival must not be outvoted by the many that do not."""
+    correct = choices.rules[0]
+    for rival, rows in separating.items():
+        if rows.any() and (share := choices.share(correct, rows)).mean <= 0.5:
+            right, n = int(choices.chose[correct][rows].sum()), int(rows.sum())
+            return Failure(f"where {rival} is wrong", right, n, share.high < CREDITED)
+    return None
 
 
-def agreement(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """Return task, model, verdict, rule, not_excluded, and how many `seeds` got it, the commonest first."""
-    groups = verdicts.groupby(["task", "model", "verdict", "rule", "not_excluded"], sort=False)
-    counts = groups.size().rename("seeds").reset_index()
-    order = counts.groupby(["task", "model"], sort=False).ngroup()
-    return counts.iloc[np.lexsort((-counts["seeds"], order))].reset_index(drop=True)
+def _over_training(found: Verdict, run: Any, curve: pd.DataFrame | None) -> Verdict:
+    """Add the step from which a credited rule held, or call the run unstable if it fell."""
+    if found.verdict not in ("hierarchical", "linear") or curve is None or not run.steps:
+        return found
+    curve, name = curve[curve["split"] == found.splits[0]], metric_name(found.rule)
+    # An older curve has no choices, and the one-word metric comes closest.
+    older = [*run.record.data.headline[1:2], "exact_match"] if found.rule == found.correct else [name]
+    metric = next((each for each in (f"{name}_choice", *older) if (curve["metric"] == each).any()), None)
+    points = list(rows_of(curve[curve["metric"] == metric].sort_values("step")))
+    short = {point.step: binomial(point.value, point.n).high < CREDITED for point in points}
+    if short.get(run.selected_step, True):
+        return found
+    held = [point.step for point in points if point.value >= CREDITED or point.step == run.selected_step]
+    later = [fell for step, fell in short.items() if step >= held[0]]
+    if later[-1] or sum(later) > UNSTEADY * len(later):
+        return found._replace(verdict="unstable")
+    last_fall = max((step for step, fell in short.items() if fell and step < run.selected_step), default=-1)
+    return found._replace(since=next(step for step in held if step > last_fall))
+
+
+def _transferred(splits: Mapping[str, pd.DataFrame], choices: Choices, metric: str) -> bool:
+    """Whether most outputs in a new language are right on familiar structures, or else follow some rule."""
+    if not is_zero_shot(splits):
+        return True
+    if "test" in splits:
+        return bool(transformed(splits["test"])[metric].mean() >= LEARNED_CORPUS)
+    return bool(np.any([choices.followed(rule) for rule in choices.rules], 0).mean() >= LEARNED_CORPUS)

@@ -16,6 +16,7 @@ from headstart.analysis.frames import groups_of, rows_of
 from headstart.analysis.sweeps import SIZE
 from headstart.report import canvas, figures
 from headstart.report.head_start import head_start_tables
+from headstart.report.rule_tables import RuleTables
 from headstart.report.table import Table
 from headstart.report.tables import TaskTables
 from headstart.version import __version__
@@ -28,6 +29,8 @@ SECTIONS = {
     "errors": "Errors and structures",
     "layers": "Frozen layers",
 }
+OPENING = "findings"
+"""The section of the pictures that open the page."""
 _BAND = "A line is the mean of the seeds, and a band runs from the lowest seed to the highest."
 
 
@@ -57,7 +60,7 @@ class Contents:
         self._styles = canvas.styles_for(conclusions.models["model"])
         with canvas.drawing(self._drawn_texts()):
             for task in conclusions.models["task"].unique():
-                tables = TaskTables(conclusions, task)
+                tables = RuleTables(conclusions, task)
                 self._add_tables(tables)
                 self._add_figures(tables)
             self._add_sweeps()
@@ -69,10 +72,13 @@ class Contents:
         yield from (*found.models["model"], *found.models["caveat"])
         yield from map(str, (*found.lines["factor"], *found.lines["level"]))
 
-    def _add_tables(self, tables: TaskTables) -> None:
+    def _add_tables(self, tables: RuleTables) -> None:
         task = tables.task
         self._table("verdicts", f"{task}.verdicts", task, tables.verdicts())
         self._table("verdicts", f"{task}.rules", task, tables.rules())
+        for split in tables.splits:
+            self._table("verdicts", f"{task}.edits-{split}", task, tables.edits(split))
+        self._table("verdicts", f"{task}.descriptions", task, tables.descriptions())
         self._table("results", f"{task}.scores", task, tables.scores())
         self._table("results", f"{task}.comparisons", task, tables.comparisons())
         self._table("results", f"{task}.forced-choice", task, tables.forced_choice())
@@ -89,6 +95,12 @@ class Contents:
             for frame in (found.mean_curves, found.study.whole_curves, found.checkpoint_means, found.models)
         )
         look = self._styles, caveats(models)
+        if any(run.splits for run in tables.rows(found.verdicts)):
+            runs = found.verdicts.loc[
+                found.verdicts["task"] == task, ["model", "verdict", "right", "right_choice", "rival_choice"]
+            ]
+            caption = "Each bar is one seed's outputs on the sentences where the rules differ."
+            self._figure(OPENING, f"{task}.choices", task, caption, partial(figures.choices, runs, look[1]))
         mixes = [(run.model, run.layer_weights) for run in tables.rows(found.study.runs) if run.layer_weights]
         if mixes:
             caption = "The learned share of each layer in the scalar mix, with one line for each seed."

@@ -1,7 +1,7 @@
 """The report's figures. Each function takes the rows of one task or one sweep."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,38 @@ Column = tuple[str, str]  # split, metric
 _MOST_MARKERS = 10
 _UNIT = (-0.04, 1.04)
 _SHORT = EngFormatter(sep="")
+_CHOICE_COLOURS = {
+    "hierarchical, wholly right": "#0072B2",
+    "hierarchical, with faults": "#8ECBEE",
+    "neither": "#D0D0D0",
+    "linear": "#E69F00",
+}
+
+
+def choices(runs: pd.DataFrame, notes: Sequence[str]) -> Figure:
+    """Draw a bar for each seed, given its model and its shares `right`, `right_choice` and `rival_choice`."""
+    models = groups_of(runs, "model")
+    names, spacing, left = _row_labels(models)
+    spacing = max(spacing + 4, min(60, 5 * max(map(len, models.values())) + 6))
+    legend = {name: {"color": colour, "linewidth": 6} for name, colour in _CHOICE_COLOURS.items()}
+    title, axis = "Which rule did each seed choose?", "share of outputs"
+    figure, (panel,) = canvas([title], axis, legend, notes, height=spacing * len(models), left=left)
+    for row, seeds in enumerate(models.values()):
+        thickness = 0.8 / len(seeds)
+        for at, run in enumerate(rows_of(seeds.sort_values("right_choice", ascending=False))):
+            middle = row - 0.4 + thickness * (at + 0.5)
+            if np.isnan(run.right):
+                panel.text(0.01, middle, run.verdict, va="center", size=min(8, 0.9 * spacing * thickness))
+                continue
+            edges = np.array([0, run.right, max(run.right, run.right_choice), 1 - run.rival_choice, 1])
+            spans = list(zip(edges[:-1], np.diff(edges), strict=True))
+            panel.broken_barh(
+                spans, (middle - 0.42 * thickness, 0.84 * thickness), color=[*_CHOICE_COLOURS.values()]
+            )
+    panel.set(xlim=(0, 1), ylim=(len(models) - 0.5, -0.5))
+    panel.set_xticks((0, 0.25, 0.5, 0.75, 1), ("0", "25%", "50%", "75%", "100%"))
+    panel.set_yticks(range(len(models)), names)
+    return figure
 
 
 def learning_curves(
@@ -56,9 +88,7 @@ def checkpoint_spread(
 ) -> Figure:
     """Draw every evaluation of every seed, with a cross at their mean, as in Figure 2 of Mueller et al. (2022)."""
     models = list(curves["model"].unique())
-    names = [wrapped(model, 120) for model in models]
-    spacing = 6 + LINE * max(name.count("\n") + 1 for name in names)
-    left = max(30, 10 + max(map(text_width, names)))
+    names, spacing, left = _row_labels(models)
     figure, panels = canvas(
         [*map(" ".join, columns)], "score", {}, notes, height=spacing * len(models), left=left
     )
@@ -134,6 +164,16 @@ def sweep(scores: pd.DataFrame, factor: str, styles: Styles, notes: Sequence[str
             panel.set_xticks(ticks, [_SHORT(tick) if abs(tick) >= 1000 else f"{tick:g}" for tick in ticks])
             panel.xaxis.set_minor_locator(NullLocator())
     return figure
+
+
+def _row_labels(models: Iterable[str]) -> tuple[list[str], float, float]:
+    """Models' names for the vertical axis, with the height of a row and the width that they need."""
+    names = [wrapped(model, 120) for model in models]
+    return (
+        names,
+        6 + LINE * max(name.count("\n") + 1 for name in names),
+        max(30, 10 + max(map(text_width, names))),
+    )
 
 
 def _pretraining_steps(factor: str, levels: set[object]) -> dict[object, int]:

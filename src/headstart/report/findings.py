@@ -1,87 +1,78 @@
 """The findings in plain sentences, which open the report and close the terminal's output."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field
 
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import rows_of
 from headstart.analysis.statistics import MIN_SEEDS
-from headstart.analysis.verdicts import NO_DEV, NOT_TRANSFERRED, UNCHECKED, UNLEARNED
-from headstart.report.tables import TaskTables
+from headstart.analysis.verdicts import NO_DEV, SHORTCUT, UNJUDGED, UNSEARCHED
+from headstart.report.rule_tables import RuleTables
+from headstart.report.verdicts import Account, account
 from headstart.report.wording import counted, listed
-from headstart.report.worth import best_score, comparison_limits, cut, head_start_findings, worth
+from headstart.report.worth import best_score, comparison_limits, head_start_findings, worth
 
-_NO_RULE = ("mixed", "neither", "inconclusive", "unstable")
-_PREDICATES = {
-    "hierarchical": "followed the hierarchical rule {rule}",
-    "linear": "followed the linear rule {rule}",
-    "mixed": "mixed several rules",
-    "neither": "followed no rule reliably",
-    "inconclusive": "was inconclusive",
-    "unstable": "followed a rule at the selected checkpoint, but not steadily over training",
-    NOT_TRANSFERRED: "did not transfer to the new language",
-    UNLEARNED: UNLEARNED,
-    "": "learned the task",
-}
+_MOST_MODELS = 12  # that get a sentence of their own
 
 
-def findings(conclusions: Conclusions) -> list[tuple[str, list[str]]]:
-    """Return headings with their sentences: each task, each head start, and what cannot be concluded.
+@dataclass(frozen=True)
+class Part:
+    """A heading, what each model did, and further sentences. `task` is empty if the part is about no one task."""
+
+    heading: str
+    sentences: list[str]
+    task: str = ""
+    models: dict[str, list[Account]] = field(default_factory=dict)
+
+    def lines(self) -> list[str]:
+        """Return a line for each model, and then the sentences."""
+        return [
+            f"{model}: {'Its seeds split. ' * (len(accounts) > 1)}{' '.join(map(str, accounts))}"
+            for model, accounts in self.models.items()
+        ] + self.sentences
+
+
+def findings(conclusions: Conclusions) -> list[Part]:
+    """Return a part for each task, for each head start, and for what cannot be concluded.
 
     Of a swept task, only the last variant is described.
     """
-    study = conclusions.study
     variants: dict[str, list[str]] = {}
-    for task in study.finished:
-        variants.setdefault(task.partition("+")[0], []).append(task)
+    for task in conclusions.study.finished:
+        variants.setdefault(conclusions.study.family(task), []).append(task)
     parts = []
     for tasks in variants.values():
-        tables = TaskTables(conclusions, tasks[-1])
+        tables = RuleTables(conclusions, tasks[-1])
+        models = list(_models(conclusions, tables).items())
+        more = [f"The table of verdicts has {counted(len(models) - _MOST_MODELS, 'more model')}."]
         sentences = [
+            *more * (len(models) > _MOST_MODELS),
             *best_score(conclusions, tables),
-            *_rules(conclusions, tables),
             *worth(conclusions, tables),
         ]
-        parts.append((tasks[-1] + f" (the last of {len(tasks)} variants)" * (len(tasks) > 1), sentences))
-    parts += head_start_findings(conclusions)
-    parts.append(("What cannot be concluded", list(_limits(conclusions))))
-    return [(heading, sentences) for heading, sentences in parts if sentences]
+        heading = tasks[-1] + f" (the last of {len(tasks)} variants)" * (len(tasks) > 1)
+        parts.append(Part(heading, sentences, tasks[-1], dict(models[:_MOST_MODELS])))
+    parts += [Part(*each) for each in head_start_findings(conclusions)]
+    parts.append(Part("What cannot be concluded", list(_limits(conclusions))))
+    return [part for part in parts if part.lines()]
 
 
-def _rules(conclusions: Conclusions, tables: TaskTables) -> list[str]:
-    alike: dict[str, list[str]] = {}
-    agreement, shares = tables.rows(conclusions.agreement), tables.rows(conclusions.rule_shares)
-    for model in tables.rows(conclusions.models):
-        found = [each for each in agreement if each.model == model.model]
-        if not any(each.verdict for each in found):
-            continue
-        clauses = [
-            _PREDICATES[each.verdict].format(rule=each.rule) + _seeds(each.seeds, model) for each in found
-        ]
-        text = listed(clauses)
-        tested = [each for each in shares if each.model == model.model and each.n]
-        if tested and all(each.verdict in _NO_RULE for each in found):
-            closest = max(tested, key=lambda each: (each.followed, -each.correct))
-            text += (
-                f". Where the two rules differ, the whole output was that of {closest.rule} in "
-                f"{closest.correct:.0%} of rows, and that of {closest.rival} in {closest.followed:.0%}"
-            )
-            # The published measure, which a run can meet with the rest of the sentence garbled.
-            scores = [each for each in tables.rows(conclusions.summary) if each.model == model.model]
-            if words := [each for each in scores if each.split == "gen"][1:]:
-                text += f". On gen, {listed(f'{each.metric} was {each.mean:.2f}' for each in words)}"
-        alike.setdefault(text, []).append(model.model)
-    return cut([f"{listed(models)} {text}." for text, models in alike.items()])
-
-
-def _seeds(count: int, model: Any) -> str:
-    if not model.seeded:
-        return ""
-    return " (1 seed)" if model.finished == 1 else f" in {count} of {model.finished} seeds"
+def _models(conclusions: Conclusions, tables: RuleTables) -> dict[str, list[Account]]:
+    """Models of which the same is said share a line."""
+    alike: dict[str, tuple[list[str], list[Account]]] = {}
+    for model, groups in tables.verdicts_by_model().items():
+        if any(runs[0].verdict for runs in groups):
+            seeds = sum(map(len, groups))
+            accounts = [
+                account(conclusions, runs, f" in {len(runs)} of {seeds} seeds" * (seeds > 1))
+                for runs in groups
+            ]
+            alike.setdefault(" ".join(map(str, accounts)), ([], accounts))[0].append(model)
+    return {listed(models): accounts for models, accounts in alike.values()}
 
 
 def _limits(conclusions: Conclusions) -> Iterator[str]:
-    models = list(rows_of(conclusions.models))
+    models, runs = list(rows_of(conclusions.models)), list(rows_of(conclusions.verdicts))
     if missing := sum(each.planned - each.finished for each in models):
         yield f"The study is unfinished: there are no results for {counted(missing, 'run')}."
     if few := [each.model for each in models if each.seeded and 0 < each.finished < MIN_SEEDS]:
@@ -89,17 +80,24 @@ def _limits(conclusions: Conclusions) -> Iterator[str]:
             f"Another seed may do otherwise. It takes {MIN_SEEDS} finished seeds to speak of a model or give a "
             f"p-value, and {listed(few)} {'has' if len(set(few)) == 1 else 'have'} fewer."
         )
+    told: dict[str, list[str]] = {}
     untested: dict[tuple[str, str], list[str]] = {}
-    for each in rows_of(conclusions.agreement):
-        if each.not_excluded:
-            untested.setdefault((each.rule, each.not_excluded), []).append(each.task.partition("+")[0])
-    for (rule, rivals), tasks in untested.items():
-        rivals = listed(rivals.split(";"), "or")
-        yield f"The rows of {listed(tasks)} cannot tell {rule} from {rivals}, which is not excluded."
-    for caveat in (UNCHECKED, NO_DEV):
-        if unchecked := [each.model for each in rows_of(conclusions.verdicts) if caveat in each.caveat]:
+    for run in runs:
+        for other in filter(None, run.not_excluded.split(";")):
+            untested.setdefault((run.rule, other), []).append(conclusions.study.family(run.task))
+    for (rule, other), tasks in untested.items():
+        name = other.replace(SHORTCUT, "a shortcut, which needs no syntax: ", other.startswith(SHORTCUT))
+        yield f"The rows of {listed(tasks)} cannot tell {rule} from {name}."
+    for task, seeds in conclusions.study.finished.items():
+        if shown := next(iter(seeds.values()))[0].record.data.settings.get("disambiguating"):
+            told.setdefault(conclusions.study.family(task), []).append(f"{shown:,}")
+    for task, counts in told.items():
+        yield (
+            f"Training on {task} showed the answer: {listed(counts, 'or')} of its rows tell the rules apart. So a "
+            "hierarchical choice there does not show a model's own bias."
+        )
+    for caveat in (UNJUDGED, UNSEARCHED, NO_DEV):
+        if unchecked := [run.model for run in runs if caveat in run.caveat]:
             yield f"For {listed(unchecked)}, {caveat}."
-    if failed := [each.model for each in rows_of(conclusions.learning) if not each.learned]:
-        yield f"A run that did not learn the task says nothing about how it generalises: see {listed(failed)}."
     yield from comparison_limits(conclusions)
     yield from dict.fromkeys(f"{each.model} {each.caveat}." for each in models if each.caveat)

@@ -7,8 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import groups_of, rows_of
 from headstart.report.browser import ShownRows, browser_rows, marked
-from headstart.report.contents import SECTIONS, Contents, caveats
-from headstart.report.summary import findings_html
+from headstart.report.contents import OPENING, SECTIONS, Contents, caveats
+from headstart.report.findings import findings
 from headstart.store.records import RunRecord
 from headstart.tasks.builtin import PAIR_TASKS
 
@@ -24,7 +24,8 @@ def page(conclusions: Conclusions, contents: Contents, shown: ShownRows) -> str:
     return templates.get_template("page.html").render(
         study=conclusions.study,
         missing=int((conclusions.study.runs["state"] != "finished").sum()),
-        findings=findings_html(conclusions),
+        findings=findings(conclusions),
+        opening=contents.sections.get(OPENING, {}),
         samples=_samples(conclusions),
         sections=[
             (key, title, contents.sections[key])

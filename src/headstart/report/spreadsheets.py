@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.analysis.conclusions import Conclusions
+from headstart.report.verdicts import described
 
 
 def _tagged(frame: pd.DataFrame) -> pd.DataFrame:
@@ -22,7 +23,8 @@ SHEETS: dict[str, Callable[[Conclusions], pd.DataFrame]] = {
     "checkpoints.csv": lambda found: found.checkpoints,
     "checkpoints_learned.csv": lambda found: found.learned_checkpoints,
     "errors.csv": lambda found: found.study.errors,
-    "verdicts.csv": lambda found: found.verdicts,
+    "verdicts.csv": described,
+    "edits.csv": lambda found: found.edits.loc[:, :"n"],
     "comparisons.csv": lambda found: found.comparisons.loc[:, :"caveat"],
 }
 PAGE = "report.html"

@@ -7,6 +7,7 @@ from html import escape
 
 from headstart.infra.progress import printable
 
+_LONG = 50  # the characters in a cell from which a table's lines wrap
 _MARKDOWN = re.compile(r"[\\`*<>|&$~#!]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -57,9 +58,10 @@ class Table:
             )
 
         body = "".join(f"<tr>{row('td', cells)}</tr>\n" for cells in self.rows)
+        prose = any(len(cell) > _LONG for cells in self.rows for cell in cells)
         notes = "".join(f'<p class="note">{escape(note)}</p>\n' for note in self.notes)
         return (
-            f'<div class="scroll"><table>\n<thead><tr>{row("th", self.header)}</tr></thead>\n'
+            f'<div class="scroll{" prose" * prose}"><table>\n<thead><tr>{row("th", self.header)}</tr></thead>\n'
             f"<tbody>\n{body}</tbody></table></div>\n{notes}"
         )
 

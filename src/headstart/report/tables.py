@@ -12,7 +12,6 @@ from headstart.analysis.frames import rows_of
 from headstart.analysis.items import FORCED_CHOICE
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.summaries import FEW_CLUSTERS, MOST_TAGS
-from headstart.analysis.verdicts import CREDITED, UNCHECKED
 from headstart.report.table import Table
 from headstart.report.wording import MISSING, bounds, counted, decimal, interval, listed, p_value
 
@@ -83,63 +82,6 @@ class TaskTables:
             for (model, split), n in fewer.items()
         ]
         return self._table(self.task, ["model", "seeds", *map(" ".join, self._columns)], rows, notes)
-
-    def verdicts(self) -> Table:
-        """Return each model's verdicts, with the number of seeds that got each."""
-        found = self.rows(self._all.agreement)
-        rows = [
-            [
-                each.model,
-                each.verdict or ("learned the task" if self.rows(self._all.learning) else MISSING),
-                each.rule or MISSING,
-                each.not_excluded.replace(";", ", ") or MISSING,
-                f"{each.seeds} of {self._models[each.model].finished}"
-                if self._models[each.model].seeded
-                else MISSING,
-            ]
-            for each in found
-            if any(each.verdict for each in found)
-        ]
-        notes = [
-            f"A run learned the task if its dev {each.metric} is at least {each.required}, copies aside."
-            for each in self.rows(self._all.learning)[:1]
-        ]
-        if not self.rows(self._all.rule_shares):
-            return self._table(
-                "Verdicts", ["model", "verdict", "seeds"], [row[:2] + row[4:] for row in rows], notes, 2
-            )
-        notes.append(
-            f"A rule is credited if it gives the whole output on at least {CREDITED:.0%} of the rows that separate "
-            "it from each other rule, by the lower end of the 95% interval and steadily over the checkpoints. "
-            "Hierarchical means none of the rivals that the rows exclude, and no more."
-        )
-        if unchecked := [each.model for each in self.rows(self._all.verdicts) if UNCHECKED in each.caveat]:
-            notes.append(f"For {listed(unchecked)}, {UNCHECKED}.")
-        return self._table("Verdicts", ["model", "verdict", "rule", "not excluded", "seeds"], rows, notes, 4)
-
-    def rules(self) -> Table:
-        """Return how often each model followed the correct rule and each rival, where the two differ."""
-        found = self.rows(self._all.rule_shares)
-        rows = [
-            [each.model, each.rival, f"{each.n:,}", decimal(each.correct), decimal(each.followed)]
-            for each in found
-            if each.n
-        ]
-        notes = [
-            f"Shares of whole outputs, on the rows of {each.splits} where {each.rule} and the rival differ. "
-            "Means over seeds."
-            for each in found[:1]
-        ]
-        if untested := [each.rival for each in found if not each.n]:
-            notes.append(f"No row tests {listed(untested, 'or')}.")
-        header = [
-            "model",
-            "rival",
-            "rows",
-            f"followed {found[0].rule}" if found else "",
-            "followed the rival",
-        ]
-        return self._table("Each rival against the correct rule", header, rows, notes, 2)
 
     def comparisons(self) -> Table:
         """Return the differences between models. Each caveat is a numbered note."""

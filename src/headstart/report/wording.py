@@ -12,6 +12,13 @@ def decimal(value: float | None) -> str:
     return MISSING if value is None or math.isnan(value) else f"{value:.3f}"
 
 
+def percent(share: float) -> str:
+    """Write a share as a percentage, which is 0 or 100 only if it is exactly that."""
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return f"{min(max(share, 0.001), 0.999):.1%}"
+    return f"{share:.0%}"
+
+
 def bounds(low: float, high: float, places: int = 2, sign: str = "") -> str:
     """Write an interval, rounded outwards so that it never looks narrower than it is."""
     scale = 10**places

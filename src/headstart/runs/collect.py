@@ -14,8 +14,9 @@ from headstart.store.records import DataRecord, EvalRecord
 from headstart.store.rows import stored_rows
 from headstart.store.run_folder import RunFolder, RunStatus
 from headstart.tasks.loading import open_task
-from headstart.tasks.scoring import Predicted, judge, signature
-from headstart.tasks.task import Judgement, Task
+from headstart.tasks.rules.shortcuts import Shortcut
+from headstart.tasks.scoring import Predicted, judge, shortcut_in, signature
+from headstart.tasks.task import TARGET, Judgement, Task
 
 if TYPE_CHECKING:
     from headstart.analysis.exposure import Exposure
@@ -110,11 +111,27 @@ class _SavedRun:
 
         def compute() -> "ScoredSplit":
             judged = self._judged(split)
-            return self._exposure(split, judged).marked(
-                score_split(split, judged, Scoring(task, *about)), judged
-            )
+            met = self._exposure(split, judged)
+            scored = score_split(split, judged, Scoring(task, *about), {*met.seen, *met.unreadable})
+            return met.marked(scored, judged)
 
         return cache.scores((split, digest, saved.data.rows, scorer, about, exposure), most_shown, compute)
+
+    def shortcut(self, cache: "ScoreCache") -> Shortcut:
+        """The search depends on the rows alone, so the runs of a task share it."""
+        import pandas as pd
+
+        task = recorded_task(self.data)
+
+        def search() -> pd.DataFrame:
+            judged = {split: self._judged(split) for split in self.evaluations}
+            rows = {split: [each.example for each, _ in found] for split, found in judged.items()}
+            rule = (task or self.data).rule or TARGET
+            return pd.DataFrame([shortcut_in(rows, lambda split, at: judged[split][at][1], rule)])
+
+        key = sorted((split, each.data.sha256, each.signature) for split, each in self.evaluations.items())
+        found = cache.frame(("shortcut", key, self.data.rivals, task and signature(task)), search)
+        return Shortcut(*next(found.itertuples(index=False)))
 
     def _outdated(self, task: Task, split: str, digest: str) -> bool:
         """The saved scores serve only while the file, and the code that scored it, are those of that day."""
@@ -154,6 +171,11 @@ def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", mos
         record=record.model_dump(mode="json") | result.model_dump(mode="json"),
         signature=signature(task, record.data.version) if task else record.data.signature,
         _finished=Finished(
-            record, splits, curve, saved.read, run.pretraining_curve() if record.pretraining else ()
+            record,
+            splits,
+            curve,
+            saved.read,
+            run.pretraining_curve() if record.pretraining else (),
+            saved.shortcut(cache) if any(each.rival_metrics for each in splits.values()) else Shortcut(),
         ),
     )

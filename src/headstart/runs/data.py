@@ -85,8 +85,11 @@ def rows_for_folder(data: TaskData, folder: StudyFolder, *, store: bool) -> tupl
     earlier = next((run.record().data for run in folder.with_work(data.name).values()), record)
     differing = [split for split, rows in earlier.splits.items() if record.splits.get(split, rows) != rows]
     same_request = earlier.name == record.name and DataSettings(**earlier.settings) == data.source.settings
-    if not differing or earlier.chosen_by == __version__ or not same_request:
+    if earlier.chosen_by == __version__ or not same_request:
         return data, record
+    if not differing:
+        kept_version = {"version": earlier.version, "chosen_by": earlier.chosen_by}
+        return data, record.model_copy(update=kept_version if is_builtin(data.source) else {})
     kept = {split: stored_rows(folder.path, rows.sha256) for split, rows in earlier.splits.items()}
     if not _could_be_chosen_from(data, {split: kept[split] for split in differing}):
         return data, record

@@ -18,10 +18,11 @@ from headstart.report.spreadsheets import SHEETS
 from headstart.report.summary import summary_html, summary_text
 from headstart.store.factors import Factors
 from headstart.store.records import RunRecord
+from headstart.tasks.rules.shortcuts import Shortcut
 from headstart.tasks.scoring import Predicted, Score
 from headstart.tasks.task import Judgement
 
-_FRAMES = ("results", "curves", "predictions", "comparisons", "verdicts", "pretraining")
+_FRAMES = ("results", "curves", "predictions", "comparisons", "verdicts", "edits", "pretraining")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Finished:
     splits: Mapping[str, ScoredSplit]
     curve: pd.DataFrame
     read: Callable[[str], Sequence[tuple[Predicted, Judgement]]]
-    pretraining: Sequence[Sequence[object]] = ()
+    pretraining: Sequence[Sequence[object]]
+    shortcut: Shortcut
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +116,8 @@ class Results:
         """Return a tidy DataFrame, with a column for each swept setting.
 
         Args:
-            name: `results`, `curves`, `comparisons` or `verdicts`, which have the columns of the CSV file
-                of that name; `predictions`, which has a row for each run and item, and a column for each
+            name: `results`, `curves`, `comparisons`, `verdicts` or `edits`, which have the columns of the CSV
+                file of that name; `predictions`, which has a row for each run and item, and a column for each
                 metric; or `pretraining`, which has the losses of each run's pre-training, as `curves` would.
         """
         if name not in _FRAMES:
@@ -185,6 +187,10 @@ class Results:
             samples=frame_of(
                 samples, "task model seed split fingerprint source outputs distinct prediction category"
             ),
+            edits=frame_of(
+                ((*key, *edit) for key, scored in splits for edit in scored.edits),
+                "task model seed split structure edit share n source prediction target",
+            ),
             items={
                 (run.task, run.model, run.seed): {
                     split: each.items for split, each in finished.splits.items()
@@ -197,7 +203,7 @@ class Results:
 
 
 _PREDICTION = "task model seed split item source target prediction marker language tags category".split()  # noqa: SIM905
-_RUN = "task model seed state reason factors record steps selected_step layer_weights rival_metrics signature"
+_RUN = "task model seed state reason factors record steps selected_step layer_weights rival_metrics signature shortcut"
 
 
 def _run_row(run: RunResult) -> tuple[object, ...]:
@@ -205,7 +211,17 @@ def _run_row(run: RunResult) -> tuple[object, ...]:
     factors = record.factors if record else Factors.from_names(run.task, run.model)
     ending = run.record.get("steps", 0), run.record.get("selected_step", 0), run.record.get("layer_weights")
     key = run.task, run.model, run.seed
-    return *key, run.state, run.reason, factors, record, *ending, run.rival_metrics, run.signature
+    return (
+        *key,
+        run.state,
+        run.reason,
+        factors,
+        record,
+        *ending,
+        run.rival_metrics,
+        run.signature,
+        run._finished and run._finished.shortcut,
+    )
 
 
 def curve_frame(points: Iterable[Sequence[object]]) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from headstart.analysis.items import ScoredSplit, Shown
 from headstart.infra.storage import replacing
 from headstart.tasks.scoring import Predicted, Score, example_from, example_record
 
-_LAYOUT = 5  # Raise it when `score_split` changes.
+_LAYOUT = 6  # Raise it when `score_split` changes.
 _NAME = re.compile(r"[0-9a-f]{32}-[0-9a-f]{32}\.parquet")
 
 
@@ -88,7 +88,14 @@ def _encode(scored: ScoredSplit) -> bytes:
         for row in [each.predicted]
     )
     summary = json.dumps(
-        [scored.scores, scored.categories, scored.rival_metrics, scored.sample, scored.fingerprint]
+        [
+            scored.scores,
+            scored.categories,
+            scored.rival_metrics,
+            scored.sample,
+            scored.fingerprint,
+            scored.edits,
+        ]
     )
     return _parquet(scored.items, {"summary": summary, "shown": "\n".join(map(json.dumps, shown))})
 

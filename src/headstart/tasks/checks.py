@@ -12,7 +12,8 @@ from typing import Literal
 
 from headstart.infra.text import tokens
 from headstart.tasks.example import Example
-from headstart.tasks.task import Splits, Task
+from headstart.tasks.scoring import shortcut_in
+from headstart.tasks.task import TARGET, Splits, Task
 
 Status = Literal["pass", "warn", "fail"]
 _Problem = tuple[Status, str]
@@ -54,7 +55,28 @@ def check_data(task: Task, splits: Splits) -> list[Finding]:
     findings = []
     for check, (problems, all_clear) in results.items():
         findings += [Finding(check, *problem) for problem in problems] or [Finding(check, "pass", all_clear)]
-    return findings
+    return findings + [Finding("shortcut", *_shortcut(task, splits))] * bool(with_rivals)
+
+
+def _shortcut(task: Task, splits: Splits) -> _Problem:
+    """Search the rows that are evaluated, as the report does."""
+    rule, tested = task.rule or TARGET, {name: rows for name, rows in splits.items() if name != "train"}
+    found = shortcut_in(tested, lambda name, at: task.judge(row := tested[name][at], row.target), rule)
+    if found.rule:
+        return "warn", (
+            f"The rows cannot tell {rule} from this rule, which needs no syntax: {found.rule}. It makes the right "
+            f"choice on {found.share:.0%} of {found.n:,} held-out rows, and in every structure. Only rows on "
+            "which it fails can exclude it."
+        )
+    rows = [row for each in tested.values() for row in each if row.rivals]
+    for rival in (
+        task.rivals if any(output != row.target for row in rows for output in row.rivals.values()) else ()
+    ):
+        if all(_same(task.rival_outputs(row).get(rival, ""), row.target) for row in reversed(rows)):
+            return "warn", f"The rows cannot tell {rule} from {rival}, which gives the target on all of them."
+    if not found.n:
+        return "pass", "None was searched for: the rows are too few, or do not show where the rules act."
+    return "pass", f"No short rule over positions, neighbours, distances or spelling passes for {rule}."
 
 
 def _is_gen(split: str) -> bool:

@@ -2,15 +2,17 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from headstart.tasks.example import Example
+from headstart.tasks.rules.sentences import Row, spread
+from headstart.tasks.rules.shortcuts import MOST_ROWS, Shortcut, find_shortcut
+from headstart.tasks.task import TARGET as TARGET
 from headstart.tasks.task import Judgement, Task
 from headstart.version import __version__
 
-TARGET = "target"
 MODEL_METRICS = ("truncated", "forced_choice", "forced_choice_untrained", "forced_choice_no_source")
 """The metrics that come from the model, whatever the task."""
 _MOST_RARE_TAGS, _RARE_BELOW = 100, 5
@@ -52,7 +54,25 @@ def judge(task: Task, predicted: Predicted) -> Judgement:
     if TARGET in predicted.log_probs:
         scores["forced_choice"] = _prefers_target(predicted.log_probs)
     scores |= {f"forced_choice_{name}": _prefers_target(each) for name, each in predicted.controls.items()}
-    return Judgement(scores, judgement.category)
+    return Judgement(scores, judgement.category, judgement.tree, judgement.other_rivals)
+
+
+def rule_row(example: Example, judgement: Judgement, rule: str) -> Row:
+    """Return what the analysis of rules needs of a row. `rule` names the correct one."""
+    outputs = (rule, example.target), *example.rivals.items(), *judgement.other_rivals.items()
+    return Row(example.source, judgement.tree, example.tags, outputs)
+
+
+def shortcut_in(
+    splits: Mapping[str, Sequence[Example]], judgement: Callable[[str, int], Judgement], rule: str
+) -> Shortcut:
+    """Search the rows that have rivals. `judgement` gives that of any prediction for a split's numbered row."""
+    rows = {}
+    for name, examples in sorted(splits.items()):
+        asked = list({row.source: at for at, row in enumerate(examples) if row.rivals}.values())
+        sample = (asked[at] for at in spread(len(asked), MOST_ROWS))
+        rows[name] = [rule_row(examples[at], judgement(name, at), rule) for at in sample]
+    return find_shortcut(rows)
 
 
 def _prefers_target(log_probs: Mapping[str, float]) -> float:
@@ -120,6 +140,8 @@ def prediction_line(predicted: Predicted, judgement: Judgement) -> str:
     record |= {"truncated": predicted.truncated, "log_probs": dict(predicted.log_probs)}
     record |= {"controls": predicted.controls} if predicted.controls else {}
     record |= {"scores": dict(judgement.scores), "category": judgement.category}
+    record |= {"tree": judgement.tree} if judgement.tree else {}
+    record |= {"other_rivals": judgement.other_rivals} if judgement.other_rivals else {}
     return json.dumps(record, ensure_ascii=False) + "\n"
 
 
@@ -133,4 +155,5 @@ def parse_prediction_line(line: str) -> tuple[Predicted, Judgement]:
         record["log_probs"],
         record.get("controls", {}),
     )
-    return predicted, Judgement(record["scores"], record["category"])
+    rules = record.get("tree", ""), record.get("other_rivals", {})
+    return predicted, Judgement(record["scores"], record["category"], *rules)

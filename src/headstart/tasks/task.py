@@ -1,7 +1,7 @@
 """What a task is: where its rows come from and how a prediction is judged."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import Field
 
@@ -9,8 +9,11 @@ from headstart.infra.errors import InputError
 from headstart.infra.settings import Settings
 from headstart.infra.text import NORMALISATION, tokens
 from headstart.tasks.example import Bracketing, Example
+from headstart.tasks.rules.choice import chosen_rules
 
 Splits = Mapping[str, Sequence[Example]]
+TARGET = "target"
+"""The name of the correct output, and of the correct rule where a task gives it none."""
 
 
 class DataSettings(Settings):
@@ -32,15 +35,34 @@ class Judgement:
     """One prediction's scores from 0 to 1, and its leading error (`correct` if it has none).
 
     A metric that does not apply to the row is left out, and the row does not count towards its mean.
+
+    Attributes:
+        tree: The source's tree as brackets around labels, if the task has a grammar.
+        other_rivals: The outputs of the rivals that the row does not hold itself.
     """
 
     scores: Mapping[str, float]
     category: str
+    tree: str = ""
+    other_rivals: Mapping[str, str] = field(default_factory=dict)
 
 
 def metric_name(rule: str) -> str:
     """Return the name of the metric that counts outputs that follow a rule, such as `move_first`."""
     return rule.replace("-", "_")
+
+
+def judge_choice(rule: str, example: Example, rivals: Mapping[str, str], prediction: str) -> Judgement:
+    """Score whose choice a prediction makes, and name what it is if it is wrong. `rule` is the correct one."""
+    scores, category = {}, "other"
+    if any(output != example.target for output in rivals.values()):
+        outputs = {**rivals, rule: example.target}
+        chosen = chosen_rules(example.source, outputs, prediction)
+        scores = {f"{metric_name(name)}_choice": float(name in chosen) for name in outputs}
+        category = "right-choice" if rule in chosen else next(filter(chosen.__contains__, rivals), category)
+    if rivals and category == "other" and tokens(prediction) == tokens(example.source):
+        category = "unchanged"
+    return Judgement(scores, category)
 
 
 class Task:
@@ -107,16 +129,14 @@ class Task:
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score a prediction against its row. Any text is accepted, however broken.
 
-        Each rival rule gets two metrics: `<rival>_exact` for the whole output, and `<rival>`, which a
-        subclass may narrow to one word.
+        Each rival rule gets three metrics: `<rival>_exact` for the whole output, `<rival>_choice`, and
+        `<rival>`, which a subclass may narrow to one word.
         """
-        predicted = tokens(prediction)
-        correct = predicted == tokens(example.target)
-        scores = {"exact_match": float(correct)}
-        category = "correct" if correct else "other"
-        for rule, output in self.rival_outputs(example).items():
-            followed = predicted == tokens(output)
-            scores[metric_name(rule)] = scores[f"{metric_name(rule)}_exact"] = float(followed)
-            if followed and category == "other":
-                category = rule
-        return Judgement(scores, category)
+        predicted, rivals = tokens(prediction), self.rival_outputs(example)
+        scores = {"exact_match": float(predicted == tokens(example.target))}
+        for rule, output in rivals.items():
+            scores[metric_name(rule)] = scores[f"{metric_name(rule)}_exact"] = float(
+                predicted == tokens(output)
+            )
+        choice = judge_choice(self.rule or TARGET, example, rivals, prediction)
+        return Judgement({**scores, **choice.scores}, "correct" if scores["exact_match"] else choice.category)

@@ -20,9 +20,9 @@ def check(judgement, category, scores):
 
 
 def met(judgement):
-    """The metrics on which the prediction scores 1. All the others must be 0."""
+    """The metrics on which the prediction scores 1, choices aside. All the others must be 0."""
     assert set(judgement.scores.values()) <= {0, 1}
-    return {name for name, value in judgement.scores.items() if value}
+    return {name for name, value in judgement.scores.items() if value and not name.endswith("_choice")}
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def met(judgement):
             "question-en-de",
             "Ihr Hund, den ihr Geier nerven kann, hat einige Pfauen amüsiert.",
             "Hat ihr Hund, den ihr Geier nerven kann, hat einige Pfauen amüsiert.",
-            "main-not-deleted",
+            "right-choice",
             {"front_main_delete_none": 1},
         ),
         (
@@ -118,16 +118,16 @@ MAIN, FIRST = "main_aux move_last", "move_first wrong_polarity"
             f"{FIRST} front_first_delete_first move_first_exact",
         ),
         # The three that the paper's appendix C describes.
-        ("hasn't the yak that hasn't read eaten ?", "wrong-polarity", f"{FIRST} front_first_delete_main"),
-        ("has the yak that hasn't read has eaten ?", "main-not-deleted", f"{MAIN} front_main_delete_none"),
-        ("has the yak eaten ?", "rc-dropped", f"{MAIN} front_main_delete_main rc_dropped"),
-        ("has the yak that read has eaten ?", "wrong-deletion", f"{MAIN} front_main_delete_first"),
-        ("has the yak that read eaten ?", "wrong-deletion", f"{MAIN} front_main_delete_other"),
+        ("hasn't the yak that hasn't read eaten ?", "move-first", f"{FIRST} front_first_delete_main"),
+        ("has the yak that hasn't read has eaten ?", "right-choice", f"{MAIN} front_main_delete_none"),
+        ("has the yak eaten ?", "right-choice", f"{MAIN} front_main_delete_main rc_dropped"),
+        ("has the yak that read has eaten ?", "right-choice", f"{MAIN} front_main_delete_first"),
+        ("has the yak that read eaten ?", "right-choice", f"{MAIN} front_main_delete_other"),
         ("hasn't the newt that read has eaten ?", "move-first", f"{FIRST} front_first_delete_first"),
-        ("have the yak that hasn't read eaten ?", "wrong-auxiliary", "front_other_delete_main"),
-        ("the yak that hasn't read has eaten .", "nothing-fronted", "front_none_delete_none"),
+        ("have the yak that hasn't read eaten ?", "other", "front_other_delete_main"),
+        ("the yak that hasn't read has eaten .", "unchanged", "front_none_delete_none"),
         ("hat the yak that hasn't read eaten ?", "other-language", "front_other_delete_main other_language"),
-        ("has the yak who hasn't slept eaten ?", "other", f"{MAIN} front_main_delete_main"),
+        ("has the yak who hasn't slept eaten ?", "right-choice", f"{MAIN} front_main_delete_main"),
         ("", "empty", "front_none_delete_other"),
     ],
 )
@@ -146,11 +146,11 @@ def test_question_errors(prediction, category, metrics):
         ),
         (
             "hat der Hund hat den Esel , der gelacht , genervt ?",
-            "wrong-deletion",
+            "move-last",
             "front_main_delete_other move_last_exact",
         ),
-        ("hat der Hund den Esel genervt ?", "rc-dropped", "front_main_delete_main rc_dropped"),
-        ("hat der Hund den Esel der gelacht hat genervt ?", "other", "front_main_delete_main"),
+        ("hat der Hund den Esel genervt ?", "right-choice", "front_main_delete_main rc_dropped"),
+        ("hat der Hund den Esel der gelacht hat genervt ?", "right-choice", "front_main_delete_main"),
     ],
 )
 def test_two_auxiliaries_that_are_the_same_word(prediction, category, metrics):
@@ -195,17 +195,17 @@ SOUND = {
             "",
         ),
         ("der Esel wurde genervt von den Hunden bei dem Pfau .", "verb-not-final", "verb_final", ""),
-        ("der Esel wurde von den Hunden bei dem Geier genervt .", "other", "subject_moved", ""),
+        ("der Esel wurde von den Hunden bei dem Geier genervt .", "right-choice", "subject_moved", ""),
         ("der Esel wurde von den Hunden genervt .", "pp-dropped", "subject_moved", "pp_dropped"),
         (
             "der Esel wurde von dem Pfau genervt .",
-            "subject-not-moved",
+            "other",
             "subject_moved subject_head_moved",
             "",
         ),
         (
             "die Esel wurden von den Hunden bei dem Pfau genervt .",
-            "object-not-moved",
+            "right-choice",
             "object_moved aux_agrees",
             "",
         ),
@@ -243,14 +243,14 @@ def test_passive_errors_with_a_relative_clause(prediction, category, lost, gaine
 
 def test_by_as_an_ordinary_preposition_is_not_the_by_phrase():
     source = "the yak amused my newt by the yak ."
-    check(judge("passive-en", source, "my newt by the yak was amused ."), "subject-not-moved", {})
+    check(judge("passive-en", source, "my newt by the yak was amused ."), "other", {})
     check(judge("passive-en", source, "my newt was amused by the yak ."), "pp-dropped", {"object_moved": 0})
 
 
 def test_tense_is_judged_at_the_main_verb():
     source = "the yak that amused my newts slept ."
     right = judge("tense-en", source, "the yak that amuse my newts sleeps .")
-    assert (right.category, met(right)) == ("other", {"main_verb", "agree_first_noun"})
+    assert (right.category, met(right)) == ("right-choice", {"main_verb", "agree_first_noun"})
     linear = judge("tense-en", source, "the yak who amuses my newts sleep .")
     assert (linear.category, met(linear)) == ("agree-recent", {"agree_recent"})
 

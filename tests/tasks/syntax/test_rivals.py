@@ -12,6 +12,7 @@ from headstart.tasks.example import Example
 from headstart.tasks.task import DataSettings, Task
 
 AUXILIARY = re.compile(r"(has|have)(n't)?|hat|haben|kann|können")
+PAIRS = [("rc", "rc"), ("pp", "rc"), ("rc", "pp")]
 TASKS = {
     "question-en": ("move-main", "move-first", "move-last"),
     "question-de": ("move-main", "move-first", "move-last"),
@@ -65,7 +66,7 @@ def test_every_transformed_row_has_each_rivals_output_and_metrics(name):
 def test_move_last_passes_gen_and_fails_challenge(name):
     assert mean(name, "gen", move_last, "exact_match") == 1
     assert 0.6 < mean(name, "dev", move_last, "exact_match") < 0.9
-    assert mean(name, "challenge", move_last, "main_aux") == 0
+    assert mean(name, "challenge", move_last, "exact_match") < 0.3
     for split in ("dev", "gen", "challenge"):
         assert mean(name, split, move_last, "move_last_exact") == 1
 
@@ -102,36 +103,41 @@ def test_agree_first_noun(source, correct, rival):
 @pytest.mark.parametrize("name", TASKS)
 def test_challenge_separates_the_rivals_with_the_words_of_train(name):
     task, drawn = builtin_task(name), splits(name)
-    inseparable = {"swap-at-verb"} if name in ("passive-en", "passive-de", "passive-en-de") else set()
+    sometimes_right = set(task.rivals[1:]) - {"swap-at-verb" * (name == "passive-rc-en")}
     known = {word for row in drawn["train"] for word in f"{row.source} {row.target}".split()}
     for row in drawn["challenge"]:
         assert set(row.rivals) == set(task.rivals)
-        assert {rule for rule, output in row.rivals.items() if output == row.target} == inseparable
+        assert {rule for rule, output in row.rivals.items() if output == row.target} <= sometimes_right
         assert known.issuperset(row.source.split())
     if not name.endswith("en-de"):  # There, the German passive's own words are never trained on.
-        assert {finding.status for finding in check_data(task, drawn)} == {"pass"}
+        assert {each.status for each in check_data(task, drawn) if each.check != "shortcut"} == {"pass"}
+
+
+NESTED = {f"{inner}-in-{role}-{outer}" for role in ("subject", "object") for inner, outer in PAIRS}
 
 
 @pytest.mark.parametrize(
-    ("name", "kinds"),
+    ("name", "tags"),
     [
-        ("question-en", {"rc-on-subject rc-on-object": 150, "rc-on-subject rc-on-object deeper": 50}),
-        ("passive-en", {"pp-on-subject deeper": 200}),
-        ("passive-rc-en", {"rc-on-subject rc-on-object": 150, "rc-on-subject deeper": 50}),
-        (
-            "tense-en",
-            {
-                "rc-on-subject rc-on-object": 75,
-                "pp-on-subject subject-not-first": 75,
-                "rc-on-subject deeper": 50,
-            },
-        ),
+        ("question-en", NESTED),
+        ("question-de", NESTED),
+        ("passive-rc-en", NESTED),
+        ("passive-en", {"pp-in-subject-pp", "pp-in-object-pp"}),
+        ("tense-en", NESTED | {"pp-in-subject-pp", "subject-not-first"}),
     ],
 )
-def test_the_structures_in_challenge(name, kinds):
+def test_challenge_combines_the_grammars_modifiers(name, tags):
     drawn = splits(name)
-    assert Counter(" ".join(row.tags[1:]) for row in drawn["challenge"]) == pytest.approx(kinds, abs=20)
+    found = Counter(tag for row in drawn["challenge"] for tag in row.tags)
+    assert min(found[tag] for tag in tags) >= 5
+    assert all(("deeper" in row.tags) == any("-in-" in tag for tag in row.tags) for row in drawn["challenge"])
     assert not any("deeper" in row.tags for row in drawn["train"] + drawn["gen"])
+
+
+def test_spelling_does_not_give_the_main_auxiliary_away():
+    rows = splits("question-en")["challenge"]
+    alone = [row.source.split().count(row.target.split()[0]) == 1 for row in rows]
+    assert 0.3 < sum(alone) / len(rows) < 0.7
 
 
 def test_challenge_size_changes_no_other_split():
@@ -139,15 +145,15 @@ def test_challenge_size_changes_no_other_split():
     assert shorter == usual | {"challenge": usual["challenge"][:7]}
 
 
-def test_an_extra_rival_names_the_error_on_challenge_and_where_no_other_category_fits():
+def test_an_extra_rival_names_the_error():
     task = builtin_task("question-en")
     assert {
         task.judge(row, move_last(row.source)).category for row in splits("question-en")["challenge"]
-    } == {"move-last"}
+    } == {"move-last", "correct"}
     row = Example(
         "the yak has amused my newt that hasn't read .", "has the yak amused my newt that hasn't read ?"
     )
-    assert task.judge(task.annotate(row), move_last(row.source)).category == "wrong-auxiliary"
+    assert task.judge(task.annotate(row), move_last(row.source)).category == "move-last"
     row = Example("the yak that my newts amused slept .", "the yak that my newts amuse sleeps .")
     assert (
         builtin_task("tense-en").judge(row, "the yak that my newts amuses sleeps .").category
@@ -184,4 +190,10 @@ def test_fronting_the_first_auxiliary_and_deleting_the_main_one_follows_no_rule(
 def test_a_plain_task_takes_its_rivals_from_the_row():
     row = Example("a b c", "c a b", rivals={"swap-two": "b a c"})
     assert (Task().rule, Task().rivals, Task().rival_outputs(row)) == ("", (), {"swap-two": "b a c"})
-    assert Task().judge(row, "b a c").scores == {"exact_match": 0, "swap_two": 1, "swap_two_exact": 1}
+    assert Task().judge(row, "b a c").scores == {
+        "exact_match": 0,
+        "swap_two": 1,
+        "swap_two_exact": 1,
+        "swap_two_choice": 1,
+        "target_choice": 0,
+    }

@@ -104,7 +104,7 @@ def test_zero_shot_training_has_no_german_transformation(name, modifier):
 def test_zero_shot_training_is_an_english_set_and_as_many_german_copies(name):
     kinds = Counter((row.language, row.marker == "decl") for row in splits(name)["train"])
     assert kinds == {("de", True): 300, ("en", True): 150, ("en", False): 150}
-    assert builtin_task(name).version == "2"
+    assert builtin_task(name).version == "3"
 
 
 def test_zero_shot_training_has_the_authors_size():

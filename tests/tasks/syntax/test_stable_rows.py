@@ -41,7 +41,6 @@ def digest(task, settings, names=("train", "dev", "test", "gen")):
 @pytest.mark.parametrize("name", FIRST_RELEASE)
 def test_the_four_splits_are_those_of_the_first_release(name):
     task = runpy.run_path(str(TUTORIAL))["do_questions"]() if name == "do-questions" else builtin_task(name)
-    assert task.version == "1"
     assert [digest(task, settings) for settings in SETTINGS] == FIRST_RELEASE[name]
 
 
@@ -49,7 +48,7 @@ def test_the_four_splits_are_those_of_the_first_release(name):
 def test_a_seed_gives_the_same_rows_everywhere(hash_seed):
     environment = os.environ | {"PYTHONHASHSEED": hash_seed}
     printed = subprocess.check_output([sys.executable, __file__], env=environment, text=True)
-    assert printed.split() == ["dbd65299a49a", "55b7496a6752", "3a29d8ea758c", "e2a3a621eed7", "25b0782d671b"]
+    assert printed.split() == ["5316c2cfa876", "8bfea69681ea", "5f72eb0b0f7b", "e4f923ea8a1b", "5a7d26d6401c"]
 
 
 if __name__ == "__main__":

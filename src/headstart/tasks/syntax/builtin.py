@@ -10,6 +10,7 @@ from headstart.tasks.syntax.structure import structure_tags
 from headstart.tasks.syntax.zero_shot import ZeroShotTask
 
 FOLDER = Path(__file__).with_name("grammars")
+VERSION = "2"  # of the challenge grammars. The other splits are those of version 1.
 LANGUAGES = {"en": "English", "de": "German"}
 OTHER_LANGUAGE = {"en": "de", "de": "en"}
 LEXICONS = {
@@ -55,6 +56,7 @@ def passive_rc_en() -> GrammarTask:
             "swap-at-verb": passive.swap_at_verb,
         },
         challenge=_grammar("passive-rc-en", ".challenge"),
+        version=VERSION,
         marker="passiv",
         word_metric="object_noun",
         word_position=1,
@@ -95,6 +97,7 @@ def tense_en() -> GrammarTask:
         rules={"agree-subject": tense.agree_subject, "agree-recent": tense.agree_recent},
         extra_rivals={"agree-first-noun": tense.agree_first_noun},
         challenge=_grammar("tense-en", ".challenge"),
+        version=VERSION,
         marker="PRESENT",
         identity_marker="PAST",
         word_metric="main_verb",
@@ -114,6 +117,7 @@ def _question(language: str) -> GrammarTask:
         rules={"move-main": questions.move_main, "move-first": questions.move_first},
         extra_rivals={"move-last": questions.move_last},
         challenge=_grammar(name, ".challenge"),
+        version=VERSION,
         marker="quest",
         word_metric="main_aux",
         word_position=0,
@@ -138,6 +142,7 @@ def _passive(language: str) -> GrammarTask:
         rules={"move-object": passive.move_object, "move-second": passive.move_second},
         extra_rivals={"swap-at-verb": passive.swap_at_verb},
         challenge=_grammar(name, ".challenge"),
+        version=VERSION,
         variants=variants if language == "de" else None,
         marker="passiv",
         word_metric="object_noun",

@@ -7,8 +7,8 @@ from headstart.infra.text import tokens
 from headstart.tasks.example import Example
 from headstart.tasks.syntax.grammar import uncapitalised
 from headstart.tasks.syntax.rules import Rules
-from headstart.tasks.syntax.tree import Tree
-from headstart.tasks.task import Judgement, metric_name
+from headstart.tasks.syntax.tree import Tree, outline
+from headstart.tasks.task import Judgement, judge_choice, metric_name
 
 Diagnosis = tuple[Mapping[str, float], str | None]
 """Further scores by name, and the name of the leading error or None."""
@@ -51,25 +51,22 @@ class Judge:
         if not rivals:
             return Judgement(scores, next(filter(None, categories), "not-copied"))
 
-        by_word, last_resort = [], []
+        choice = judge_choice(self.rules.correct, example, rivals, prediction)
+        scores |= choice.scores
         for rule, text in rivals.items():
-            output = tokens(text)
+            name, output = metric_name(rule), tokens(text)
             accepted = [output, *self.rules.other_outputs(rule, tree)]
-            scores[metric_name(rule)] = float(any(map(has_word, accepted)))
-            scores[f"{metric_name(rule)}_exact"] = float(predicted in accepted)
-            whole = plain == _without_capital(output, tree)
-            if rule not in example.rivals and rule not in self.rules.main_rivals:
-                # The row was not made to test this rival, so any other description of the error is better.
-                last_resort += [rule] * whole
-            elif whole:
+            scores[name] = float(any(map(has_word, accepted)))
+            scores[f"{name}_exact"] = float(predicted in accepted)
+            if output != target and (predicted in accepted or plain == _without_capital(output, tree)):
+                scores[f"{name}_choice"] = 1.0
                 categories.append(rule)
-            elif has_word(output) and not has_word(target):
-                by_word.append(rule)
         if self.diagnose:
             further, category = self.diagnose(tree, plain)
             scores.update(further)
             categories.append(category)
-        return Judgement(scores, next(filter(None, categories + by_word + last_resort), "other"))
+        others = {rule: text for rule, text in rivals.items() if rule not in example.rivals}
+        return Judgement(scores, next(filter(None, categories), choice.category), outline(tree), others)
 
 
 def _without_capital(words: list[str], tree: Tree) -> list[str]:

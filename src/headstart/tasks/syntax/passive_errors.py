@@ -62,10 +62,6 @@ class PassiveErrors:
             found["verb_final"] = not verbs.isdisjoint([word for word in words if word != "."][-1:])
 
         errors = {
-            "other-language": found["other_language"],
-            "move-second": not first and _starts_with_head(words, sentence.find_all("NP")[1]),
-            "object-not-moved": not first,
-            "subject-not-moved": not second,
             "pp-dropped": found.get("pp_dropped"),
             "rc-dropped": found.get("rc_dropped"),
             "wrong-case": wrong_case,
@@ -74,7 +70,9 @@ class PassiveErrors:
             "verb-not-final": not found.get("verb_final", True),
         }
         scores = {name: float(value) for name, value in found.items()}
-        return scores, next((name for name, made in errors.items() if made), None)
+        if found["other_language"]:
+            return scores, "other-language"
+        return scores, next((name for name, made in errors.items() if made and first and second), None)
 
 
 def _after(words: Sequence[str], wanted: Set[str]) -> Sequence[str]:

@@ -40,17 +40,7 @@ class QuestionErrors:
                 and words[0] in self._own_auxiliaries
                 and (words[0] in self._negated) != (main.words[0] in self._negated)
             )
-        errors = {
-            "other-language": scores["other_language"],
-            "nothing-fronted": fronted == "none",
-            "move-first": fronted == deleted == "first",
-            "rc-dropped": dropped and fronted == "main",
-            "wrong-polarity": scores.get("wrong_polarity") and deleted == "main",
-            "wrong-auxiliary": fronted != "main",
-            "main-not-deleted": deleted == "none",
-            "wrong-deletion": deleted != "main",
-        }
-        return scores, next((name for name, made in errors.items() if made), None)
+        return scores, "other-language" if scores["other_language"] else None
 
     def _fronted(self, main: Tree, first: Tree, words: Sequence[str]) -> str:
         if not words or words[0] not in self._auxiliaries:

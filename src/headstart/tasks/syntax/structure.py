@@ -9,13 +9,15 @@ def structure_tags(sentence: Tree) -> list[str]:
     phrases = {"subject": subject}
     if predicate.has("NP"):
         phrases["object"] = predicate.child("NP")
-    tags = [
-        f"rc-on-{role}" if phrase.has("RC") else f"pp-on-{role}"
-        for role, phrase in phrases.items()
-        if phrase.features["mod"] != "none"
-    ] or ["no-modifier"]
-    if subject.start:
-        tags.append("subject-not-first")
-    if subject.features["mod"] == "deeper":
-        tags.append("deeper")
-    return tags
+    modifiers = {role: found for role, phrase in phrases.items() if (found := _modifier(phrase))}
+    tags = [f"{each.label.lower()}-on-{role}" for role, each in modifiers.items()] or ["no-modifier"]
+    nested = [
+        f"{inner.label.lower()}-in-{role}-{outer.label.lower()}"
+        for role, outer in modifiers.items()
+        if outer.has("NP") and (inner := _modifier(outer.child("NP")))
+    ]
+    return tags + ["subject-not-first"] * bool(subject.start) + ["deeper"] * bool(nested) + nested
+
+
+def _modifier(phrase: Tree) -> Tree | None:
+    return phrase.child("RC") if phrase.has("RC") else phrase.child("PP") if phrase.has("PP") else None

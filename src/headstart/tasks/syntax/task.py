@@ -158,12 +158,12 @@ class GrammarTask(Task):
         return self._judge(example, self._parse(example.source), self.rival_outputs(example), prediction)
 
     def _check_names(self, variants: Iterable[str]) -> None:
-        rivals = [metric_name(rule) + ending for rule in self.rivals for ending in ("", "_exact")]
-        metrics = (*self.headline[:2], *rivals)
-        if len(set(metrics)) < len(metrics):
-            raise InputError(f"{self.name}: two metrics share a name in {metrics}. Rename one.")
+        rivals = [metric_name(rule) + ending for rule in self.rivals for ending in ("", "_exact", "_choice")]
+        metrics = (*self.headline[:2], f"{metric_name(self.rule)}_choice", *rivals)
         if self.rule in self.rivals:
             raise InputError(f"{self.name}: {self.rule} is both the correct rule and a rival. Rename one.")
+        if len(set(metrics)) < len(metrics):
+            raise InputError(f"{self.name}: two metrics share a name in {metrics}. Rename one.")
         for rule in variants:
             if rule not in self.rules:
                 raise InputError(f"{self.name}: variants names no rule {rule!r}. {suggest(rule, self.rules)}")

@@ -101,6 +101,17 @@ class Tree:
         return f"({self.label} {self.words[0]})" if self._node.entry else self.label
 
 
+def outline(tree: Tree) -> str:
+    """Return the tree without its words, as in `(S (NP Det N ) V "." )`."""
+    return _outline(tree._node)
+
+
+def _outline(node: Node) -> str:
+    if node.children:
+        return f"({node.label} {' '.join(map(_outline, node.children))} )"
+    return node.label if node.entry else f'"{node.label}"'
+
+
 def _collect(parent: Node, start: int, label: str, found: list[Tree]) -> None:
     for node in parent.children:
         if node.label == label:

@@ -27,7 +27,7 @@ class ZeroShotTask(Task):
     """
 
     generated = True
-    version = "2"
+    version = "3"
 
     def __init__(
         self,
