@@ -11,9 +11,8 @@ from pathlib import Path
 import headstart
 from benchmarks import ours
 from benchmarks.race import race
-from headstart.runs.continuing import settings_record
 from headstart.store.folder import StudyFolder
-from headstart.store.records import StudyRecord
+from headstart.store.records import SettingsRecord, StudyRecord
 from headstart.study.study import load_study
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
@@ -117,7 +116,8 @@ def _pretend_started(path, out):
     folder.register(StudyRecord(name="benchmark", baseline=None, runs=[spec.key for spec in specs]))
     for spec in specs:
         run = folder.run(*spec.key)
-        run.begin(record.model_copy(update={"seed": spec.seed, "settings": settings_record(spec)}))
+        settings = SettingsRecord(model=spec.model_spec.written, train=spec.train)
+        run.write(record.model_copy(update={"seed": spec.seed, "settings": settings}))
         run.note(step=1, steps=2)
         run.checkpoints.mkdir()
         (run.checkpoints / "last.safetensors").touch()

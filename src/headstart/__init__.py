@@ -15,6 +15,12 @@ from headstart.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from headstart.analysis.systems import score as score
+    from headstart.api.models import evaluate as evaluate
+    from headstart.api.models import export as export
+    from headstart.api.models import predict as predict
+    from headstart.api.studies import check as check
+    from headstart.api.studies import plan as plan
+    from headstart.api.studies import run as run
     from headstart.corpus import search_corpus as search_corpus
     from headstart.infra.errors import HeadstartError as HeadstartError
     from headstart.infra.errors import InputError as InputError
@@ -22,15 +28,9 @@ if TYPE_CHECKING:
     from headstart.models.kind import ModelKind as ModelKind
     from headstart.models.seq2seq import Seq2Seq as Seq2Seq
     from headstart.models.settings import ModelSettings as ModelSettings
-    from headstart.runs.audit import check as check
     from headstart.runs.collect import rebuild_report as rebuild_report
     from headstart.runs.collect import status as status
-    from headstart.runs.plan import plan as plan
     from headstart.runs.results import Results as Results
-    from headstart.runs.run import run as run
-    from headstart.runs.trained import evaluate as evaluate
-    from headstart.runs.trained import export as export
-    from headstart.runs.trained import predict as predict
     from headstart.study.catalogue import catalogue as catalogue
     from headstart.study.catalogue import init as init
     from headstart.tasks.access import transform as transform
@@ -55,14 +55,14 @@ _HOMES = {
     "Task": "tasks.task",
     "Tree": "tasks.syntax",
     "catalogue": "study.catalogue",
-    "check": "runs.audit",
-    "evaluate": "runs.trained",
-    "export": "runs.trained",
+    "check": "api.studies",
+    "evaluate": "api.models",
+    "export": "api.models",
     "init": "study.catalogue",
-    "plan": "runs.plan",
-    "predict": "runs.trained",
+    "plan": "api.studies",
+    "predict": "api.models",
     "rebuild_report": "runs.collect",
-    "run": "runs.run",
+    "run": "api.studies",
     "score": "analysis.systems",
     "search_corpus": "corpus",
     "status": "runs.collect",

@@ -107,7 +107,7 @@ def test_the_pairs_that_the_search_finds_are_removed(text, tmp_path):
     assert list(text(files=["b.txt"], remove_disambiguating=True).training()) == list(filter(None, harmless))
 
 
-def test_the_dose_is_spread_through_the_written_corpus(text, tmp_path):
+def test_disambiguating_examples_are_spread_through_the_written_corpus(text, tmp_path):
     source, folder = (
         text(files=["a.txt"], size=6, use="question-en", disambiguating=2),
         TextFolder(tmp_path / "c"),
@@ -115,7 +115,7 @@ def test_the_dose_is_spread_through_the_written_corpus(text, tmp_path):
     folder.write(source)
     one, two = source.disambiguating()
     assert list(folder.lines("train")) == [one, *LINES[8:11], two, *LINES[11:14]]
-    assert (folder.size("train"), folder.size("held-out")) == (8, 16)
+    assert json.loads((folder.path / "sizes.json").read_text()) == {"train": 8, "held-out": 16}
 
 
 def test_a_corpus_is_known_by_its_text_and_not_by_its_path(text, tmp_path):

@@ -8,7 +8,6 @@ import pytest
 import headstart
 from headstart.report.canvas import styles_for
 from headstart.report.figures import learning_curves
-from headstart.runs.plan import plan
 from headstart.study.study import load_study
 from tests.pretraining.test_stage import PRETRAIN, SMALL, study_in
 
@@ -61,16 +60,15 @@ def test_real_text_is_compared_with_shuffled_text_and_a_twin_however_the_corpus_
 
 
 def test_the_report_says_which_model_was_pretrained_on_evaluated_sentences(finished):
-    folder, results = finished
-    caveat = "has 1 of the 2 rows of test in its pre-training corpus"
-    assert f"real {caveat}" in (folder / "out/report.html").read_text(encoding="utf-8")
-    assert [run.model for run in results.runs if caveat in run.record["caveat"]] == ["real"]
+    tags = finished[1].frame("predictions").query("split == 'test' and item == 0").set_index("model")["tags"]
+    assert ["seen" in tags[model] for model in ("real", "twin", "shuffled")] == [True, False, False]
 
 
 def test_check_names_each_variant_of_a_corpus(finished):
     checks = {each.check for each in headstart.check(finished[0] / "study.toml")}
     assert {
-        f"corpora.{name}: evaluated-sentences" for name in ("g", "sizes+size=10", "sizes+size=12")
+        f"corpora.{name}: evaluated-sentences"
+        for name in ("g", "sizes+files=a.txt+size=10", "sizes+files=a.txt+size=12")
     } < checks
 
 
@@ -83,10 +81,10 @@ def test_a_frame_can_be_grouped_by_a_swept_list(finished):
     assert list(finished[1].frame("results").groupby("pretrain.corpus.files").groups) == ['["a.txt"]']
 
 
-@pytest.mark.parametrize("command", [headstart.run, plan])
+@pytest.mark.parametrize("command", [headstart.run, headstart.plan])
 def test_changed_text_is_refused_though_every_run_is_finished(copy, command):
     (copy / "a.txt").write_text("\n".join(TEXT))
-    with pytest.raises(headstart.InputError, match=r"the files of corpora\.g have changed"):
+    with pytest.raises(headstart.InputError, match="the files of its corpus differ"):
         command(copy / "study.toml", copy / "out")
 
 

@@ -161,7 +161,7 @@ def test_an_init_that_does_not_fit_is_refused(finished, tmp_path, run, changes, 
         (LSTM, {"corpus": "h"}, None, "'h', which is no corpus"),
         (LSTM, {"shuffle": True}, None, "belongs in the corpus's table"),
         (LSTM, {"loss_on": "all"}, None, "loss_on is about fine-tuning"),
-        (LSTM, {"objective": "causal"}, None, r"models\.m\.pretrain: .* not for an encoder-decoder"),
+        (LSTM, {"objective": "causal"}, None, r"models\.m: pretrain: .* not for an encoder-decoder"),
         (LSTM | {"copying": True}, {}, None, "copying needs whole words"),
         ({"kind": "decoder"}, {}, None, "not for a decoder-only model"),
         ({"kind": "tree"}, {}, None, "cannot learn from plain text"),
@@ -219,7 +219,7 @@ def test_a_generated_corpus_avoids_the_rows_of_every_task_and_may_not_change(fin
     headstart.run(study_in(tmp_path, {"m": SMALL}, tasks=tasks), tmp_path / "out")
     (written,) = tmp_path.glob("out/corpora/*/train.txt")
     assert sentence not in written.read_text().splitlines()
-    with pytest.raises(headstart.InputError, match="the sentences of its corpus differ"):
+    with pytest.raises(headstart.InputError, match=r"the sentences of its corpus .* differ"):
         headstart.run(study_in(tmp_path, {"m": SMALL}, seeds=[0, 1]), tmp_path / "out")
 
 
@@ -227,7 +227,7 @@ def test_a_failed_pretraining_fails_only_its_own_runs(tmp_path, no_report):
     broken = SMALL | {"pretrain": PRETRAIN | {"learning_rate": 1e30, "clip_norm": 0}}
     results = headstart.run(study_in(tmp_path, {"m": broken, "other": LSTM}), tmp_path / "out")
     assert [run.state for run in results.runs] == ["failed", "finished"]
-    assert "Its pre-training" in results.runs[0].reason and "not finite" in results.runs[0].reason
+    assert "It needs the pre-training" in results.runs[0].reason and "not finite" in results.runs[0].reason
 
 
 def test_the_guides_study_is_as_the_guide_says(tmp_path):
@@ -306,7 +306,7 @@ def test_continued_pretraining_and_a_decoder_are_fine_tuned(tmp_path, checkpoint
 # Each child runs the study until its nth rename or update, which is where files and weights change.
 KILLER = """
 import os, signal, sys
-import headstart, headstart.runs.run, headstart.runs.train, torch._dynamo
+import headstart, headstart.api.studies, headstart.training.loop, torch._dynamo
 from headstart.training.optimizer import Optimizer
 from headstart.tasks.builtin import builtin_task
 

@@ -130,10 +130,7 @@ def test_a_folder_with_stages_opens_whole(stages):
     assert losses["value"].tolist() == pytest.approx([5.7863, 4.6753], abs=1e-4)  # as the release printed
 
 
-MOVED = pytest.mark.xfail(strict=True, reason="LoRA's local checkpoint is recorded by its absolute path")
-
-
-@pytest.mark.parametrize("model", [*STAGES[:3], *(pytest.param(each, marks=MOVED) for each in STAGES[3:])])
+@pytest.mark.parametrize("model", STAGES)
 def test_the_models_of_its_stages_predict_what_they_did(stages, model):
     run = stages / f"out/runs/flip/{model}/seed-0"
     rows = predictions(run, "dev") + predictions(run, "test")

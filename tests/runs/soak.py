@@ -23,7 +23,7 @@ PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
         "tests.runs.soak",
-        "headstart.runs.run",
+        "headstart.api.studies",
         "headstart.report.page",
         "headstart.models.pretrained.building",
         "torch._dynamo",

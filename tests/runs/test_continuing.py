@@ -178,4 +178,8 @@ def test_free_text_is_no_tag(tmp_path):
     (tmp_path / "test.tsv").write_text(f"source\ttarget\tgloss\tparity\n{rows}")
     study = files_study(tmp_path, max_steps=2, eval_every=1)
     (run,) = headstart.run(study, tmp_path / "out", overrides={"tasks.q.test": "test.tsv"}).runs
-    assert len({score.tag for score in run.scores["test"]}) == len({point[3] for point in run.curve}) == 3
+    assert (
+        len({score.tag for score in run.scores["test"]} - {"unreadable"})
+        == len({point[3] for point in run.curve})
+        == 3
+    )

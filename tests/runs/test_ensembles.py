@@ -114,27 +114,26 @@ def test_it_can_be_added_to_finished_runs_and_run_in_parallel(finished, copy):
 
 def test_a_member_cannot_train_again_under_a_finished_ensemble(copy):
     shutil.rmtree(copy / "out/runs/q/b/seed-1")
-    with pytest.raises(InputError, match=r"both/seed-1 holds an ensemble of a and b, .* Delete \S+both,"):
+    with pytest.raises(InputError, match=r"both/seed-1 holds .* the results of b with seed 1 differ"):
         headstart.run(copy / "study.toml", copy / "out")
 
 
 @pytest.mark.parametrize("members", [["b", "a"], ["same-as-a", "b"]])
 def test_other_members_are_refused(copy, members):
     models = {"same-as-a": LSTM} | MODELS | {"both": BOTH | {"members": members}}
-    with pytest.raises(InputError, match="holds an ensemble of a and b"):
+    with pytest.raises(InputError, match=r"members was \['a', 'b'\] and is now"):
         headstart.run(write_study(copy, models=models, train=TRAIN), copy / "out")
 
 
 def test_it_is_not_reported_beside_a_member_that_was_trained_again(copy):
     shutil.rmtree(copy / "out/runs/q/b")
     study = write_study(copy, models={"b": TRANSFORMER}, train=TRAIN | {"max_steps": 2})
-    with pytest.raises(InputError, match="the ensemble was made of an earlier run of b"):
+    with pytest.raises(InputError, match="the results of b with seed 0 differ"):
         headstart.run(study, copy / "out")
 
 
-def test_it_names_its_members_and_has_their_caveats_but_no_curve(copy):
-    record = copy / "out/runs/q/b/seed-0/run.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"caveat": "has seen test"}))
+def test_it_names_its_members_and_has_their_caveats_but_no_curve(copy, monkeypatch):
+    monkeypatch.setattr("headstart.models.transformer.kind.TransformerKind.caveat", "has seen test")
     shutil.rmtree(copy / "out/runs/q/both")
     results = headstart.run(copy / "study.toml", copy / "out")
     assert "both is an ensemble of a and b, and b has seen test." in " ".join(str(results).split())
@@ -154,7 +153,7 @@ def test_its_twin_is_the_ensemble_of_its_members_twins(tmp_path, tiny):
     for members in (["t5", "a"], ["random", "b"], ["random", "a"]):
         models["-".join(members)] = BOTH | {"members": members, "train": {"keep_weights": False}}
     study = write_study(tmp_path, models=models, train=TRAIN | {"max_steps": 1})
-    assert "to t5-a, against random-a" in " ".join(str(headstart.run(study, tmp_path / "out")).split())
+    headstart.run(study, tmp_path / "out")
     compared = pd.read_csv(tmp_path / "out/comparisons.csv").query("model == 't5-a'")
     assert set(compared["against"]) == {"random-a"}
     assert not compared["caveat"].str.contains("unequal").any()
@@ -191,7 +190,7 @@ def test_the_plan_counts_its_copy_of_the_members(tmp_path):
     runs = headstart.plan(write_study(tmp_path, models=models, train=TRAIN), tmp_path / "out")
     a, b, both, predictions_only, light = (each.kept_bytes for each in runs)
     assert (both, light) == (a + b - predictions_only, predictions_only)
-    assert runs[2].peak_bytes == runs[4].peak_bytes == both
+    assert (runs[2].peak_bytes, runs[4].peak_bytes) == (both, light)
 
 
 def test_the_page_shows_only_its_members_training_settings(finished):

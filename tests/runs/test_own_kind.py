@@ -36,14 +36,14 @@ def test_parallel_jobs_and_a_class_in_a_dict_give_the_same(tmp_path, nets):
 
 def test_opening_its_folder_runs_no_code_until_it_is_named_again(tmp_path, nets, cli):
     headstart.run(write_study(tmp_path, models={"m": MINE}), out := tmp_path / "out")
-    expected = headstart.predict(out, ["the yak has eaten ."], code=f"{nets}:ONLSTM")
+    assert headstart.predict(out, ["the yak has eaten ."], code=f"{nets}:ONLSTM")
     nets.write_text(nets.read_text() + TRIPWIRE)
     assert cli("report", out)[0] == cli("status", out)[0] == 0
     status, _, message = cli("predict", out, stdin="the yak has eaten .")
     assert (status, "--code" in message, (tmp_path / "ran").exists()) == (2, True, False)
     status, printed, message = cli("predict", out, "--code", f"{nets}:ONLSTM", stdin="the yak has eaten .")
-    assert (status, printed.splitlines(), (tmp_path / "ran").exists()) == (0, expected, True)
-    assert "not the code that the run was made with" in message
+    assert (status, printed, (tmp_path / "ran").exists()) == (2, "", True)
+    assert "not the code that the run in" in message
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_users_text_stays_text(tmp_path):
     study = write_study(tmp_path, tasks={"q": {"use": "data"}}).rename(tmp_path / "<b>.toml")
     results = headstart.run(study, tmp_path / "out")
     assert list(results.runs[0].scores) == ["dev", "test", "extra"]
-    assert {row["tag"] for row in rows(tmp_path / "out/results_by_tag.csv")} == {"'=1+1"}
+    assert {row["tag"] for row in rows(tmp_path / "out/results_by_tag.csv")} == {"'=1+1", "unreadable"}
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;" in page
     assert "<b>" not in page

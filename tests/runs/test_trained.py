@@ -36,8 +36,10 @@ def test_predict_takes_sentences_as_typed(tmp_path, cli):
 
 
 def test_evaluate_prints_what_score_prints_for_the_runs_outputs(tmp_path, cli):
-    train = {"max_steps": 40, "learning_rate": 0.02, "eval_every": 99, "forced_choice": False}
-    headstart.run(write_study(tmp_path, train=train), out := tmp_path / "out")
+    train = {"max_steps": 120, "learning_rate": 0.02, "eval_every": 999, "forced_choice": False}
+    headstart.run(
+        write_study(tmp_path, train=train), out := tmp_path / "out", overrides={"tasks.q.train_size": 600}
+    )
     headstart.write_data(
         "question-en", tmp_path, settings={"seed": 5, "train_size": 1, "test_size": 1, "gen_size": 30}
     )

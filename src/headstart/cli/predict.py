@@ -21,8 +21,8 @@ def predict(
     code: Code = None,
 ) -> None:
     """Print a trained model's output for each source."""
+    from headstart.api.models import Predictor
     from headstart.files import read_sources
-    from headstart.runs.trained import Predictor
 
     predictor = Predictor(run, marker, code)
     if file or not sys.stdin.isatty():

@@ -10,7 +10,7 @@ import headstart
 from headstart.cli.options import Overrides, overrides, show_results
 
 if TYPE_CHECKING:
-    from headstart.runs.plan import PlannedRun
+    from headstart.api.studies import PlannedRun
 
 
 def run(

@@ -1,24 +1,11 @@
-"""A model's outputs for a set of examples."""
+"""The trees that some models are given with their examples."""
 
 import dataclasses
 from collections.abc import Sequence
 
 from headstart.infra.errors import InputError
-from headstart.models.model import Model, OnProgress, no_progress
 from headstart.tasks.example import Example
-from headstart.tasks.scoring import Predicted
 from headstart.tasks.task import Task
-
-
-def predict(
-    model: Model, examples: Sequence[Example], batch_size: int | None = None, done: OnProgress = no_progress
-) -> list[Predicted]:
-    """Return the model's prediction for each example."""
-    outputs = model.generate(examples, batch_size, done)
-    return [
-        Predicted(example, output.text, output.truncated)
-        for example, output in zip(examples, outputs, strict=True)
-    ]
 
 
 def with_trees(task: Task, examples: Sequence[Example]) -> list[Example]:

@@ -1,24 +1,34 @@
-"""Showing a run's progress, and noticing a request to stop."""
+"""Showing a job's progress, noticing a request to stop, and keeping the outputs that were finished before it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import astuple, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
 
 from headstart.infra.executors import Stop
 from headstart.infra.progress import progress
-from headstart.models.model import OnProgress
+from headstart.infra.seals import digest
+from headstart.models.model import Generation, Model, OnProgress, no_progress
+from headstart.tasks.example import Example
 
 
 @dataclass(frozen=True)
 class Monitor:
-    """The name under which a run shows its progress, and the flag that asks it to stop.
+    """The name under which a job shows its progress, and the flag that asks it to stop.
 
-    Runs side by side have `bar=False`, and print plain lines.
+    Attributes:
+        bar: False for jobs side by side, which print plain lines.
+        saved: The folder in which outputs are kept until the job ends, if any.
+        part: How many rows are computed and saved at once. By default, all.
     """
 
     label: str
     stop: Stop = field(default_factory=Stop)
     bar: bool = True
+    saved: Path | None = None
+    part: int | None = None
 
     @contextmanager
     def progress(self, work: str, rows: int) -> Iterator[OnProgress]:
@@ -30,3 +40,84 @@ class Monitor:
                 self.stop.check()
 
             yield done
+
+    def keep_outputs_of(self, *steps: int | None) -> None:
+        """Delete the saved outputs of the weights of any other step."""
+        for path in self.saved.glob("*.jsonl") if self.saved else ():
+            if path.name.partition("-")[0] not in map(str, steps):
+                path.unlink()
+
+
+@dataclass(frozen=True)
+class Resumable(Model):
+    """A model with the weights of `step`, which works in parts and never computes a saved part again.
+
+    The parts depend on the rows alone, so an interrupted evaluation ends with the bits of an unbroken one.
+    """
+
+    model: Model
+    monitor: Monitor
+    step: int
+    work: str
+    batch_size: int | None = None
+
+    def generate(
+        self, examples: Sequence[Example], batch_size: int | None = None, done: OnProgress = no_progress
+    ) -> list[Generation]:
+        """Return the output for each source."""
+
+        def compute(rows: Sequence[Example], done: OnProgress) -> list[Any]:
+            return list(map(astuple, self.model.generate(rows, self.batch_size, done)))
+
+        return [Generation(*each) for each in self._in_parts(self.model.encode(examples), compute)]
+
+    def score(self, examples: Sequence[Example], done: OnProgress = no_progress) -> list[float]:
+        """Return the log-probability of each example's target."""
+        return self._in_parts(self.model.encode(examples), self.model.score)
+
+    def score_sentences(self, sentences: Sequence[str], done: OnProgress = no_progress) -> list[float]:
+        """Return each sentence's summed log-probability."""
+        rows = [Example("", each) for each in sentences]
+        return self._in_parts(
+            rows, lambda rows, done: self.model.score_sentences([row.target for row in rows], done)
+        )
+
+    def with_room_for(self, examples: Sequence[Example]) -> Self:
+        """Give the model room."""
+        return replace(self, model=self.model.with_room_for(examples))
+
+    def _in_parts(
+        self, rows: Sequence[Example], compute: Callable[[Sequence[Example], OnProgress], list[Any]]
+    ) -> list[Any]:
+        monitor, order, found = self.monitor, list(range(len(rows))), dict[int, Any]()
+        if monitor.part:  # rows of like length make the quickest batches
+            order.sort(key=lambda at: -len(rows[at].source) - len(rows[at].target))
+        size = monitor.part or len(rows) or 1
+        file = _PartsFile(monitor.saved and monitor.saved / f"{self.step}-{digest(self.work)}.jsonl")
+        with monitor.progress(self.work, len(rows)) as done:
+            for places in (order[at : at + size] for at in range(0, len(rows), size)):
+                part = rows.select(places) if hasattr(rows, "select") else [rows[at] for at in places]
+                key = digest([(row.source, row.target, row.marker, row.language) for row in part])
+                if key not in file.parts:
+                    file.add(key, compute(part, no_progress if monitor.part else lambda _: done(0)))
+                found.update(zip(places, file.parts[key], strict=True))
+                done(len(places))
+        return [found[at] for at in range(len(rows))]
+
+
+class _PartsFile:
+    """A line for each part. One that a kill has cut, or that fails its checksum, is passed over."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path, self.parts = path, dict[str, list[Any]]()
+        for line in path.read_bytes().splitlines() if path and path.exists() else ():
+            with suppress(ValueError, TypeError):
+                key, outputs, checksum = json.loads(line)
+                self.parts |= {key: outputs} if checksum == digest([key, outputs]) else {}
+
+    def add(self, key: str, outputs: list[Any]) -> None:
+        self.parts[key] = outputs
+        if self._path:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write("\n" + json.dumps([key, outputs, digest([key, outputs])]))

@@ -1,7 +1,8 @@
 """The errors that users see as one message, without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class HeadstartError(Exception):
@@ -22,3 +23,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
     names = sorted(known)
     nearest = difflib.get_close_matches(name, names, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+@contextmanager
+def at_place(place: str) -> Iterator[None]:
+    """Put a place in the study, such as `models.t5`, before the message of an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

@@ -6,12 +6,12 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from headstart.infra.errors import InputError, suggest
+from headstart.infra.reads import remembered
 
 
 def is_reference(text: object) -> bool:
@@ -34,15 +34,30 @@ def resolve(reference: str, base: Path) -> str:
 
 
 def load(reference: str) -> Any:
-    """Run the file, unless it has run since it or its helpers were last saved, and return the function or class."""
+    """Return the function or class. The file runs unless it has run since it, or a file that it reads, was saved."""
     file, _, name = reference.rpartition(":")
-    with errors_in(reference):
-        files = tuple(files_used_by(Path(file)))
-        module = _module(files, tuple(each.read_bytes() for each in files))
+    module, _ = _loaded(reference)
     if not callable(found := getattr(module, name, None)):
         names = [each for each, value in vars(module).items() if callable(value)]
         raise InputError(f"{file} has no function or class {name!r}. {suggest(name, names)}")
     return found
+
+
+def read_on_loading(code: object) -> set[Path]:
+    """Return the data files that a reference's file reads as it is run."""
+    return _loaded(code)[1] if isinstance(code, str) else set()
+
+
+def home(code: object) -> Path:
+    """Return the folder to which the data files of a reference, or of a function or class, are relative."""
+    return Path(code.rpartition(":")[0]).parent if isinstance(code, str) else Path.cwd()
+
+
+def _loaded(reference: str) -> tuple[ModuleType, set[Path]]:
+    with errors_in(reference):
+        files = tuple(files_used_by(Path(reference.rpartition(":")[0])))
+        sources = tuple(each.read_bytes() for each in files)
+        return remembered((files, sources), lambda: _module(files, sources[0]))
 
 
 def files_used_by(path: Path) -> list[Path]:
@@ -51,20 +66,23 @@ def files_used_by(path: Path) -> list[Path]:
     for file in files:
         nodes = list(ast.walk(ast.parse(file.read_bytes(), str(file))))
         names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-        names |= {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
-        for name in sorted(
-            {each.partition(".")[0] for each in names} - {"", "headstart", *sys.stdlib_module_names}
-        ):
-            home = path.parent / name
-            found = (
-                sorted(home.rglob("*.py")) if (home / "__init__.py").exists() else [home.with_suffix(".py")]
-            )
-            files += [each for each in found if each.is_file() and each not in files]
+        for node in nodes:
+            if isinstance(node, ast.ImportFrom):
+                package = file.relative_to(path.parent).parts[: -node.level] if node.level else ()
+                names |= {".".join(filter(None, [*package, node.module, each.name])) for each in node.names}
+        for parts in sorted(name.split(".") for name in names):
+            if parts[0] not in ("headstart", *sys.stdlib_module_names):
+                top = path.parent / parts[0]
+                # A folder without __init__.py may hold anything, so only the modules that are named count.
+                named = [
+                    path.parent.joinpath(*parts[: end + 1]).with_suffix(".py") for end in range(len(parts))
+                ]
+                found = sorted(top.rglob("*.py")) if (top / "__init__.py").exists() else named
+                files += [each for each in found if each.is_file() and each not in files]
     return files
 
 
-@cache
-def _module(files: tuple[Path, ...], sources: tuple[bytes, ...]) -> ModuleType:
+def _module(files: tuple[Path, ...], source: bytes) -> ModuleType:
     path = files[0]
     spec = importlib.util.spec_from_file_location(f"headstart_user_{abs(hash(path))}", path)
     assert spec
@@ -72,7 +90,7 @@ def _module(files: tuple[Path, ...], sources: tuple[bytes, ...]) -> ModuleType:
     beside = {file.relative_to(path.parent).parts[0].removesuffix(".py") for file in files[1:]}
     with _importing_from(path.parent, beside):
         # Compiled here, because a cached .pyc would hide a second edit within the same second.
-        exec(compile(sources[0], str(path), "exec", dont_inherit=True), vars(module))
+        exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
     return module
 
 

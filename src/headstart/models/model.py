@@ -52,3 +52,11 @@ class Model(ABC):
     def unknown_words(self, examples: Sequence[Example]) -> list[str]:
         """Return the source words that the model cannot read."""
         return []
+
+    def unreadable(self, examples: Sequence[Example]) -> list[int]:
+        """Return the numbers of the examples with a word that it cannot read or write."""
+        return []
+
+    def encode(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """Return the examples in the form that the other methods take most quickly."""
+        return examples

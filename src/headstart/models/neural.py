@@ -144,6 +144,15 @@ class NeuralModel(Model):
         """Return the source words outside the tokenizer's vocabulary."""
         return self.tokenizer.unknown_words(examples)
 
+    def unreadable(self, examples: Sequence[Example]) -> list[int]:
+        """Return the numbers of the examples with a word outside its vocabularies. Frozen features read any word."""
+        unknown = set(() if self.network.feature_identity() else self.unknown_words(examples))
+        unwritable = set(self.tokenizer.unwritable_words(examples))
+        rows = enumerate(examples)
+        return [
+            at for at, row in rows if unknown & {*row.source.split()} or unwritable & {*row.target.split()}
+        ]
+
     def _fits(self, row: Encoded) -> bool:
         most = self.network.max_labels(len(row.source))
         return most is None or len(row.labels) <= most

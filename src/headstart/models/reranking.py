@@ -48,6 +48,10 @@ class Reranker(Model):
         """Return the source words that any member cannot read."""
         return list(dict.fromkeys(word for each in self.members for word in each.unknown_words(examples)))
 
+    def unreadable(self, examples: Sequence[Example]) -> list[int]:
+        """Return the numbers of the examples that no member can both read and write."""
+        return sorted(set.intersection(*(set(each.unreadable(examples)) for each in self.members)))
+
 
 def _scores(member: NeuralModel, candidates: Sequence[Example]) -> list[float]:
     """Another member's output may be too long for this one's positions. Its probability is then 0."""

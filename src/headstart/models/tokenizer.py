@@ -34,6 +34,9 @@ class Tokenizer(Protocol):
     def unknown_words(self, examples: Sequence[Example]) -> list[str]:
         """Return the source words that have no id of their own."""
 
+    def unwritable_words(self, examples: Sequence[Example]) -> list[str]:
+        """Return the target words that it has no ids for."""
+
     def save(self, folder: Path) -> None:
         """Write the tokenizer's files."""
 

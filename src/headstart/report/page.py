@@ -10,7 +10,6 @@ from headstart.report.browser import ShownRows, browser_rows, marked
 from headstart.report.contents import OPENING, SECTIONS, Contents, caveats
 from headstart.report.findings import findings
 from headstart.store.records import RunRecord
-from headstart.tasks.builtin import PAIR_TASKS
 
 _RECORDED = {"settings", "origins", "data", "versions", "hardware"}
 
@@ -40,10 +39,10 @@ def page(conclusions: Conclusions, contents: Contents, shown: ShownRows) -> str:
 
 
 def _samples(conclusions: Conclusions) -> dict[str, list[object]]:
-    """Like the findings, only for the last variant of a swept task. A minimal pair is no input, so it has none."""
+    """Like the findings, only for the last variant of a swept task. Text that is only scored is no input."""
     samples, study = groups_of(conclusions.samples, "task"), conclusions.study
-    judges = {task: study.record(task, next(iter(study.finished[task]))).data.judge for task in samples}
-    last = {task.partition("+")[0]: task for task in samples if judges[task] not in PAIR_TASKS}
+    records = {task: study.record(task, next(iter(study.finished[task]))) for task in samples}
+    last = {record.factors.task: task for task, record in records.items() if record.data.trains}
     return {task: list(rows_of(samples[task])) for task in last.values()}
 
 
@@ -59,7 +58,7 @@ def _records(conclusions: Conclusions) -> dict[str, dict[str, object]]:
 
 
 def _shown(record: RunRecord) -> str:
-    """An ensemble is not trained. Its members' training settings are among its model's."""
-    idle = {"settings": {"train"}} if record.members else None
+    """Training settings say nothing of a run that takes no steps."""
+    idle = {"settings": {"train"}} if record.settings.train.max_steps == 0 else None
     shown = record.model_dump(mode="json", include=_RECORDED, exclude=idle)
     return json.dumps(shown, indent=2, ensure_ascii=False)

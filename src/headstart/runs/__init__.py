@@ -1,1 +1,1 @@
-"""The stages of a study, in order: plan, train, evaluate, collect."""
+"""Planning a study's jobs, carrying them out, and opening a finished run."""

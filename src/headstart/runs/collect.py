@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from headstart.infra.downloads import file_sha256
 from headstart.infra.storage import reading, remove_partial_files
-from headstart.store.changes import refuse_mixture
 from headstart.store.folder import StudyFolder
+from headstart.store.provenance import refuse_mixture
 from headstart.store.records import DataRecord, EvalRecord
 from headstart.store.rows import stored_rows
 from headstart.store.run_folder import RunFolder, RunStatus
@@ -59,7 +59,7 @@ def collect(out: str | Path) -> "Results":
     runs = [_run_result(folder, each, cache, shown) for each in statuses]
     cache.remove_unused()
     study = folder.study()
-    return Results(study.name, study.baseline, runs, study.published)
+    return Results(study.name, study.baseline, runs, study.published, study.factors)
 
 
 def recorded_task(data: DataRecord) -> Task | None:
@@ -175,7 +175,7 @@ def _run_result(folder: StudyFolder, status: RunStatus, cache: "ScoreCache", mos
             splits,
             curve,
             saved.read,
-            run.pretraining_curve() if record.pretraining else (),
+            run.pretraining_curve(),
             saved.shortcut(cache) if any(each.rival_metrics for each in splits.values()) else Shortcut(),
         ),
     )

@@ -5,15 +5,14 @@ from pathlib import Path
 
 from headstart.infra import user_code
 from headstart.infra.errors import InputError
-from headstart.infra.fingerprints import fingerprint
-from headstart.infra.progress import say
-from headstart.infra.validation import Table, validate
-from headstart.models.description import description_of
+from headstart.infra.validation import validate
+from headstart.models.description import saved_settings
 from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
 from headstart.models.model import Model
-from headstart.runs.ensembles import load_ensemble
+from headstart.runs.plan import run_type
+from headstart.store.provenance import differences
 from headstart.store.run_folder import RunFolder
-from headstart.tasks.builtin import PAIR_TASKS
+from headstart.study.runs import ModelSpec
 
 
 class FinishedRun:
@@ -26,33 +25,27 @@ class FinishedRun:
         self.folder = _find(Path(path))
         self.record = self.folder.record()
         self.code = user_code.resolve(str(code), Path.cwd()) if user_code.is_reference(code) else code
-        if self.record.data.judge in PAIR_TASKS:
-            raise InputError(
-                f"The run in {self.folder.path} only scored minimal pairs, and has no model of its own. "
-                "To score more pairs, add a task to its study."
+        if self.record.seeded != self.folder.model.is_dir() or not self.record.data.trains:
+            fix = (
+                "Train it with keep_weights = true."
+                if self.record.data.trains
+                else "It only scored text. To score more, add a task to its study."
             )
-        if self.record.seeded and not self.folder.model.is_dir():
-            raise InputError(
-                f"The run in {self.folder.path} has no weights. Train it with keep_weights = true."
-            )
+            raise InputError(f"The run in {self.folder.path} has no weights. {fix}")
+        self.folder.check_model()
         self.kind = self._open_kind().pinned_to(self.record.origins)
 
     @cached_property
     def model(self) -> Model:
         """The model with its selected weights, in the precision that it was trained in."""
-        if not (self.kind.neural or self.record.members):
-            return self.kind.open()
-        from headstart.models.hardware import choose_device, set_precision
-
-        if self.record.members:
-            return load_ensemble(self.folder.model, choose_device())
         with user_code.errors_in(self.code):
-            model = self.kind.load(self.folder.model, choose_device())
-        set_precision(model.network, self.record.hardware.precision)
+            model: Model = run_type(self.kind).load(self.kind, self.folder)
         return model
 
     def _open_kind(self) -> Kind:
-        settings = self._settings()
+        settings = (
+            saved_settings(self.folder.model) if self.record.seeded else dict(self.record.settings.model)
+        )
         builtin = kind_class(settings["kind"]) if settings["kind"] in BUILTIN_KINDS else None
         key = builtin.code_setting if builtin else "kind"
         if key:
@@ -63,13 +56,6 @@ class FinishedRun:
         settings |= {key: self.code} if key and builtin else {}
         return found(validate(found.Settings, settings, f"The model in {self.folder.path}"))
 
-    def _settings(self) -> Table:
-        """Return the model's settings, with the absolute paths that its own folder holds."""
-        if not self.record.seeded:
-            return dict(self.record.settings.model)
-        with description_of(self.folder.model) as saved:
-            return dict(saved["settings"])
-
     def _check_code(self, key: str) -> None:
         named = self.record.settings.model.get(key)
         if not self.code or (isinstance(self.code, str) and not user_code.is_reference(self.code)):
@@ -79,9 +65,11 @@ class FinishedRun:
             )
         if isinstance(self.code, str):
             user_code.load(self.code)
-        if fingerprint(self.code) != self.record.origins.get(key):
-            say(
-                f"warning: this is not the code that the run was made with, which was {named!r} as it stood then."
+        spec, recorded = ModelSpec(self.code, {}, {}, {}, {key: self.code}), self.record.origins
+        if changes := differences(recorded, spec.code_origins() | spec.file_origins(recorded=recorded)):
+            raise InputError(
+                f"This is not the code that the run in {self.folder.path} was made with, which was {named!r} as it "
+                f"stood then: {'; '.join(changes)}. Restore that code, or run the study with a new name for the model."
             )
 
 

@@ -1,124 +1,199 @@
-"""What a study would do, and the disk space that it would take. No weights are loaded."""
+"""From a study and its folder to the jobs that are left, or to a refusal. Nothing is written until `begin`."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+import graphlib
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any, Literal, TypeVar
 
-from headstart.infra.errors import InputError
-from headstart.runs import continuing
-from headstart.runs.corpora import check_pretraining
-from headstart.runs.data import TaskData, check_settings, is_builtin, load_task, rows_for_folder
-from headstart.runs.init_runs import check_init
-from headstart.runs.pretrain import pretraining_name
+from headstart.infra.errors import InputError, at_place
+from headstart.infra.progress import say
+from headstart.infra.storage import remove_partial_files
+from headstart.models.kinds import Kind
+from headstart.runs.checks import check_models, check_settings
+from headstart.runs.continuing import compare_with_folder
+from headstart.runs.data import TaskData, load_task
+from headstart.runs.ensemble import EnsembleRun
+from headstart.runs.init import SecondStage
+from headstart.runs.job import Job
+from headstart.runs.pretraining import PretrainedRun
+from headstart.runs.run import FunctionRun, Run
 from headstart.store.folder import RunKey, StudyFolder
-from headstart.store.run_folder import RunStatus
-from headstart.study.runs import RunSpec, Study
-from headstart.study.study import StudySource, load_study
-from headstart.tasks.builtin import builtin_task
-from headstart.tasks.loading import TaskSource
-from headstart.tasks.task import DataSettings
+from headstart.store.records import StudyRecord
+from headstart.study.runs import Study
+from headstart.tasks.checks import Finding
 
-_ROW_BYTES = 700
-_EVALUATED_ROWS = {"dev": 1000, "test": 10_000, "gen": 10_000}
-_FEW_ROWS = DataSettings(train_size=40, dev_size=20, test_size=20, gen_size=20)
+T = TypeVar("T")
+Purpose = Literal["dry run", "run", "check"]
 
 
-@dataclass(frozen=True)
-class PlannedRun:
-    """A run, and roughly the bytes that it keeps when finished and takes at most. None if unknown.
+def run_type(kind: Kind) -> type[Run]:
+    """Return the class of a model's runs. No other code asks where a model comes from."""
+    if kind.settings.kind == "ensemble":
+        return EnsembleRun
+    if kind.settings.pretrain:
+        return PretrainedRun
+    if kind.settings.init:
+        return SecondStage
+    return Run if kind.neural else FunctionRun
+
+
+class Plan:
+    """A study's checked rows and the jobs that are left. Making one raises `InputError` if the study is refused.
+
+    Every `purpose` makes the same checks. A dry run downloads no model, and for a new folder takes only a few rows of
+    a built-in task. `check` reads each corpus to its end, and keeps a failed finding instead of raising it.
 
     Attributes:
-        pretraining: Equal for the runs that share a pre-training, and empty for a run without one. The disk
-            space of a pre-training counts towards the first of its unfinished runs.
+        begun: The record of each run in the folder that has saved work, whichever study began it.
+        jobs: Those that are left, each after the jobs that it needs.
+        first_steps: What `begin` does before any of them.
     """
 
-    status: RunStatus
-    kept_bytes: int | None
-    peak_bytes: int | None
-    pretraining: str = ""
+    def __init__(self, study: Study, out: Path, purpose: Purpose) -> None:
+        self.study, self.folder, self.purpose = study, StudyFolder(out), purpose
+        folders = {key: self.folder.run(*key) for key in self.folder.begun()}
+        self.begun = {key: folder.record() for key, folder in folders.items() if folder.has_work()}
+        self.reads_all_rows = purpose != "dry run" or bool(self.begun)
+        self.tasks: dict[str, TaskData] = {}
+        self.runs: dict[RunKey, Run] = {}
+        self.findings: list[Finding] = []
+        self.first_steps: list[Callable[[], None]] = []
+        self._made: dict[Hashable, Any] = {}
 
+        for name, specs in study.by_task().items():
+            earlier = next((record.data for key, record in self.begun.items() if key[0] == name), None)
+            data = load_task(name, specs[0].source, whole=self.reads_all_rows)
+            self.tasks[name] = data.as_chosen_for(self.folder.path, earlier) if earlier else data
+            check_settings(self.tasks[name], specs, study.published.get(name, {}))
+        self._make_runs()
+        for name in self.tasks:
+            self._check(name)
+        busy = {run.spec.key[:2] for run in self.runs.values() if not run.is_done()}
+        for key, run in self.runs.items():
+            run.origins = dict(self.once(("origins", key[:2]), partial(self._origins, run, key[:2] in busy)))
+            run.link(self)
+        self.jobs = self._in_order()
+        compare_with_folder(self)
 
-def plan(
-    study: StudySource, out: str | Path, *, overrides: Mapping[str, object] | None = None
-) -> list[PlannedRun]:
-    """Return the study's runs as they stand in `out`, or refuse the study as `run` would. Nothing is written."""
-    loaded, folder = load_study(study, overrides), StudyFolder(Path(out))
-    longer = continuing.compare_settings(folder, loaded)
-    continuing.compare_local_files(folder, loaded)
-    for specs in loaded.by_task().values():
-        _check_task(folder, loaded, specs, longer)
-    left = [spec for spec in loaded.runs if spec.key in longer or not folder.run(*spec.key).result()]
-    check_pretraining(left, dry_run=True)
-    for name, model in {spec.model: spec.model_spec for spec in left}.items():
-        try:
-            check_init(model)
-        except InputError as error:
-            raise InputError(f"models.{name}: {error}") from None
-    planned, counted, specs_by_key = [], {""}, {spec.key: spec for spec in loaded.runs}
-    for spec in loaded.runs:
-        status = folder.run(*spec.key).status(*spec.key)
-        status = dataclasses.replace(status, state="interrupted") if spec.key in longer else status
-        pretrain = spec.model_spec.pretrain
-        shared = (
-            pretraining_name(spec, {"corpus": pretrain.corpus.settings.model_dump_json()}) if pretrain else ""
+    def begin(self) -> None:
+        """Write the text and the rows that the jobs read, and make this the folder's latest study."""
+        study = self.study
+        remove_partial_files(self.folder.path)
+        for step in self.first_steps:
+            step()
+        for data in self.tasks.values():
+            data.store(self.folder.path)
+        factors = {f"{spec.task}/{spec.model}": spec.factors for spec in study.runs}
+        self.folder.register(
+            StudyRecord(
+                name=study.name,
+                baseline=study.baseline,
+                published=study.published,
+                runs=list(self.runs),
+                factors=factors,
+            )
         )
-        first = status.state != "finished" and shared not in counted
-        counted |= {shared} if first else set()
-        members = [specs_by_key[spec.task, name, spec.seed] for name in spec.members]
-        planned.append(PlannedRun(status, *_disk_bytes(spec, members, with_pretraining=first), shared))
-    return planned
 
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return what `make` returns, which all the runs that ask with this key share."""
+        if key not in self._made:
+            self._made[key] = make()
+        found: T = self._made[key]
+        return found
 
-def _check_task(folder: StudyFolder, study: Study, specs: Sequence[RunSpec], longer: set[RunKey]) -> None:
-    """Make the checks that `run` makes of a task. A built-in's rows are made only if a change calls for it."""
-    name, source = specs[0].task, specs[0].source
-    published = study.published.get(name, {})
-    earlier = (run.record().data for run in folder.with_work(name).values())
-    unchanged = all(
-        (each.judge, DataSettings(**each.settings)) == (source.use, source.settings) for each in earlier
-    )
-    if is_builtin(source) and not source.files and unchanged:
-        if builtin_task(str(source.use)).generated:
-            few = _few_rows(str(source.use), source.settings.dev_in_train)
-            check_settings(dataclasses.replace(few, name=name), specs, published)
-        return
-    data = load_task(name, source)
-    check_settings(data, specs, published)
-    data, record = rows_for_folder(data, folder, store=False)
-    continuing.compare_data(folder, data, record)
-    continuing.with_new_splits(folder, [spec for spec in specs if spec.key not in longer], record)
+    def may_load(self, run: Run) -> bool:
+        """Return whether the files of a run's model may be opened, which for a name on the hub means a download."""
+        return self.purpose != "dry run" or all(run.spec.model_spec.paths_are_local())
 
+    def runs_at(self, path: Path) -> list[Run]:
+        """Return the study's run in this folder, if there is one. `check` knows no --out, and goes by the name."""
+        named = [run for run in self.runs.values() if path.parts[-3:] == run.folder.path.parts[-3:]]
+        if self.purpose == "check":
+            return [] if (path / "result.json").exists() else named
+        return [run for run in named if run.folder.path.resolve() == path]
 
-@cache
-def _few_rows(task: str, dev_in_train: bool) -> TaskData:
-    return load_task(
-        task, TaskSource(task, settings=_FEW_ROWS.model_copy(update={"dev_in_train": dev_in_train}))
-    )
+    def _make_runs(self) -> None:
+        """A model's runs load the hub commits that it has recorded, on this task or else on another."""
+        recorded: dict[object, dict[str, str]] = {}
+        listed = {spec.key[:2] for spec in self.study.runs}
+        for key, record in self.begun.items():
+            for group in (key[:2], key[1]) if key[:2] in listed else ():
+                recorded[group] = recorded.get(group, {}) | record.origins
+        steps = self._sweep_steps()
+        for spec in self.study.runs:
+            origins = recorded.get(spec.key[:2]) or recorded.get(spec.model, {})
+            make = self.once(("type", spec.model), lambda: run_type(spec.model_spec.open()))  # noqa: B023
+            self.runs[spec.key] = make(
+                spec, self.folder.path, origins, self.tasks[spec.task].record, steps.get(spec.key[:2])
+            )
 
+    def _sweep_steps(self) -> dict[tuple[str, str], int | None]:
+        """With neither `max_steps` nor `epochs`, the variants of a sweep all get one epoch of the longest.
 
-def _disk_bytes(
-    spec: RunSpec, members: Sequence[RunSpec], with_pretraining: bool
-) -> tuple[int | None, int | None]:
-    kinds = [each.model_spec.open() for each in members or [spec]]
-    sizes = [kind.weight_bytes() for kind in kinds if kind.neural]
-    if None in sizes:
-        return None, None
-    train, weights, predictions = spec.train, sum(filter(None, sizes)), _prediction_bytes(spec.source)
-    if members:  # It copies their models, and has no checkpoints.
-        return weights * train.keep_weights + predictions, weights + predictions
-    # The last checkpoint has the optimizer's state too. While it is replaced, there are two.
-    checkpoint = weights * ((1 if train.optimizer == "sgd" else 3) + 1)
-    kept = weights * train.keep_weights + checkpoint * train.keep_checkpoint + predictions
-    shared = weights * with_pretraining
-    return kept + shared, max(kept, 2 * checkpoint + predictions) + shared
+        Otherwise the swept setting would be confounded with the number of steps. A model that has begun keeps its own.
+        """
+        sweeps: dict[object, dict[tuple[str, str], int]] = {}
+        for spec in self.study.runs:
+            if spec.train.max_steps is None and spec.train.epochs is None:
+                train = self.tasks[spec.task].splits.get("train", ())
+                sweep = sweeps.setdefault(
+                    (spec.factors.task, spec.factors.model, spec.factors.task_values.get("use")), {}
+                )
+                sweep[spec.key[:2]] = spec.train.total_steps(len(train))
+        longest = {
+            key: max(sweep.values())
+            for sweep in sweeps.values()
+            for key, own in sweep.items()
+            if own < max(sweep.values())
+        }
+        unset = {key for sweep in sweeps.values() for key in sweep}
+        return longest | {
+            key[:2]: each.settings.sweep_steps for key, each in self.begun.items() if key[:2] in unset
+        }
 
+    def _check(self, task: str) -> None:
+        """Generated `challenge` rows are the longest. A model that fits all the others runs without them."""
+        data, runs = self.tasks[task], [run for run in self.runs.values() if run.spec.task == task]
+        findings = list(check_models(self, data, [run for run in runs if not run.is_done()]))
+        too_long = [each for each in findings if each.status == "fail" and each.check.endswith(": lengths")]
+        if too_long and (shorter := data.without_generated_challenge()):
+            say(
+                f"warning: {too_long[0].check}: The challenge split is left out, as its rows do not fit this model."
+            )
+            self.tasks[task] = shorter
+            for run in runs:
+                run.data = shorter.record
+            self._check(task)
+            return
+        self.findings += [each for each in findings if each not in self.findings]
+        for finding in findings if self.purpose != "check" else ():
+            if finding.status == "fail":
+                raise InputError(f"{finding.check}: {finding.message}")
+            if finding.status == "warn":
+                say(f"warning: {finding.check}: {finding.message}")
 
-def _prediction_bytes(source: TaskSource) -> int:
-    if source.files:
-        return sum(5 * path.stat().st_size for split, (path, _) in source.files.items() if split != "train")
-    sizes = {
-        split: getattr(source.settings, f"{split}_size") or rows for split, rows in _EVALUATED_ROWS.items()
-    }
-    return _ROW_BYTES * (sum(sizes.values()) + sizes["gen"])  # `challenge` is as large as `gen`
+    def _origins(self, run: Run, has_work_left: bool) -> dict[str, str]:
+        """A model with no work left does not need its files, so those that are gone or on the hub are passed over."""
+        model = run.spec.model_spec
+        found = model.code_origins() | model.file_origins(recorded=run.origins)
+        if has_work_left and self.may_load(run):
+            with at_place(f"models.{run.spec.model}"):
+                return run.kind.origins() | found
+        with suppress(OSError, InputError):
+            found |= run.kind.origins() if any(model.paths_are_local()) else {}
+        return found
+
+    def _in_order(self) -> list[Job]:
+        try:
+            graphlib.TopologicalSorter({run: run.needs for run in self.runs.values()}).prepare()
+        except graphlib.CycleError as error:
+            raise InputError(
+                f"{error.args[1][0]} would have to start from itself. Change its init."
+            ) from None
+
+        def left(job: Job) -> list[Job]:
+            return [] if job.is_done() else [*(each for need in job.needs for each in left(need)), job]
+
+        return list(dict.fromkeys(job for run in self.runs.values() for job in left(run)))

@@ -16,9 +16,8 @@ from headstart.analysis.statistics import Matrix
 from headstart.infra.errors import InputError, suggest
 from headstart.report.spreadsheets import SHEETS
 from headstart.report.summary import summary_html, summary_text
-from headstart.store.factors import Factors
-from headstart.store.records import RunRecord
 from headstart.tasks.rules.shortcuts import Shortcut
+from headstart.store.records import Factors, RunRecord
 from headstart.tasks.scoring import Predicted, Score
 from headstart.tasks.task import Judgement
 
@@ -92,6 +91,7 @@ class Results:
     baseline: str | dict[str, str] | None
     runs: Sequence[RunResult]
     published: Mapping[str, Mapping[str, Mapping[str, float]]] = field(default_factory=dict)
+    factors: Mapping[str, Factors] = field(default_factory=dict)
 
     @property
     def failed(self) -> list[RunResult]:
@@ -179,7 +179,7 @@ class Results:
         study = StudyFrames(
             name=self.name,
             baseline=self.baseline,
-            runs=frame_of(map(_run_row, self.runs), _RUN),
+            runs=frame_of((_run_row(run, self.factors) for run in self.runs), _RUN),
             scores=frame_of(scores, "task model seed split metric tag value n"),
             curves=_curves(self._finished()),
             pretraining=frame_of(pretraining, "task model seed step split metric tag value n"),
@@ -206,9 +206,9 @@ _PREDICTION = "task model seed split item source target prediction marker langua
 _RUN = "task model seed state reason factors record steps selected_step layer_weights rival_metrics signature shortcut"
 
 
-def _run_row(run: RunResult) -> tuple[object, ...]:
+def _run_row(run: RunResult, listed: Mapping[str, Factors]) -> tuple[object, ...]:
     record = run._finished.record if run._finished else None
-    factors = record.factors if record else Factors.from_names(run.task, run.model)
+    factors = record.factors if record else listed[f"{run.task}/{run.model}"]
     ending = run.record.get("steps", 0), run.record.get("selected_step", 0), run.record.get("layer_weights")
     key = run.task, run.model, run.seed
     return (

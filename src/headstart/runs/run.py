@@ -1,161 +1,269 @@
-"""Running a study: check everything, do what is unfinished, report."""
+"""The job that trains one model on one task with one seed, and evaluates it.
 
-import dataclasses
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+A subclass says where the model comes from, if it is not built new. `plan.run_type` chooses the class.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from headstart.infra.errors import HeadstartError, InputError
-from headstart.infra.executors import SlurmSettings, execute
-from headstart.infra.progress import say
-from headstart.infra.storage import remove_partial_files
-from headstart.runs import continuing
-from headstart.runs.assignment import Assignment
-from headstart.runs.audit import audit, without_long_challenge
-from headstart.runs.collect import rebuild_report
-from headstart.runs.corpora import Corpora, check_pretraining
-from headstart.runs.data import TaskData, check_settings, load_task, rows_for_folder
-from headstart.runs.init_runs import init_origins
-from headstart.runs.pretrain import pretrain_all, with_pretraining
-from headstart.runs.results import Results
-from headstart.runs.worker import is_done, work
-from headstart.store.folder import RunKey, StudyFolder
-from headstart.store.records import StudyRecord
-from headstart.study.runs import RunSpec, Study
-from headstart.study.study import StudySource, load_study
+from headstart.evaluation.forced_choice import with_forced_choice
+from headstart.evaluation.predictions import with_trees
+from headstart.evaluation.progress import Monitor, Resumable
+from headstart.infra.seals import digest, sealing
+from headstart.infra.validation import Table
+from headstart.models.kinds import Kind
+from headstart.models.model import Model
+from headstart.runs.job import Job
+from headstart.runs.met import rows_met
+from headstart.store.folder import StudyFolder
+from headstart.store.records import DataRecord, EvalRecord, ResultRecord, RunRecord, SettingsRecord
+from headstart.store.rows import rows_path, stored_rows
+from headstart.store.run_folder import RunFolder
+from headstart.study.runs import RunSpec
+from headstart.tasks.checks import Finding
+from headstart.tasks.loading import open_task
+from headstart.tasks.scoring import judge, means, signature
+from headstart.tasks.task import Splits
+from headstart.training.curve import CurveFile
+
+if TYPE_CHECKING:
+    import torch
+
+    from headstart.runs.plan import Plan
+
+_ROWS_AT_ONCE = {
+    "cpu": 256,
+    "cuda": 4096,
+    "mps": 512,
+}  # a few full batches, which is the most that a stop loses
+_ROW_BYTES = 700
+_USUAL_ROWS = (
+    ("dev", 1000),
+    ("test", 10_000),
+    ("gen", 10_000),
+    ("gen", 10_000),
+)  # `challenge` is as large as `gen`
 
 
-def run(
-    study: StudySource,
-    out: str | Path,
-    *,
-    overrides: Mapping[str, object] | None = None,
-    jobs: int = 1,
-    slurm: bool = False,
-) -> Results:
-    """Train the study's unfinished runs in `out`, and write the results and the report there.
+class Run(Job):
+    """A run on the stored rows that `data` describes."""
 
-    A run that fails does not stop the others: it is listed in `Results.failed`.
+    folder: RunFolder
+    has_curve = True
 
-    Args:
-        study: A study file, the name of a shipped study, or a dict with the keys of a study file. A dict may
-            hold a `Task` as `use`, a `ModelKind` class as `kind`, and a function as `function`.
-        out: The folder to write to, or to continue in.
-        overrides: Settings by dotted key, such as `{"train.max_steps": 100}`.
-        jobs: How many runs train at once, each in its own process.
-        slurm: Submit the runs as a job array, and wait for it.
-    """
-    loaded, folder = load_study(study, overrides), StudyFolder(Path(out))
-    if slurm and jobs > 1:
-        raise InputError(
-            "--jobs and --slurm exclude each other. The [slurm] table limits the jobs of an array."
+    def __init__(
+        self, spec: RunSpec, out: Path, origins: dict[str, str], data: DataRecord, sweep_steps: int | None
+    ) -> None:
+        super().__init__(spec, out, origins)
+        self.folder, self.data = StudyFolder(out).run(*spec.key), data
+        self.written = SettingsRecord(
+            model=spec.model_spec.written, train=spec.train, sweep_steps=sweep_steps
         )
-    longer = continuing.compare_settings(folder, loaded)
-    continuing.compare_local_files(folder, loaded)
-    remove_partial_files(folder.path)
-    if not slurm:
-        _check_devices([spec for spec in loaded.runs if not folder.run(*spec.key).result()])
-    corpora, assignments = Corpora(loaded), []
-    for name, specs in loaded.by_task().items():
-        assignments += _assign(load_task(name, specs[0].source), folder, loaded, longer, corpora)
-    check_pretraining([each.spec for each in assignments])
-    assignments = [with_pretraining(each, corpora) for each in assignments]
-    continuing.compare_corpora(folder, {each.spec.key[:2]: each.origins for each in assignments})
+        self.settings = (
+            spec.train.model_copy(update={"max_steps": sweep_steps}) if sweep_steps else spec.train
+        )
+        self.steps = self.written.steps(data)
 
-    keys = [spec.key for spec in loaded.runs]
-    folder.register(
-        StudyRecord(name=loaded.name, baseline=loaded.baseline, published=loaded.published, runs=keys)
-    )
-    for spec in loaded.runs:
-        if spec.key in longer:
-            _reopen(folder, spec)
-        elif folder.run(*spec.key).result():
-            folder.run(*spec.key).drop_checkpoints()  # left by a kill in a run's last moment
-    failures = _carry_out(assignments, jobs, loaded.slurm if slurm else None, folder)
-    results = rebuild_report(folder.path)
-    # A finished run has no state in which to show that its evaluation of a new split failed.
-    for spec, reason in failures:
-        if folder.run(*spec.key).result():
-            raise HeadstartError(f"{spec.label} could not be evaluated on the new splits: {reason}")
-    return results
+    def __str__(self) -> str:
+        return self.spec.label
 
+    # What the plan asks.
 
-def _check_devices(specs: Sequence[RunSpec]) -> None:
-    for name in {spec.train.device for spec in specs} - {"auto", "cpu"}:
-        from headstart.models.hardware import choose_device
+    def check(self, plan: "Plan") -> Iterator[Finding]:
+        """Check what its model starts from. Raise `InputError` if it cannot."""
+        yield from ()
 
-        choose_device(name)
+    def link(self, plan: "Plan") -> None:
+        """Find the jobs that it needs, and the origins of what it starts from."""
 
+    def is_trained(self) -> bool:
+        """Return whether it has the weights that it will end with."""
+        return bool(self.folder.result()) and self.folder.record().settings.steps(self.data) == self.steps
 
-def _assign(
-    data: TaskData, folder: StudyFolder, study: Study, longer: set[RunKey], corpora: Corpora
-) -> list[Assignment]:
-    """Check and store one task's rows, and return an assignment for each of its runs with work left."""
-    name, specs = data.name, study.by_task()[data.name]
-    check_settings(data, specs, study.published.get(name, {}))
-    data, record = rows_for_folder(data, folder, store=True)
-    continuing.compare_data(folder, data, record)
-    unfinished = [spec for spec in specs if spec.key in longer or not folder.run(*spec.key).result()]
-    left = unfinished + continuing.with_new_splits(folder, [s for s in specs if s.key not in longer], record)
-    recorded = continuing.recorded_origins(folder, study, name) if left else {}
-    findings = list(audit(data, left, recorded)) if left else []
-    if shorter := without_long_challenge(data, findings):
-        return _assign(shorter, folder, study, longer, corpora)
-    corpora.add_task(data)
-    for finding in findings:
-        if finding.status == "fail":
-            raise InputError(f"{finding.check}: {finding.message}")
-        if finding.status == "warn":
-            say(f"warning: {finding.check}: {finding.message}")
-    models = {spec.model: spec.model_spec for spec in left}
-    origins = {
-        model: each.open().pinned_to(recorded.get(model, {})).origins()
-        | continuing.code_origins(each)
-        | init_origins(each)
-        for model, each in models.items()
-    }
-    continuing.compare_origins(folder, name, origins)
-    return [Assignment(spec, folder.path, record, origins[spec.model]) for spec in left]
+    def is_done(self) -> bool:
+        """Return whether it is trained, and evaluated on every split that it can be."""
+        return self.is_trained() and not (self.splits_left() and self.can_evaluate())
 
+    def splits_left(self) -> list[str]:
+        """Return the splits that it has no predictions for."""
+        done = self.folder.evaluations()
+        return [split for split in self.data.splits if split != "train" and split not in done]
 
-def _reopen(folder: StudyFolder, spec: RunSpec) -> None:
-    home = folder.run(*spec.key)
-    with home.claim() as claimed:
-        if not claimed:
-            raise InputError(
-                f"Another process is running {spec.label}. Stop it before giving the run more steps."
+    def can_evaluate(self) -> bool:
+        """Return whether a finished run's model can be had again."""
+        return not self.steps or self.folder.model.is_dir()
+
+    def record(self) -> RunRecord:
+        """Return its record. A split that was added after it began has no part in it."""
+        spec, first = self.spec, (self.folder.record().data if self.folder.has_work() else self.data).splits
+        return RunRecord(
+            task=spec.task,
+            model=spec.model,
+            seed=spec.seed,
+            factors=spec.factors,
+            settings=self.written,
+            data=self.data.model_copy(
+                update={"splits": {name: self.data.splits.get(name, first[name]) for name in first}}
+            ),
+            origins=self.origins,
+            controls=spec.model_spec.controls,
+            caveat=self.kind.caveat,
+            seeded=spec.seeded,
+            met=[os.path.relpath(path, self.folder.path) for path in dict.fromkeys(self.learns_from())],
+        )
+
+    def learns_from(self) -> Iterator[Path]:
+        """Yield the files of rows and of sentences that its model meets at any stage."""
+        yield from (
+            rows_path(self.out, rows.sha256) for split, rows in self.data.splits.items() if split == "train"
+        )
+
+    def weight_bytes(self) -> int | None:
+        """Estimate the size of its saved model."""
+        return self.kind.weight_bytes()
+
+    def disk_bytes(self) -> tuple[int, int] | None:
+        """Estimate what it keeps, and what it takes at most."""
+        if (weights := self.weight_bytes()) is None:
+            return None
+        train, source = self.settings, self.spec.source
+        sizes = (getattr(source.settings, f"{split}_size") or rows for split, rows in _USUAL_ROWS)
+        rows = (
+            sum(each.rows for split, each in self.data.splits.items() if split != "train")
+            if source.files
+            else sum(sizes)
+        )
+        # The last checkpoint has the optimizer's state too. While it is replaced, there are two.
+        checkpoint = weights * (2 if train.optimizer == "sgd" else 4) * (train.max_steps != 0)
+        kept = weights * train.keep_weights + checkpoint * train.keep_checkpoint + _ROW_BYTES * rows
+        return kept, max(kept, 2 * checkpoint + _ROW_BYTES * rows)
+
+    # What the worker asks.
+
+    def carry_out(self, monitor: Monitor) -> None:
+        """Train it if it is unfinished, and evaluate it on the splits that it lacks."""
+        from headstart.training.objectives import Supervised
+
+        folder, settings, result = self.folder, self.settings, self.folder.result()
+        with self.on_device() as device:
+            kept = result and folder.model.is_dir()
+            model = self.load(self.kind, folder, device.type) if kept else self.first_model(device)
+            if not result:
+                self.write_record(**self.describe(model))
+            record = folder.record()
+            saved = folder.saved_outputs / digest([record.inputs(), record.hardware.precision])
+            monitor = replace(
+                monitor, saved=saved, part=settings.eval_batch_size or _ROWS_AT_ONCE[device.type]
             )
-        home.reopen(continuing.settings_record(spec))
+            if not result:
+                result = ResultRecord(steps=0, selected_step=0)
+                if self.steps:
+                    splits, task = self.rows(*record.data.splits), open_task(self.spec.source.use)
+                    result = self.train(model, Supervised(model, task, splits, settings), monitor)
+                if settings.keep_weights:
+                    with sealing(folder.model) as new:
+                        self.save(model, new)
+                else:
+                    shutil.rmtree(folder.model, ignore_errors=True)
+            self.evaluate(
+                model,
+                cache(partial(self.first_model, device)) if self.steps else lambda: model,
+                result,
+                monitor,
+            )
+
+    def first_model(self, device: "torch.device") -> Any:
+        """Return its model as it is before it learns the task."""
+        return self.with_precision(self.kind.build(self.sizing_rows(), self.spec.seed, device))
+
+    def describe(self, model: Any) -> Table:
+        """Return the fields of its record that only the model can give."""
+        prompts = self.kind.prompts(model) if self.data.trains else {}
+        return {
+            "hardware": self.hardware_of(model),
+            "features": model.network.feature_identity(),
+            "prompts": prompts,
+        }
+
+    def save(self, model: Any, folder: Path) -> None:
+        """Write its model to a new folder."""
+        self.kind.save(model, folder)
+
+    @staticmethod
+    def load(kind: Kind, folder: RunFolder, device: str = "auto") -> Any:
+        """Return the model of a finished run, in the precision that it was trained in."""
+        from headstart.models.hardware import choose_device, set_precision
+
+        model = kind.load(folder.model, choose_device(device))
+        set_precision(model.network, folder.record().hardware.precision)
+        return model
+
+    def rows(self, *names: str) -> Splits:
+        """Read these splits from the output folder, with trees if its kind needs them."""
+        splits = {name: stored_rows(self.out, self.data.splits[name].sha256) for name in names}
+        if not self.kind.needs_trees:
+            return splits
+        return {name: with_trees(open_task(self.spec.source.use), rows) for name, rows in splits.items()}
+
+    def sizing_rows(self) -> Splits:
+        """Return the splits whose lengths size its model. Generated `challenge` rows never change a model."""
+        return self.rows(
+            *(
+                name
+                for name in self.record().data.splits
+                if name != "challenge" or name in self.spec.source.files
+            )
+        )
+
+    def evaluate(
+        self, model: Model, untrained: Callable[[], Model], result: ResultRecord, monitor: Monitor
+    ) -> None:
+        """Save the predictions of the splits that it lacks, and finish. Without steps, their scores are its curves."""
+        folder, task, found, points = self.folder, open_task(self.spec.source.use), {}, []
+        record, step = folder.record(), result.selected_step
+        for split, rows in self.rows(*self.splits_left()).items():
+            predicted = task.evaluate(
+                Resumable(model, monitor, step, split, self.settings.eval_batch_size), rows
+            )
+            if self.settings.forced_choice and model.can_score:
+                own = Resumable(model, monitor, step, f"forced choice on {split}")
+                predicted = with_forced_choice(predicted, own, untrained)
+            judged = [(each, judge(task, each)) for each in predicted]
+            found[split] = EvalRecord(
+                data=self.data.splits[split],
+                signature=signature(task),
+                predictions=folder.write_predictions(split, judged),
+                seen=rows_met(folder, rows),
+                unreadable=model.unreadable(rows),
+            )
+            points += [(0, split, *score) for score in means((one.example, two) for one, two in judged)]
+        if not folder.result():  # the record gains the files that a user's code has read meanwhile
+            self.write_record(hardware=record.hardware, features=record.features, prompts=record.prompts)
+            if not self.steps:
+                size = CurveFile(folder.curve_path).write(points if self.has_curve else [])
+                result = result.model_copy(update={"curve_bytes": size})
+        folder.add_evaluations(found, result)
 
 
-def _carry_out(
-    assignments: Sequence[Assignment], jobs: int, slurm: SlurmSettings | None, folder: StudyFolder
-) -> list[tuple[RunSpec, str]]:
-    """Pre-train, do the assignments with the ensembles last, and return the runs that failed with their reasons."""
-    failures: list[tuple[RunSpec, str]] = []
+class FunctionRun(Run):
+    """The run of a system without weights. It is given each split whole."""
 
-    def fail(each: Assignment, reason: str) -> None:
-        failures.append((each.spec, reason))
-        say(f"{each.spec.label} failed: {reason}")
-        with suppress(OSError), each.folder.claim() as claimed:
-            if claimed:
-                each.folder.note(failure=reason)
+    def weight_bytes(self) -> int:
+        """Return 0."""
+        return 0
 
-    broken = pretrain_all(assignments, jobs, slurm, folder.path / "logs")
-    for each in assignments:
-        if each.pretraining in broken:
-            fail(each, f"Its pre-training, {each.pretraining}, failed: {broken[each.pretraining]}")
-    ready = [each for each in assignments if each.pretraining not in broken]
-    for ensembles in (False, True):
-        left = [each for each in ready if bool(each.spec.members) == ensembles]
-        # The second round is for the runs that another process held in the first.
-        for wait in (False, True):
-            todo = [dataclasses.replace(each, wait=wait, bar=jobs == 1) for each in left]
-            reasons = execute(work, todo, jobs=jobs, slurm=slurm, log_folder=folder.path / "logs")
-            for each, reason in zip(todo, reasons, strict=True):
-                if reason:
-                    fail(each, reason)
-            left = [
-                each for each, reason in zip(todo, reasons, strict=True) if not reason and not is_done(each)
-            ]
-    return failures
+    def carry_out(self, monitor: Monitor) -> None:
+        """Evaluate it."""
+        if not self.folder.result():
+            self.write_record()
+        self.evaluate(self.kind.open(), self.kind.open, ResultRecord(steps=0, selected_step=0), monitor)
+
+    @staticmethod
+    def load(kind: Kind, folder: RunFolder, device: str = "auto") -> Model:
+        """Return the system."""
+        return kind.open()

@@ -13,6 +13,7 @@ from headstart.files.corpus import CorpusFile
 from headstart.infra.decoding import report_encoding
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import say
+from headstart.infra.seals import digest
 from headstart.infra.text import APOSTROPHES
 from headstart.study.pretraining import Corpus
 from headstart.tasks.example import Example
@@ -71,6 +72,13 @@ class CorpusText:
             texts += [row.source, row.target]
         shuffled = list(self._shuffled(texts, stream))
         return [" ".join(pair) for pair in zip(shuffled[::2], shuffled[1::2], strict=True)]
+
+    def grammar_hash(self) -> str:
+        """Return a hash of its grammar's words and of many draws. No control or evaluated row changes it."""
+        task, random = self._task(), Random(0)
+        kinds = *task.design().identity, task.design().disambiguating
+        rows = (row for kind in kinds for _ in range(_DRAWS_TO_SEE_ALL) if (row := kind.draw(random)))
+        return digest([task.grammar.words(), *((row.source, row.target) for row in rows)])
 
     def _task(self) -> GrammarTask:
         task = open_task(self._corpus.use)

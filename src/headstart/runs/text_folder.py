@@ -2,14 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from headstart.evaluation.progress import Monitor
+from headstart.infra.executors import Stop
 from headstart.infra.locks import file_lock
-from headstart.infra.storage import reading, replacing, write_json
+from headstart.infra.seals import damaged_file, digest, sealing
+from headstart.infra.storage import write_json
 from headstart.runs.sentences import CorpusText
 from headstart.study.pretraining import Corpus
+from headstart.training.tokens import TokenFile
+
+if TYPE_CHECKING:
+    from headstart.models.text import TextFormat
+    from headstart.models.words.subwords import BPETokenizer
 
 _VERSION = 1  # raise it when the same settings give other sentences
 
@@ -17,11 +26,11 @@ _VERSION = 1  # raise it when the same settings give other sentences
 def corpus_key(corpus: Corpus, text: CorpusText) -> str:
     """Return a hash of all that decides a corpus's sentences. Its name and the paths play no part."""
     settings = corpus.settings.model_dump(exclude={"files", "use"})
-    digest = hashlib.sha256(json.dumps([_VERSION, settings, *corpus.file_hashes]).encode())
+    found = hashlib.sha256(json.dumps([_VERSION, settings, *corpus.file_hashes]).encode())
     drawn = () if corpus.files else chain(text.training(), text.held_out(), text.for_vocabulary())
     for line in chain(drawn, text.disambiguating()):
-        digest.update(f"{line}\n".encode())
-    return digest.hexdigest()[:16]
+        found.update(f"{line}\n".encode())
+    return found.hexdigest()[:16]
 
 
 class TextFolder:
@@ -31,29 +40,57 @@ class TextFolder:
         self.path = path
 
     def write(self, text: CorpusText) -> None:
-        """Write the files, unless they are there. Disambiguating examples are spread evenly."""
-        with file_lock(self.path.with_name(f".{self.path.name}.lock")):
-            if self.path.exists():
-                return
-            with replacing(self.path) as new:
-                new.mkdir()
-                count = _write_lines(new / "train.txt", text.training(warn=True))
-                if examples := text.disambiguating():
-                    plain = (new / "train.txt").rename(new / "plain.txt")
-                    count = _write_lines(new / "train.txt", _spread(examples, _lines(plain), count))
-                    plain.unlink()
-                held_out = _write_lines(new / "held-out.txt", text.held_out())
-                _write_lines(new / "vocabulary.txt", text.for_vocabulary())
-                write_json(new / "sizes.json", {"train": count, "held-out": held_out})
+        """Write the files, unless they are there and whole. Disambiguating examples are spread evenly."""
 
-    def size(self, part: str) -> int:
-        """Return the number of lines in `train` or `held-out`."""
-        with reading(path := self.path / "sizes.json"):
-            return int(json.loads(path.read_bytes())[part])
+        def fill(new: Path) -> None:
+            count = _write_lines(new / "train.txt", text.training(warn=True))
+            if examples := text.disambiguating():
+                plain = (new / "train.txt").rename(new / "plain.txt")
+                count = _write_lines(new / "train.txt", _spread(examples, _lines(plain), count))
+                plain.unlink()
+            held_out = _write_lines(new / "held-out.txt", text.held_out())
+            _write_lines(new / "vocabulary.txt", text.for_vocabulary())
+            write_json(new / "sizes.json", {"train": count, "held-out": held_out})
+
+        _made_once(self.path, fill, Stop())
+
+    def vocabulary(self, size: int, monitor: Monitor) -> "BPETokenizer":
+        """Return the vocabulary of this size."""
+        from headstart.models.words.subwords import BPETokenizer
+
+        folder = self.path / f"vocabulary-{size}"
+        _made_once(
+            folder, lambda new: BPETokenizer.learn(self.lines("vocabulary"), size).save(new), monitor.stop
+        )
+        return BPETokenizer.load(folder)
+
+    def tokens(self, part: str, form: "TextFormat", monitor: Monitor) -> TokenFile:
+        """Return the token ids of `train` or `held-out`."""
+
+        def fill(new: Path) -> None:
+            with monitor.progress(
+                "tokenizing", json.loads((self.path / "sizes.json").read_bytes())[part]
+            ) as done:
+                TokenFile(new).write(self.lines(part), form.tokenize, done)
+
+        _made_once(folder := self.path / f"{part}-tokens-{digest(form.identity)}", fill, monitor.stop)
+        return TokenFile(folder)
 
     def lines(self, part: str) -> Iterator[str]:
         """Yield the lines of `train`, `held-out` or `vocabulary`."""
         return _lines(self.path / f"{part}.txt")
+
+
+def _made_once(folder: Path, fill: Callable[[Path], None], stop: Stop) -> None:
+    """The first process that finds the folder missing or damaged makes it, and the others wait."""
+    while True:
+        stop.check()
+        with file_lock(folder.with_name(f".{folder.name}.lock"), timeout=1) as claimed:
+            if claimed:
+                if damaged_file(folder):
+                    with sealing(folder) as new:
+                        fill(new)
+                return
 
 
 def _write_lines(path: Path, lines: Iterable[str]) -> int:

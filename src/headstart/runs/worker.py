@@ -1,137 +1,81 @@
-"""Carrying out one run, in whichever process it lands: claim its folder, train, evaluate."""
+"""Carrying out a plan's jobs: in this process, in several, or on Slurm."""
 
 import errno
-import platform
-import shutil
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
 
 from headstart.evaluation.progress import Monitor
 from headstart.infra.errors import HeadstartError
-from headstart.infra.executors import Interrupted, stop_requests
-from headstart.infra.fingerprints import fingerprint
+from headstart.infra.executors import Interrupted, SlurmSettings, execute, stop_requests
+from headstart.infra.progress import say
+from headstart.infra.reads import watching
 from headstart.infra.user_code import errors_in
-from headstart.models.kinds import Kind
-from headstart.runs.assignment import Assignment
-from headstart.runs.continuing import missing_splits, settings_record
-from headstart.runs.ensembles import gather, load_ensemble
-from headstart.runs.evaluate import evaluate_splits, save_predictions, with_forced_choice
-from headstart.store import changes
-from headstart.store.records import HardwareRecord
-from headstart.store.run_folder import RunFolder
+from headstart.runs.job import Job
+from headstart.runs.plan import Plan
+from headstart.store.provenance import refuse_changes
 
 
-def is_done(assignment: Assignment) -> bool:
-    """Return whether the run is finished and has been evaluated on every split."""
-    return not missing_splits(assignment.folder, assignment.data)
+def carry_out(plan: Plan, workers: int, slurm: SlurmSettings | None) -> dict[Job, str]:
+    """Do the plan's jobs, each once those that it needs are done. Return why any of them failed."""
+    for device in set() if slurm else {job.settings.device for job in plan.jobs} - {"auto", "cpu"}:
+        from headstart.models.hardware import choose_device
+
+        choose_device(device)  # refuses one that this machine lacks
+    plan.begin()
+    failures: dict[Job, str] = {}
+    for wait in (False, True):  # the second round is for the jobs that another process held in the first
+        left = [job for job in plan.jobs if job not in failures and not job.is_done()]
+        index = {job: at for at, job in enumerate(left)}
+        needs = [[index[each] for each in job.needs if each in index] for job in left]
+        action, logs = partial(work, wait=wait, bar=workers == 1), plan.folder.path / "logs"
+        reasons = execute(action, left, needs=needs, jobs=workers, slurm=slurm, log_folder=logs)
+        for job, reason in zip(left, reasons, strict=True):
+            if reason:
+                failures[job] = reason
+                say(f"{job} failed: {reason}")
+                with suppress(OSError), job.folder.claim() as claimed:
+                    if claimed:
+                        job.folder.note(failure=reason)
+    return failures
 
 
-def work(assignment: Assignment) -> None:
-    """Do what is left of a run, unless another process holds it."""
+def work(job: Job, wait: bool, bar: bool) -> None:
+    """Do what is left of a job. Without `wait`, pass it by if another process holds it or a job that it needs."""
     with stop_requests() as stop:
-        while not is_done(assignment):
+        while not job.is_done() and (wait or all(each.is_done() for each in job.needs)):
             stop.check()
-            with assignment.folder.claim() as claimed:
-                if claimed and not is_done(assignment):
-                    _attempt(assignment, Monitor(assignment.spec.label, stop, assignment.bar))
-            if not assignment.wait:
+            with job.folder.claim() as claimed:
+                if claimed and not job.is_done():
+                    _attempt(job, Monitor(str(job), stop, bar))
+            if claimed or not wait:
                 return
 
 
-def _attempt(assignment: Assignment, monitor: Monitor) -> None:
-    run, model = assignment.folder, assignment.spec.model_spec
-    _refuse_changes_since_the_check(assignment)
+def _attempt(job: Job, monitor: Monitor) -> None:
+    # While the job waited, the user may have edited its code, or another process may have begun it.
+    model = job.spec.model_spec
+    now = model.code_origins(only_files=True) | model.file_origins(recorded=job.origins)
+    if not now.items() <= job.origins.items():
+        raise HeadstartError(
+            f"The code of {job.spec.model} was edited after the study began. Run the study again."
+        )
+    refuse_changes(job.folder, job.record().inputs())
     try:
-        run.note(failure=None)
-        with errors_in(model.kind):
-            kind = model.open().pinned_to(assignment.origins)
-            if assignment.spec.members:
-                _run_ensemble(assignment, kind, monitor)
-            else:
-                (_run_neural if kind.neural else _run_untrained)(assignment, kind, monitor)
+        job.folder.note(failure=None)
+        with errors_in(model.kind), watching() if model.code else nullcontext():
+            job.carry_out(monitor)
     except Interrupted:
         raise
     except Exception as error:
-        reason = _explain(error, run)
+        reason = _explain(error, job)
         with suppress(OSError):
-            run.note(failure=reason or f"{type(error).__name__}: {error}")
+            job.folder.note(failure=reason or f"{type(error).__name__}: {error}")
         if reason:
             raise HeadstartError(reason) from error
         raise
 
 
-def _refuse_changes_since_the_check(assignment: Assignment) -> None:
-    """While the run waited, another process may have begun it, or the user may have edited its code."""
-    run, spec = assignment.folder, assignment.spec
-    files = {key: fingerprint(code) for key, code in spec.model_spec.code.items() if isinstance(code, str)}
-    if changes.changed_origins(assignment.origins, files):
-        raise HeadstartError(
-            f"The code of {spec.model} was edited after the study began. Run the study again."
-        )
-    if run.has_work():
-        record = run.record()
-        found = changes.changed_settings(record.settings, settings_record(spec))
-        found += changes.changed_origins(record.origins, assignment.origins)
-        changes.refuse(run, found + changes.changed_data(run, assignment.data))
-
-
-def _run_neural(assignment: Assignment, kind: Kind, monitor: Monitor) -> None:
-    from headstart.models.hardware import choose_device, set_precision, tuned
-    from headstart.runs.train import begin, train, untrained_model
-
-    run, settings = assignment.folder, assignment.spec.train
-    device, result, known = choose_device(settings.device), run.result(), None
-    with tuned(device, settings.threads):
-        if result and assignment.spec.source.minimal_pairs:
-            model = untrained_model(assignment, kind, device)
-        elif result:
-            model = kind.load(run.model, device)
-            set_precision(model.network, run.record().hardware.precision)
-        else:
-            model = begin(assignment, kind, device)
-            if settings.max_steps != 0:
-                trained = train(assignment, kind, model, monitor)
-                result, known = trained.result, trained.predictions
-            if settings.keep_weights:
-                kind.save(model, run.model)
-        predictions = evaluate_splits(assignment, kind, model, monitor, known or {})
-        if settings.forced_choice and model.can_score:
-            unchanged = not (result and result.selected_step)
-            predictions = with_forced_choice(
-                predictions,
-                model,
-                lambda: model if unchanged else untrained_model(assignment, kind, device),
-                monitor,
-            )
-    save_predictions(assignment, predictions, result)
-
-
-def _run_ensemble(assignment: Assignment, kind: Kind, monitor: Monitor) -> None:
-    from headstart.models.hardware import choose_device, describe_hardware, tuned
-
-    run, settings = assignment.folder, assignment.spec.train
-    device, finished = choose_device(settings.device), run.result()
-    made_of = (
-        {} if finished else gather(assignment.member_folders, assignment.spec.model_spec.written, run.model)
-    )
-    with tuned(device, settings.threads):
-        model = load_ensemble(run.model, device)
-        if not finished:
-            hardware = HardwareRecord.model_validate(describe_hardware(model.members[0].network))
-            run.begin(assignment.record(kind, hardware).model_copy(update=made_of))
-        predictions = evaluate_splits(assignment, kind, model, monitor, {})
-    if not (finished or settings.keep_weights):
-        shutil.rmtree(run.model)
-    save_predictions(assignment, predictions, None)
-
-
-def _run_untrained(assignment: Assignment, kind: Kind, monitor: Monitor) -> None:
-    if not assignment.folder.result():
-        hardware = HardwareRecord(device="cpu", platform=platform.platform(), threads=1, precision="fp32")
-        assignment.folder.begin(assignment.record(kind, hardware))
-    save_predictions(assignment, evaluate_splits(assignment, kind, kind.open(), monitor, {}), None)
-
-
-def _explain(error: Exception, run: RunFolder) -> str | None:
+def _explain(error: Exception, job: Job) -> str | None:
     if isinstance(error, MemoryError) or any(
         text in str(error) for text in ("out of memory", "can't allocate memory")
     ):
@@ -139,5 +83,5 @@ def _explain(error: Exception, run: RunFolder) -> str | None:
     if isinstance(error, HeadstartError):
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"The disk that holds {run.path} is full. The last checkpoint is kept: free some space and run again."
+        return f"The disk that holds {job.out} is full. The last checkpoint is kept: free some space and run again."
     return None

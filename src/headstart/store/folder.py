@@ -1,11 +1,11 @@
 """The output folder of a study."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from headstart.infra.errors import InputError
-from headstart.store.files import read_record, write_record
-from headstart.store.pretraining_folder import PretrainingFolder
-from headstart.store.records import ProgressRecord, StudyRecord
+from headstart.store.job_folder import JobFolder, read_record, write_record
+from headstart.store.records import PretrainingRecord, ProgressRecord, StudyRecord
 from headstart.store.run_folder import RunFolder, RunStatus
 
 RunKey = tuple[str, str, int]
@@ -25,22 +25,35 @@ class StudyFolder:
         """Return a run's folder, which need not exist yet."""
         return RunFolder(self.path / "runs" / task / model / f"seed-{seed}")
 
-    def pretraining(self, name: str) -> PretrainingFolder:
+    def pretraining(self, name: str) -> JobFolder[PretrainingRecord]:
         """Return a pre-training's folder, which need not exist yet."""
-        return PretrainingFolder(self.path / "pretrained" / name)
+        return JobFolder(self.path / "pretrained" / name, PretrainingRecord)
 
     def unfinished_pretrainings(self) -> dict[str, ProgressRecord]:
         """Return by name how far each pre-training has come that has begun and is not finished."""
-        names = sorted(path.parent.name for path in self.path.glob("pretrained/*/progress.json"))
-        return {name: progress for name in names if (progress := self.pretraining(name).progress())}
+        folders = (self.pretraining(path.name) for path in sorted(self.path.glob("pretrained/*/")))
+        begun = {each.path.name: each.progress() for each in folders if not each.result()}
+        return {name: progress for name, progress in begun.items() if progress and progress.steps}
 
-    def has_study(self) -> bool:
-        """Return whether a study has run here."""
-        return self._record.exists()
+    def refuse_others_files(self, names: Iterable[str]) -> None:
+        """Raise `InputError` if `study.json`, or one of the files that a report would write, is somebody else's."""
+        try:
+            self.study()
+        except InputError as error:
+            if self._record.exists() and self.begun():
+                raise InputError(f"{error} If the file is not your own, you may just delete it.") from None
+            if taken := [
+                name
+                for name in (self._record.name, *names)
+                if (self.path / name).exists() and not self.begun()
+            ]:
+                raise InputError(
+                    f"{self.path} has a {taken[0]} that no study wrote. Choose another --out."
+                ) from None
 
     def study(self) -> StudyRecord:
         """Return the record of the latest study."""
-        if not self.has_study():
+        if not self._record.exists():
             raise InputError(
                 f"{self.path} has no study.json. Name the folder that `headstart run` wrote to (--out)."
             )
@@ -50,14 +63,10 @@ class StudyFolder:
         """Make this the latest study."""
         write_record(self._record, study)
 
-    def begun(self, task: str = "*") -> list[RunKey]:
-        """Return every run on disk, or those of one task, whichever study or process began them."""
-        found = (path.parts[-4:-1] for path in self.path.glob(f"runs/{task}/*/seed-*/run.json"))
+    def begun(self) -> list[RunKey]:
+        """Return every run on disk, whichever study or process began it."""
+        found = (path.parts[-4:-1] for path in self.path.glob("runs/*/*/seed-*/run.json"))
         return sorted((name, model, int(seed[5:])) for name, model, seed in found if seed[5:].isdecimal())
-
-    def with_work(self, task: str) -> dict[RunKey, RunFolder]:
-        """Return the runs of a task that have a result or a checkpoint."""
-        return {key: run for key in self.begun(task) if (run := self.run(*key)).has_work()}
 
     def statuses(self) -> list[RunStatus]:
         """Return the latest study's runs, then the others that are finished, so that no result disappears."""

@@ -1,25 +1,47 @@
 """The typed records of an output folder.
 
-Format 1 grows only by added files and keys. Every key that the first release did not write has a default.
+Format 1 grows only by added files and keys. A key that an earlier release did not write has a default, or
+gets its value in older.py.
 """
 
-import hashlib
-import json
-from typing import Any, Literal
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
-from headstart.models.kinds import builtin_kind
-from headstart.store.factors import Factors
-from headstart.training.settings import TrainSettings
+from headstart.infra.seals import digest
+from headstart.training.settings import EXECUTION_SETTINGS, TrainSettings
+from headstart.version import __version__
 
 FORMAT = 1
+STEPS = "the effective max_steps"
+_CORPUS = "the sentences of its corpus (generated ones avoid the evaluated rows of its tasks)"
+
+Inputs = dict[str, Any]
+"""What a job is made from, by the words that a refusal uses. A tuple holds hashes that are not worth showing."""
 
 
 class Record(BaseModel):
     """The base of the records. Keys from a later version of headstart are kept."""
 
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+
+@dataclass(frozen=True)
+class Factors:
+    """The task and model tables that a run comes from, and the value of each setting that they sweep.
+
+    A setting is named as in the run's folder: `train_size`, `learning_rate`, `features.weights`.
+    """
+
+    task: str
+    model: str
+    task_values: dict[str, Any]
+    model_values: dict[str, Any]
 
 
 class SplitRecord(Record):
@@ -34,6 +56,7 @@ class DataRecord(Record):
 
     Attributes:
         judge: The built-in task that scores the rows, `plain` for bare pairs, or `own` for a user's code.
+        trains: Whether models are trained to answer its sources.
         copy_markers: The markers that only ever ask for the source unchanged, such as `decl`.
         style: How the training sources are written.
         signature: Of the code that scored the saved predictions.
@@ -48,6 +71,7 @@ class DataRecord(Record):
     name: str
     version: str
     judge: str
+    trains: bool
     markers: list[str]
     copy_markers: list[str]
     languages: list[str]
@@ -60,28 +84,73 @@ class DataRecord(Record):
     chosen_by: str = "0.1.0"
     splits: dict[str, SplitRecord]
 
+    def inputs(self, evaluations: Mapping[str, "EvalRecord"] = {}) -> Inputs:
+        """Return the task and its rows, with those of any later `evaluations`."""
+        splits = self.splits | {split: each.data for split, each in evaluations.items()}
+        rows = {f"the rows of {split}": (each.sha256,) for split, each in splits.items()}
+        return {"the task's name": self.name, "the task's version": self.version} | rows
+
 
 class SettingsRecord(Record):
-    """A run's settings. Those of the model are a plain table, since a user's kind defines its own."""
+    """A run's settings. Those of the model are a plain table, since a user's kind defines its own.
+
+    `sweep_steps` is the number of steps that a sweep gave a run with neither `max_steps` nor `epochs`.
+    """
 
     model: dict[str, Any]
     train: TrainSettings
+    sweep_steps: int | None = None
+
+    def steps(self, data: DataRecord) -> int:
+        """Return the most steps that a run on these rows takes."""
+        return self.sweep_steps or self.train.total_steps(
+            data.splits["train"].rows if "train" in data.splits else 0
+        )
 
 
 class HardwareRecord(Record):
     """Where a run was computed."""
 
-    device: str
-    platform: str
-    threads: int
-    precision: Literal["fp32", "bf16"]
+    device: str = "cpu"
+    platform: str = Field(default_factory=platform.platform)
+    threads: int = 1
+    precision: Literal["fp32", "bf16"] = "fp32"
 
 
-class RunRecord(Record):
-    """What a run is: `run.json`.
+@cache
+def _versions() -> dict[str, str]:
+    own = {"headstart": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in ("torch", "transformers")}
+
+
+class JobRecord(Record):
+    """What a job is. `origins` has the hub commit or hash of each piece of weights, text or code that it uses."""
+
+    FILE: ClassVar[str]
+
+    format: int = FORMAT
+    seed: int
+    origins: dict[str, str]
+    versions: dict[str, str] = Field(default_factory=_versions)
+    hardware: HardwareRecord = Field(default_factory=HardwareRecord)
+
+    @property
+    def keeps_checkpoint(self) -> bool:
+        """Whether its last checkpoint stays when it is finished."""
+        return False
+
+    def inputs(self) -> Inputs:
+        """Return what it is made from."""
+        return dict(
+            (_CORPUS, (value,)) if key == "corpus" else (f"the version of {key}", value)
+            for key, value in self.origins.items()
+        )
+
+
+class RunRecord(JobRecord):
+    """What a run is.
 
     Attributes:
-        origins: The hub commit or hash behind each setting that names weights or code.
         features: The identity of the frozen encoder, if there is one.
         controls: By role, such as `random twin`, the model settings of each model to compare this one with.
         caveat: What every table that shows the model must say of it, such as "is given the target's tree".
@@ -89,17 +158,17 @@ class RunRecord(Record):
         members: For an ensemble, each member's name and the `digest` of its result.
         pretraining: The folder in `pretrained/` that it started from, if any.
         corpus_files: The SHA-256 of each file of that pre-training's corpus.
+        met: The files of rows and of sentences that any stage learned from, relative to the run's folder.
         prompts: By marker, the exact text that a prompted model reads, with `{source}` for the row's source.
     """
 
-    format: int = FORMAT
+    FILE = "run.json"
+
     task: str
     model: str
-    seed: int
     factors: Factors
     settings: SettingsRecord
     data: DataRecord
-    origins: dict[str, str]
     features: Any = None
     controls: dict[str, dict[str, Any]] = {}
     caveat: str = ""
@@ -107,35 +176,46 @@ class RunRecord(Record):
     members: dict[str, str] = {}
     pretraining: str | None = None
     corpus_files: list[str] = []
+    met: list[str]
     prompts: dict[str, str] = {}
-    versions: dict[str, str]
-    hardware: HardwareRecord
 
-    @model_validator(mode="before")
-    @classmethod
-    def _fill_in(cls, saved: dict[str, Any]) -> dict[str, Any]:
-        """Add what an earlier version did not write, so that old runs and new ones describe themselves alike."""
-        saved = {"factors": Factors.from_names(saved["task"], saved["model"])} | saved
-        if kind := builtin_kind(dict(saved["settings"])["model"]):
-            saved["settings"] = dict(saved["settings"]) | {"model": kind.settings.model_dump(mode="json")}
-            saved["controls"] = {
-                role: each.model_dump(mode="json") for role, each in kind.all_controls().items()
-            }
-        return saved
+    @property
+    def keeps_checkpoint(self) -> bool:
+        """Whether its last checkpoint stays when it is finished."""
+        return self.settings.train.keep_checkpoint
+
+    @property
+    def trainings(self) -> list[dict[str, Any]]:
+        """The training settings that can change its result: its own, or those of each run that it is made of."""
+        members = self.settings.model["members"].values() if self.members else ()
+        settings = [TrainSettings(**each["train"]) for each in members] or [self.settings.train]
+        idle = {*EXECUTION_SETTINGS, "curve_rows", "curve_splits", "forced_choice"}
+        return [each.model_dump(exclude=idle) for each in settings]
+
+    def inputs(self) -> Inputs:
+        """Return what it is made from."""
+        train = self.settings.train.model_dump(exclude={*EXECUTION_SETTINGS, "max_steps", "epochs"})
+        settings = {"model": self.settings.model, "train": train, STEPS: self.settings.steps(self.data)}
+        if_any = {"the files of its corpus": (*self.corpus_files,), "the frozen encoder": self.features}
+        known = {key: value for key, value in if_any.items() if value}
+        members = {"members": list(self.members)} | member_inputs(self.members, self.seed)
+        return settings | self.data.inputs() | super().inputs() | known | members
 
 
-class PretrainingRecord(Record):
-    """What a pre-training is: `pretraining.json`. `model` has the settings of a model that starts from it.
+def member_inputs(digests: Mapping[str, str], seed: int) -> Inputs:
+    """Return the results of the runs that a run is made of, which no other seed shares."""
+    return {f"the results of {name} with seed {seed}": (each,) for name, each in digests.items()}
+
+
+class PretrainingRecord(JobRecord):
+    """What a pre-training is. `model` has the settings of a model that starts from it.
 
     Its `origins` include `corpus`, the folder in `corpora/` that has the text.
     """
 
-    format: int = FORMAT
-    seed: int
+    FILE = "pretraining.json"
+
     model: dict[str, Any]
-    origins: dict[str, str]
-    versions: dict[str, str]
-    hardware: HardwareRecord
 
 
 class ResultRecord(Record):
@@ -145,6 +225,7 @@ class ResultRecord(Record):
         layer_weights: The learned share of each frozen layer, for a model with features.
         predictions: The SHA-256 of each split's predictions file.
         curve_bytes: The size of `curve.csv`.
+        seen: By split, as in `EvalRecord`. Likewise `unreadable`.
     """
 
     steps: int
@@ -152,12 +233,12 @@ class ResultRecord(Record):
     layer_weights: list[float] | None = None
     predictions: dict[str, str] = {}
     curve_bytes: int | None = None
+    seen: dict[str, list[int]] = {}
+    unreadable: dict[str, list[int]] = {}
 
     def digest(self) -> str:
         """Return a hash of its steps and predictions, by which a run that was trained again is recognised."""
-        return hashlib.sha256(
-            json.dumps([self.steps, sorted(self.predictions.items())]).encode()
-        ).hexdigest()[:16]
+        return digest([self.steps, sorted(self.predictions.items())])
 
 
 class EvalRecord(Record):
@@ -183,6 +264,7 @@ class StudyRecord(Record):
     Attributes:
         published: Task -> model -> `split metric` -> the figure of a publication.
         runs: Task, model and seed of each run.
+        factors: By `TASK/MODEL`.
     """
 
     format: int = FORMAT
@@ -190,6 +272,7 @@ class StudyRecord(Record):
     baseline: str | dict[str, str] | None
     published: dict[str, dict[str, dict[str, float]]] = {}
     runs: list[tuple[str, str, int]]
+    factors: dict[str, Factors] = {}
 
 
 class ProgressRecord(Record):

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.validation import Table, refuse_unknown, validate
-from headstart.store.factors import Factors
+from headstart.store.records import Factors
 from headstart.study.model_tables import model_spec
 from headstart.study.runs import RunSpec
+from headstart.tasks.loading import open_task
 from headstart.training.settings import EXECUTION_SETTINGS, TrainSettings
 
 
@@ -54,8 +55,10 @@ def _member_names(names: object, above: Sequence[RunSpec], place: str) -> list[s
 
 def _run(model: str, members: Sequence[RunSpec], own: Table, base: Path) -> RunSpec:
     first, place = members[0], f"models.{model}"
-    if first.source.minimal_pairs:
-        raise InputError(f"{place} cannot score minimal pairs. Give it `tasks` that leave out {first.task}.")
+    if not open_task(first.source.use).trains:
+        raise InputError(
+            f"{place} only answers a source, and scores no text. Give it `tasks` that leave out {first.task}."
+        )
     if unkept := [each.model for each in members if not each.train.keep_weights]:
         raise InputError(f"{place} needs the weights of {unkept[0]}. Give that model keep_weights = true.")
     recipes = {

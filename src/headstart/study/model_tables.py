@@ -7,7 +7,7 @@ from types import UnionType
 from typing import Literal, Union, get_args, get_origin
 
 from headstart.infra import user_code
-from headstart.infra.errors import InputError, suggest
+from headstart.infra.errors import InputError, at_place, suggest
 from headstart.infra.settings import Settings
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
 from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
@@ -74,11 +74,9 @@ def _find_kind(kind: object, place: str, base: Path) -> tuple[object, type[Kind]
             f"{place}.kind is {kind!r}, which is no kind of model. {suggest(kind, BUILTIN_KINDS)} "
             'Your own is named "file.py:Name".'
         )
-    try:
+    with at_place(f"{place}.kind"):
         kind = user_code.resolve(str(kind), base) if user_code.is_reference(kind) else kind
         return kind, kind_class(kind)
-    except InputError as error:
-        raise InputError(f"{place}.kind: {error}") from None
 
 
 def _list_settings(settings: type[Settings], table: Table) -> Iterator[str]:
@@ -119,10 +117,8 @@ def _checked_code(code: object, place: str, base: Path) -> object:
         return code
     if not user_code.is_reference(code):
         raise InputError(f'{place} is {code!r}, but should name a file and a function: "rules.py:front".')
-    try:
+    with at_place(place):
         user_code.load(reference := user_code.resolve(code, base))
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
     return reference
 
 

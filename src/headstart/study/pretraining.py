@@ -10,11 +10,11 @@ from pydantic import Field, model_validator
 
 from headstart.files.corpus import Format
 from headstart.infra.downloads import file_sha256
-from headstart.infra.errors import InputError, suggest
+from headstart.infra.errors import InputError, at_place, suggest
 from headstart.infra.settings import Settings
 from headstart.infra.validation import Table, as_table, validate
 from headstart.models.kinds import Kind
-from headstart.study.sweeps import variants
+from headstart.study.sweeps import suffix, variants
 from headstart.tasks.loading import locate
 from headstart.tasks.task import Task
 from headstart.training.settings import EXECUTION_SETTINGS, NOT_FOR_TEXT, Count, PretrainSettings
@@ -62,6 +62,8 @@ class Corpus:
     settings: CorpusSettings
     files: tuple[Path, ...] = ()
     use: str | Task | None = None
+    label: str = ""
+    """Its name with its swept values."""
 
     @cached_property
     def file_hashes(self) -> list[str]:
@@ -121,12 +123,13 @@ def _variants(name: str, table: Table, base: Path) -> Iterator[tuple[Table, Corp
             CorpusSettings, variant | ({"use": use.name} if isinstance(use, Task) else {}), place
         )
         if isinstance(use, str):
-            try:
+            with at_place(f"{place}.use"):
                 use = locate(use, base).use
-            except InputError as error:
-                raise InputError(f"{place}.use: {error}") from None
         files = tuple((base / Path(file).expanduser()).resolve() for file in settings.files)
-        yield values, Corpus(name, settings, files, use)
+        yield (
+            values,
+            Corpus(name, settings, files, use, name + suffix(values).replace("+pretrain.corpus.", "+")),
+        )
 
 
 def pretrainings(

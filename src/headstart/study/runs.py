@@ -1,16 +1,22 @@
 """A study after it has been read: one `RunSpec` for each task, model and seed."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from headstart.infra import user_code
+from headstart.infra.downloads import file_sha256
 from headstart.infra.executors import SlurmSettings
+from headstart.infra.fingerprints import fingerprint
 from headstart.infra.validation import Table
 from headstart.models.kinds import Kind, kind_class
-from headstart.store.factors import Factors
+from headstart.store.records import Factors
 from headstart.study.pretraining import PretrainSpec
 from headstart.tasks.loading import TaskSource
 from headstart.training.settings import TrainSettings
+
+_FILE = "the file "
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,39 @@ class ModelSpec:
         """Return the kind with these settings. For a user's kind, this runs its file."""
         found = kind_class(self.kind)
         return found(found.Settings.model_validate(self.settings))
+
+    def code_origins(self, *, only_files: bool = False) -> dict[str, str]:
+        """Return the hashes of the user's code that it runs. Older records have only the first of each two."""
+        return {
+            f"{key} and what it registers" if registered else key: fingerprint(code, registered=registered)
+            for key, code in self.code.items()
+            for registered in (False, True)
+            if isinstance(code, str) or not only_files
+        }
+
+    def file_origins(self, read: Iterable[Path] = (), recorded: Iterable[str] = ()) -> dict[str, str]:
+        """Return the hashes of that code's data files: those that it has `read`, and those among `recorded` origins."""
+        found: dict[str, str] = {}
+        for code in self.code.values():
+            home, paths = user_code.home(code), {*read, *user_code.read_on_loading(code)}
+            names = {os.path.relpath(path, home) for path in paths}
+            names |= {key.removeprefix(_FILE) for key in recorded if key.startswith(_FILE)}
+            found |= {
+                _FILE + name: file_sha256(home / name)[:16]
+                for name in sorted(names)
+                if (home / name).is_file()
+            }
+        return found
+
+    def paths_are_local(self) -> list[bool]:
+        """Return for each setting that may name a file or folder whether it does, and so needs no download."""
+
+        def names(table: Table) -> Iterator[str]:
+            for key, value in table.items():
+                yield from names(value) if isinstance(value, dict) else [str(value)] * (key in keys)
+
+        keys = kind_class(self.kind).path_settings
+        return [name.startswith(("/", ".", "~")) for name in names(self.settings)]
 
 
 @dataclass(frozen=True)

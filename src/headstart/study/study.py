@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from headstart.infra.errors import InputError, suggest
+from headstart.infra.errors import InputError, at_place, suggest
 from headstart.infra.executors import SlurmSettings
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
-from headstart.store.factors import Factors
+from headstart.store.records import Factors
 from headstart.study.ensembles import ensemble_runs
 from headstart.study.file import apply_overrides, as_document, find_study, read_study
 from headstart.study.model_tables import inherit, model_variants_of
@@ -16,7 +16,7 @@ from headstart.study.pretraining import Corpora, read_corpora
 from headstart.study.runs import RunSpec, Study
 from headstart.study.sweeps import is_sweep, suffix
 from headstart.study.task_tables import check_name, task_variants_of, training_table
-from headstart.tasks.loading import TaskSource
+from headstart.tasks.loading import TaskSource, open_task
 from headstart.training.settings import TrainSettings
 
 StudySource = str | Path | Mapping[str, Any]
@@ -35,10 +35,8 @@ def load_study(study: StudySource, overrides: Mapping[str, object] | None = None
     if isinstance(study, Mapping):
         return _study("study", apply_overrides(as_document(study), changes), Path.cwd())
     path = find_study(study)
-    try:
+    with at_place(str(path)):
         return _study(path.stem, apply_overrides(read_study(path), changes), path.resolve().parent)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _study(name: str, document: Table, base: Path) -> Study:
@@ -104,20 +102,16 @@ def _runs_of(
         for task in own_tasks:
             for task_values, source, training in variants[task]:
                 chosen = train | {key: value for key, value in training.items() if key not in own}
-                chosen = _for_pairs(chosen) if source.minimal_pairs else chosen
-                seeded = kind.neural and (kind.starts_at_random or not source.minimal_pairs)
+                with at_place(f"tasks.{task}"):
+                    opened = open_task(source.use)
+                chosen = opened.training_settings(chosen)
+                seeded = kind.neural and (kind.starts_at_random or opened.trains)
                 settings = validate(TrainSettings, kind.training_settings(chosen), f"{place}.train")
                 factors = Factors(task, model, task_values, values)
                 for seed in seeds if seeded else [0]:
                     yield RunSpec(
                         task + suffix(task_values), name, seed, factors, source, spec, settings, seeded
                     )
-
-
-def _for_pairs(train: Table) -> Table:
-    """Minimal pairs need no training. Their two sentences can be closer than the rounding of bf16."""
-    precision = {"precision": "fp32"} if train.get("precision", "auto") == "auto" else {}
-    return train | precision | {"max_steps": 0, "keep_weights": False}
 
 
 def _check_folder_names(runs: Sequence[RunSpec]) -> None:

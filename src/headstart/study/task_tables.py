@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from headstart.infra.decoding import check_encoding
-from headstart.infra.errors import InputError
+from headstart.infra.errors import InputError, at_place
 from headstart.infra.text import is_letter
 from headstart.infra.validation import Table, as_table, refuse_unknown, validate
 from headstart.study.sweeps import variants
@@ -69,10 +69,8 @@ def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[Tabl
         files: SplitFiles = {}
         for key in ("use", "folder"):
             if key in variant:
-                try:
+                with at_place(f"{place}.{key}"):
                     found = locate(str(variant.pop(key)), base)
-                except InputError as error:
-                    raise InputError(f"{place}.{key}: {error}") from None
                 use, files = found.use or use, {**files, **found.files}
         files = {
             **files,
@@ -84,11 +82,9 @@ def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[Tabl
             raise InputError(f'{place} has no rows. Add use = "question-en", or the paths of train and dev.')
         if not files and (idle := variant.keys() & {"columns", "encoding"}):
             raise InputError(f"{place}.{min(idle)} is about files, and the task names none. Remove it.")
-        try:
+        with at_place(place):
             columns = check_columns(variant.pop("columns", {}))
             encoding = check_encoding(variant.pop("encoding")) if "encoding" in variant else None
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
         settings = validate(DataSettings, variant, place)
         yield values, TaskSource(use, files, settings, columns, encoding), training
 

@@ -30,11 +30,10 @@ def write_data(
     if format not in ("tsv", "jsonl"):
         raise InputError(f"There is no format {format!r}. Choose tsv or jsonl.")
     found = locate(task, Path.cwd())
-    if found.minimal_pairs:
+    if not (opened := open_task(found.use)).trains:
         raise InputError(
-            f"{task} has minimal pairs, which these forms cannot hold. Name it in a study instead."
+            f"{task} has text to score, which these forms cannot hold. Name it in a study instead."
         )
-    opened = open_task(found.use)
     splits = load_splits(
         opened, TaskSource(found.use, found.files, validate(DataSettings, settings or {}, task))
     )

@@ -26,7 +26,6 @@ BUILTIN = {
     "blimp": "headstart.tasks.benchmarks.blimp:Blimp",
     "minimal-pairs": "headstart.tasks.pairs:MinimalPairs",
 }
-PAIR_TASKS = ("blimp", "minimal-pairs")
 
 
 @cache

@@ -50,7 +50,7 @@ def check_data(task: Task, splits: Splits) -> list[Finding]:
         results["inseparable-rows"] = (iter(()), "No gen row has a rival rule to compare.")
     if "train" not in splits:
         results["unseen-words"] = (iter(()), "There is no train split to compare.")
-    if task.minimal_pairs:  # one bad sentence may be set against several good ones
+    if not task.trains:  # its sources are not questions with one answer
         del results["conflicting-targets"]
     findings = []
     for check, (problems, all_clear) in results.items():

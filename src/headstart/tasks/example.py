@@ -1,4 +1,4 @@
-"""One row of a task."""
+"""One row of a task, and what a model made of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -31,3 +31,21 @@ class Example:
     rivals: Mapping[str, str] = field(default_factory=dict, hash=False)
     trees: tuple[Bracketing, Bracketing] | None = field(default=None, compare=False, repr=False)
     cluster: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Predicted:
+    """What a model made of one example.
+
+    Attributes:
+        truncated: Whether the output reached the length limit. None if that is unknown.
+        log_probs: Of the `target` and of each rival's output by rule, on rows where they differ. For a
+            minimal pair, of the `good` sentence and of the `bad` one.
+        controls: The same log-probabilities under each control of forced choice, such as `untrained`.
+    """
+
+    example: Example
+    text: str
+    truncated: bool | None = None
+    log_probs: Mapping[str, float] = field(default_factory=dict)
+    controls: Mapping[str, Mapping[str, float]] = field(default_factory=dict)

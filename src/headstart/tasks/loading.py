@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 
 from headstart.files import find_splits, read_examples
@@ -13,11 +12,12 @@ from headstart.files.examples import Examples
 from headstart.files.faults import excerpt
 from headstart.infra import user_code
 from headstart.infra.errors import InputError, suggest
+from headstart.infra.reads import remembered
 from headstart.infra.user_code import errors_in
 from headstart.infra.validation import as_table, refuse_unknown
-from headstart.tasks.builtin import BUILTIN, PAIR_TASKS, builtin_task
+from headstart.tasks.builtin import BUILTIN, builtin_task
 from headstart.tasks.example import Example
-from headstart.tasks.pairs import PAIR_ROLES, pair_columns
+from headstart.tasks.pairs import PAIR_ROLES
 from headstart.tasks.sampling import hold_out
 from headstart.tasks.sampling import sample as sample
 from headstart.tasks.task import DataSettings, Splits, Task
@@ -46,11 +46,6 @@ class TaskSource:
     columns: Chosen = field(default_factory=dict)
     encoding: str | None = None
 
-    @property
-    def minimal_pairs(self) -> bool:
-        """Whether the task is one of minimal pairs. No code of a user is run to find out."""
-        return self.use.minimal_pairs if isinstance(self.use, Task) else self.use in PAIR_TASKS
-
 
 def locate(name: str, base: Path) -> TaskSource:
     """Find a built-in, a folder of split files, or `file.py:function`. Paths are relative to `base`."""
@@ -69,10 +64,12 @@ def open_task(use: str | Task | None) -> Task:
     """Return the task that `use` names. For `file.py:function`, this runs the user's file."""
     if not isinstance(use, str):
         return use or Task()
-    return builtin_task(use) if use in BUILTIN else _own_task(user_code.load(use), use)
+    if use in BUILTIN:
+        return builtin_task(use)
+    function = user_code.load(use)
+    return remembered(function, lambda: _own_task(function, use))[0]
 
 
-@cache
 def _own_task(function: Callable[[], object], reference: str) -> Task:
     with errors_in(reference):
         task = function()
@@ -93,18 +90,12 @@ def read_split(
     """Read one file of a task's rows, and log its columns and first example."""
     chosen = dict(check_columns(columns or {}))
     cluster = chosen.pop("cluster", None)
-    if task.minimal_pairs:
-        chosen = dict(pair_columns(chosen))
-    elif chosen.keys() & PAIR_ROLES:
-        raise InputError(
-            "The columns good and bad are for minimal pairs. Add --task minimal-pairs, or use pairs in a study."
-        )
     rows = read_examples(
         path,
         markers=task.markers,
         target_path=targets,
         annotate=task.annotate,
-        columns=chosen,
+        columns=task.columns(chosen),
         encoding=encoding,
         keep_rows=keep_rows or bool(cluster),
     )

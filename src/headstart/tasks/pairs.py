@@ -4,13 +4,20 @@ A pair is an example whose `source` is the bad sentence and whose `target` is th
 the sentence that the model prefers, and is empty if it prefers neither.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from headstart.files.columns import Chosen
-from headstart.infra.errors import InputError
-from headstart.tasks.example import Example
+from headstart.infra.errors import HeadstartError, InputError
+from headstart.infra.validation import Table
+from headstart.tasks.example import Example, Predicted
 from headstart.tasks.task import Judgement, Task
+
+if TYPE_CHECKING:
+    from headstart.models.kinds import Kind
+    from headstart.models.model import Model
 
 PAIR_ROLES = {"good": "target", "bad": "source"}
 """The keys of the `columns` setting for pairs, and the roles that they stand for."""
@@ -27,16 +34,6 @@ _BLIMP_NOTES = (
 _STRAIGHT = str.maketrans("‘’", "''")
 
 
-def pair_columns(chosen: Chosen) -> Chosen:
-    """Return the reader's roles for a file of pairs. `source` and `target` are refused, as they are easily swapped."""
-    if other := chosen.keys() - PAIR_ROLES.keys():
-        raise InputError(
-            f"Minimal pairs have no {min(other)} column. Name their sentences as in "
-            'columns = { good = "NAME", bad = "NAME" } (--columns good=NAME,bad=NAME).'
-        )
-    return {role: chosen.get(key, f"sentence_{key}") for key, role in PAIR_ROLES.items()}
-
-
 class MinimalPairs(Task):
     """Minimal pairs in BLiMP's form, from a user's file."""
 
@@ -44,8 +41,38 @@ class MinimalPairs(Task):
     description = 'Your own minimal pairs, named in a study as pairs = "FILE"'
     normalisation = "none"
     headline = ("pair_accuracy",)
-    minimal_pairs = True
+    trains = False
     sample_by_tag = True
+
+    def columns(self, chosen: Chosen) -> Chosen:
+        """Return the reader's roles. `source` and `target` are refused, as they are easily swapped."""
+        if other := chosen.keys() - PAIR_ROLES.keys():
+            raise InputError(
+                f"Minimal pairs have no {min(other)} column. Name their sentences as in "
+                'columns = { good = "NAME", bad = "NAME" } (--columns good=NAME,bad=NAME).'
+            )
+        return {role: chosen.get(key, f"sentence_{key}") for key, role in PAIR_ROLES.items()}
+
+    def training_settings(self, given: Table) -> Table:
+        """Take no steps. The two sentences of a pair can be closer than the rounding of bf16."""
+        precision = {"precision": "fp32"} if given.get("precision", "auto") == "auto" else {}
+        return given | precision | {"max_steps": 0, "keep_weights": False}
+
+    def check_model(self, kind: "Kind") -> None:
+        """Refuse a model that gives a sentence no probability."""
+        kind.require_sentence_scores()
+
+    def evaluate(self, model: "Model", rows: Sequence[Example]) -> list[Predicted]:
+        """Return for each pair the sentence with the higher log-probability, or an empty text if they tie."""
+        sentences = list(dict.fromkeys(text for pair in rows for text in (pair.target, pair.source)))
+        scores, found = dict(zip(sentences, model.score_sentences(sentences), strict=True)), []
+        if not all(map(math.isfinite, scores.values())):
+            raise HeadstartError("The model gives a sentence a log-probability that is not finite.")
+        for pair in rows:
+            good, bad = scores[pair.target], scores[pair.source]
+            text = pair.target if good > bad else pair.source if bad > good else ""
+            found.append(Predicted(pair, text, log_probs={"good": good, "bad": bad}))
+        return found
 
     def annotate(self, example: Example) -> Example:
         """Straighten every apostrophe, and turn BLiMP's keys into the tags `paradigm` and `phenomenon`."""

@@ -10,30 +10,13 @@ from headstart.tasks.example import Example
 from headstart.tasks.rules.sentences import Row, spread
 from headstart.tasks.rules.shortcuts import MOST_ROWS, Shortcut, find_shortcut
 from headstart.tasks.task import TARGET as TARGET
+from headstart.tasks.example import Predicted as Predicted
 from headstart.tasks.task import Judgement, Task
 from headstart.version import __version__
 
 MODEL_METRICS = ("truncated", "forced_choice", "forced_choice_untrained", "forced_choice_no_source")
 """The metrics that come from the model, whatever the task."""
 _MOST_RARE_TAGS, _RARE_BELOW = 100, 5
-
-
-@dataclass(frozen=True, slots=True)
-class Predicted:
-    """What a model made of one example.
-
-    Attributes:
-        truncated: Whether the output reached the length limit. None if that is unknown.
-        log_probs: Of the `target` and of each rival's output by rule, on rows where they differ. For a
-            minimal pair, of the `good` sentence and of the `bad` one.
-        controls: The same log-probabilities under each control of forced choice, such as `untrained`.
-    """
-
-    example: Example
-    text: str
-    truncated: bool | None = None
-    log_probs: Mapping[str, float] = field(default_factory=dict)
-    controls: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 
 class Score(NamedTuple):

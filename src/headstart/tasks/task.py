@@ -2,14 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from headstart.files.columns import ROLES, Chosen
 from headstart.infra.errors import InputError
 from headstart.infra.settings import Settings
 from headstart.infra.text import NORMALISATION, tokens
-from headstart.tasks.example import Bracketing, Example
 from headstart.tasks.rules.choice import chosen_rules
+from headstart.infra.validation import Table
+from headstart.tasks.example import Bracketing, Example, Predicted
+
+if TYPE_CHECKING:
+    from headstart.models.kinds import Kind
+    from headstart.models.model import Model
 
 Splits = Mapping[str, Sequence[Example]]
 TARGET = "target"
@@ -82,8 +89,8 @@ class Task:
     """How many of the task's own train rows become `dev` if it has no dev split and no `dev_size`."""
     sample_by_tag = False
     """Whether a sample of fixed rows keeps each tag's share."""
-    minimal_pairs = False
-    """Whether a model is not trained but asked which of a row's two texts is likelier. See `tasks.pairs`."""
+    trains = True
+    """Whether models are trained to answer its sources. If not, `evaluate` only asks them to score text."""
     rule = ""
     """The name of the rule that gives the targets, such as `move-main`. Empty if there is none."""
     rivals: tuple[str, ...] = ()
@@ -92,6 +99,27 @@ class Task:
     def splits(self, settings: DataSettings) -> Splits:
         """Return the task's own rows by split: `train`, `dev` and those to evaluate."""
         return {}
+
+    def columns(self, chosen: Chosen) -> Chosen:
+        """Return by the reader's roles the columns of a file, given a study's `columns` setting."""
+        if other := chosen.keys() - ROLES:
+            raise InputError(
+                f"{self.name} has no column {min(other)}. "
+                "For minimal pairs, add --task minimal-pairs, or use pairs in a study."
+            )
+        return chosen
+
+    def training_settings(self, given: Table) -> Table:
+        """Return the study's `[train]` settings with this task's requirements."""
+        return given
+
+    def check_model(self, kind: "Kind") -> None:
+        """Raise `InputError` if models of this kind cannot be evaluated on it."""
+
+    def evaluate(self, model: "Model", rows: Sequence[Example]) -> list[Predicted]:
+        """Return what the model makes of each row."""
+        outputs = model.with_room_for(rows).generate(rows)
+        return [Predicted(row, each.text, each.truncated) for row, each in zip(rows, outputs, strict=True)]
 
     def annotate(self, example: Example) -> Example:
         """Add language, tags and rival outputs to a row read from a file, or raise `InputError`."""

@@ -79,3 +79,12 @@ class Checkpoints:
     def load_selected(self, state: State) -> None:
         """Put the selected weights into the network."""
         assign(self._network, read_tensors(self._selected(state))[0])
+
+
+def saved_state(folder: Path, curve: Path) -> State:
+    """Return the state of the last checkpoint, or raise `HeadstartError` if a file that it needs is damaged."""
+    state = State(**read_tensors(folder / "last.safetensors")[1])
+    if state.selected is not None:
+        read_tensors(folder / f"selected-{state.selected}.safetensors")
+    CurveFile(curve).read(size=state.curve_bytes)
+    return state

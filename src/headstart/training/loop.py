@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -14,7 +14,6 @@ from headstart.infra.executors import Interrupted
 from headstart.infra.progress import progress, say
 from headstart.models.batch import Batch
 from headstart.models.neural import NeuralModel
-from headstart.tasks.scoring import Predicted
 from headstart.training.checkpoint import Checkpoints, State
 from headstart.training.curve import CurveFile, CurvePoint
 from headstart.training.objectives import Objective
@@ -28,9 +27,7 @@ _SECONDS_BETWEEN_CHECKPOINTS = 900  # bounds the work that a kill loses where ev
 class Trainer:
     """Trains one model. It continues from the checkpoint in `folder`, if there is one.
 
-    Attributes:
-        total: The most steps that it will take.
-        predictions: By split, those that the selected weights made in their evaluation, if still in memory.
+    `total` is the most steps that it will take.
     """
 
     def __init__(
@@ -50,8 +47,8 @@ class Trainer:
         self._checkpoints = Checkpoints(folder, curve, model.network, self._optimizer)
         self._unread: list[Tensor] = []  # each recent step's loss and gradient norm
         self._saved_at = time.monotonic()
-        self.predictions: Mapping[str, list[Predicted]] = {}
         self.state: State = self._checkpoints.resume()
+        monitor.keep_outputs_of(0, self.state.step, self.state.selected)
 
     def train(self, on_step: Callable[[int], None] = lambda step: None) -> None:
         """Train to the end, and leave the selected weights in the model. Saves before raising `Interrupted`."""
@@ -123,7 +120,7 @@ class Trainer:
         better = state.best is None or result.score > state.best
         select = better or (result.score == state.best and settings.ties == "latest")
         if select:
-            state.selected, state.best, self.predictions = state.step, result.score, result.predictions
+            state.selected, state.best = state.step, result.score
         state.stale = 0 if better else state.stale + 1
         out_of_patience = settings.patience is not None and state.stale >= settings.patience
         state.finished = last or (out_of_patience and state.step >= settings.min_steps)
@@ -131,6 +128,7 @@ class Trainer:
         if not (last and settings.keep_checkpoint):
             self._checkpoints.save(state, select=select)
             self._saved_at = time.monotonic()
+        self._monitor.keep_outputs_of(state.selected)
 
 
 def _diverged(problem: str) -> HeadstartError:

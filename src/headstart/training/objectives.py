@@ -1,16 +1,15 @@
 """What the loop trains on, and how it judges a checkpoint."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Protocol
 
-from headstart.evaluation.predictions import predict
-from headstart.evaluation.progress import Monitor
+from headstart.evaluation.progress import Monitor, Resumable
 from headstart.infra.errors import HeadstartError, suggest
 from headstart.models.batch import Batch
 from headstart.models.neural import NeuralModel
 from headstart.tasks.loading import sample
-from headstart.tasks.scoring import Predicted, judge, means
+from headstart.tasks.scoring import judge, means
 from headstart.tasks.task import Splits, Task
 from headstart.training import schedule
 from headstart.training.curve import CurvePoint
@@ -24,13 +23,11 @@ class Validation:
     Attributes:
         score: Selects the checkpoint. Higher is better.
         summary: The score as the progress line shows it.
-        predictions: By split. Those of the selected checkpoint need not be made again.
     """
 
     points: list[CurvePoint]
     score: float
     summary: str
-    predictions: Mapping[str, list[Predicted]] = field(default_factory=dict)
 
 
 class Objective(Protocol):
@@ -76,22 +73,21 @@ class Supervised:
 
     def validate(self, step: int, monitor: Monitor) -> Validation:
         """Score the splits that have curves."""
-        predictions, points = {}, []
+        points = []
         for split, rows in self._evaluated.items():
-            with monitor.progress(split, len(rows)) as done:
-                predictions[split] = predict(self._models[split], rows, self._settings.eval_batch_size, done)
-            judged = [(each.example, judge(self._task, each)) for each in predictions[split]]
+            model = Resumable(self._models[split], monitor, step, split, self._settings.eval_batch_size)
+            judged = [(each.example, judge(self._task, each)) for each in self._task.evaluate(model, rows)]
             points += [CurvePoint(step, split, *score) for score in means(judged)]
         dev = {point.metric: point.value for point in points if point.split == "dev" and not point.tag}
         metric = self._settings.select_by
         if metric in dev:
-            return Validation(points, dev[metric], f"dev {metric} {dev[metric]:.3f}", predictions)
+            return Validation(points, dev[metric], f"dev {metric} {dev[metric]:.3f}")
         if metric == "loss":
             rows = self._evaluated["dev"]
             loss = -sum(self._model.score(rows)) / len(rows.labels.ids)
             points.append(CurvePoint(step, "dev", "loss", "", loss, len(rows)))
-            return Validation(points, -loss, f"dev loss {loss:.4f}", predictions)
+            return Validation(points, -loss, f"dev loss {loss:.4f}")
         if metric == "last":
             shown = (f"dev {name} {dev[name]:.3f}" for name in (*self._task.headline, *dev) if name in dev)
-            return Validation(points, step, next(shown, "no dev split"), predictions)
+            return Validation(points, step, next(shown, "no dev split"))
         raise HeadstartError(f"dev has no metric {metric!r} to select by. {suggest(metric, dev)}")

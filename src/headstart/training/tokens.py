@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from headstart.infra.storage import replacing
-
 _SENTENCES_AT_ONCE = 2000
 
 
@@ -24,17 +22,16 @@ class TokenFile:
         done: Callable[[int], None] = lambda amount: None,
     ) -> None:
         """Tokenize the sentences, a few thousand at a time. `done` is told how many."""
-        with replacing(self.path) as new:
-            new.mkdir()
-            with (new / "ids").open("wb") as ids, (new / "bounds").open("wb") as bounds:
-                ends = np.zeros(1, "<i8")
+        self.path.mkdir(exist_ok=True)
+        with (self.path / "ids").open("wb") as ids, (self.path / "bounds").open("wb") as bounds:
+            ends = np.zeros(1, "<i8")
+            bounds.write(ends.tobytes())
+            while chunk := list(islice(sentences, _SENTENCES_AT_ONCE)):
+                rows = tokenize(chunk)
+                ends = ends[-1] + np.fromiter(map(len, rows), "<i8").cumsum()
+                ids.write(np.fromiter(chain.from_iterable(rows), "<i4").tobytes())
                 bounds.write(ends.tobytes())
-                while chunk := list(islice(sentences, _SENTENCES_AT_ONCE)):
-                    rows = tokenize(chunk)
-                    ends = ends[-1] + np.fromiter(map(len, rows), "<i8").cumsum()
-                    ids.write(np.fromiter(chain.from_iterable(rows), "<i4").tobytes())
-                    bounds.write(ends.tobytes())
-                    done(len(chunk))
+                done(len(chunk))
 
     def __len__(self) -> int:
         return (self.path / "bounds").stat().st_size // 8 - 1

@@ -9,13 +9,13 @@ import torch
 import transformers as hf
 
 import headstart
-from headstart.evaluation.pairs import prefer
 from headstart.infra.errors import InputError
 from headstart.models.words.subwords import BPETokenizer
 from headstart.study.study import load_study
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
 from headstart.tasks.loading import TaskSource, load_splits, read_split
+from headstart.tasks.pairs import MinimalPairs
 from headstart.tasks.scoring import judge
 from headstart.tasks.task import DataSettings
 from tests.toys import CPU, LSTM, kind_of, make
@@ -97,7 +97,7 @@ def test_a_sentence_is_scored_after_the_start_token_and_without_an_end(tiny, fam
         Example("yak", "yak has"),
         Example("Yak.", "Yak."),
     ]
-    found = prefer(make(tiny(family)), pairs)
+    found = MinimalPairs().evaluate(make(tiny(family)), pairs)
     for pair, each in zip(pairs, found, strict=True):
         expected = {"good": log_prob(pair.target), "bad": log_prob(pair.source)}
         assert each.log_probs == pytest.approx(expected, rel=1e-4)

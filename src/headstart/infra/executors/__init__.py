@@ -3,16 +3,17 @@
 An item is one piece of work. A worker is a process on this machine, and a job is a Slurm job.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from headstart.infra.errors import InputError
 from headstart.infra.executors.local import run_in_workers
+from headstart.infra.executors.schedule import OnFinish, Schedule
 from headstart.infra.executors.slurm import SlurmSettings, run_on_slurm
 from headstart.infra.executors.stopping import Interrupted, Stop, stop_requests
-from headstart.infra.executors.worker import OnFinish, PickledWork, attempt
+from headstart.infra.executors.worker import PickledWork, attempt
 
 __all__ = ["Interrupted", "SlurmSettings", "Stop", "execute", "stop_requests"]
 
@@ -23,6 +24,7 @@ def execute(
     work: Callable[[T], None],
     items: Sequence[T],
     *,
+    needs: Sequence[Collection[int]] = (),
     jobs: int = 1,
     slurm: SlurmSettings | None = None,
     log_folder: Path,
@@ -35,6 +37,7 @@ def execute(
     asked to stop and waited for, and then `Interrupted` is raised.
 
     Args:
+        needs: For each item, the indices of those that must succeed before it begins.
         jobs: The number of workers, as given by `--jobs`. With 1, the items run in this process.
         slurm: If given, each item runs in a Slurm job with these settings.
         log_folder: Where tracebacks and Slurm's logs go.
@@ -44,22 +47,16 @@ def execute(
         raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
     if not items:
         return []
-    log_folder = log_folder.absolute()
-    reasons: dict[int, str | None] = {}
-
-    def finished(index: int, reason: str | None) -> None:
-        reasons[index] = reason
-        if on_finish is not None:
-            on_finish(index, reason)
-
+    log_folder, schedule = log_folder.absolute(), Schedule(items, needs, on_finish)
     with stop_requests() as stop:
         if slurm is not None:
-            run_on_slurm([PickledWork(work, item) for item in items], slurm, log_folder, stop, finished)
+            run_on_slurm([PickledWork(work, item) for item in items], slurm, log_folder, stop, schedule)
         elif jobs > 1:
-            run_in_workers([PickledWork(work, item) for item in items], jobs, log_folder, stop, finished)
+            run_in_workers([PickledWork(work, item) for item in items], jobs, log_folder, stop, schedule)
         else:
-            for index, item in enumerate(items):
+            while schedule.waiting:
                 stop.check()
-                finished(index, attempt(partial(work, item), log_folder))
+                (index,) = schedule.take(1)
+                schedule.finish(index, attempt(partial(work, items[index]), log_folder))
         stop.check()
-    return [reasons[index] for index in range(len(items))]
+    return [schedule.reasons[index] for index in range(len(items))]

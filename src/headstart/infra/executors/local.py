@@ -8,7 +8,6 @@ import os
 import signal
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Pipe, wait
@@ -16,8 +15,9 @@ from pathlib import Path
 
 from headstart.infra.errors import InputError
 from headstart.infra.executors.hardware import worker_environments
+from headstart.infra.executors.schedule import Schedule
 from headstart.infra.executors.stopping import SIGNALS, Interrupted, Stop
-from headstart.infra.executors.worker import OnFinish, PickledWork
+from headstart.infra.executors.worker import PickledWork
 
 POLL_SECONDS = 0.1
 EXIT_SECONDS = 10
@@ -93,15 +93,15 @@ class Worker:
 
 
 def run_in_workers(
-    items: Sequence[PickledWork], count: int, log_folder: Path, stop: Stop, finished: OnFinish
+    items: Sequence[PickledWork], count: int, log_folder: Path, stop: Stop, schedule: Schedule
 ) -> None:
-    """Run the items in `count` workers, and call `finished` as each ends."""
+    """Run the items in `count` workers."""
     if os.name != "posix":
         raise InputError("--jobs above 1 needs Linux, macOS or WSL. Leave it out here.")
     # Cores are divided by `count`, not by the items left, so a resumed item computes with the same threads.
     workers = [Worker(environment, log_folder) for environment in worker_environments(count)]
     try:
-        _distribute(workers, items, stop, finished)
+        _distribute(workers, items, stop, schedule)
     except BaseException:
         for worker in workers:
             worker.signal(signal.SIGKILL)
@@ -111,14 +111,13 @@ def run_in_workers(
             worker.close()
 
 
-def _distribute(workers: list[Worker], items: Sequence[PickledWork], stop: Stop, finished: OnFinish) -> None:
-    waiting = deque(range(len(items)))
+def _distribute(workers: list[Worker], items: Sequence[PickledWork], stop: Stop, schedule: Schedule) -> None:
     busy: dict[Worker, int] = {}
     forwarded = False
-    while busy or (waiting and not stop.requested):
+    while busy or (schedule.waiting and not stop.requested):
         for worker in workers:
-            if worker not in busy and waiting and not stop.requested:
-                busy[worker] = waiting.popleft()
+            if worker not in busy and not stop.requested and (ready := schedule.take(1)):
+                busy[worker] = ready[0]
                 worker.begin(items[busy[worker]])
         if stop.requested and not forwarded:
             forwarded = True
@@ -133,4 +132,4 @@ def _distribute(workers: list[Worker], items: Sequence[PickledWork], stop: Stop,
                 continue
             if outcome is not None:
                 worker.close()  # a failure can leave a process unusable, as a CUDA error does
-            finished(index, outcome)
+            schedule.finish(index, outcome)

@@ -10,9 +10,9 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import Field, field_validator
@@ -20,10 +20,11 @@ from pydantic import Field, field_validator
 from headstart.infra.errors import InputError
 from headstart.infra.executors import slurm_commands
 from headstart.infra.executors.hardware import GPU_REQUESTED, thread_limits
+from headstart.infra.executors.schedule import OnFinish, Schedule
 from headstart.infra.executors.slurm_commands import ENDED, QueueEntry, SlurmError
 from headstart.infra.executors.slurm_job import out_of_requeues, run_job
 from headstart.infra.executors.stopping import WARNING_SIGNAL, Stop
-from headstart.infra.executors.worker import OnFinish, PickledWork
+from headstart.infra.executors.worker import PickledWork
 from headstart.infra.settings import Settings
 
 SLOWEST_POLL_SECONDS = 30
@@ -69,13 +70,19 @@ class Job:
     id: str
     outcome_file: Path
     log_file: Path
+    submitted_at: float = field(default_factory=time.monotonic)
     ended_at: float | None = None
+
+    @property
+    def array(self) -> str:
+        """The id of its array."""
+        return self.id.partition("_")[0]
 
 
 def run_on_slurm(
-    items: Sequence[PickledWork], settings: SlurmSettings, log_folder: Path, stop: Stop, finished: OnFinish
+    items: Sequence[PickledWork], settings: SlurmSettings, log_folder: Path, stop: Stop, schedule: Schedule
 ) -> None:
-    """Run each item in a Slurm job, wait for them all, and call `finished` as each ends."""
+    """Run each item in a Slurm job, which is submitted when the item may begin, and wait for them all."""
     if settings.gpus > 1:
         raise InputError(f"[slurm] asks for {settings.gpus} GPUs a job, but a job uses one. Set gpus = 1.")
     if importlib.util.find_spec("submitit") is None:
@@ -84,18 +91,21 @@ def run_on_slurm(
         raise InputError("Slurm's sbatch is not on PATH. Run this on a cluster's login node, or locally.")
     folder = log_folder / f"slurm-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
     size = min(slurm_commands.largest_array(), settings.max_submitted)
-    # One array at a time keeps within `max_parallel` and the cluster's limit on queued jobs.
-    for start in range(0, len(items), size):
-        stop.check()
-        jobs = _submit(dict(enumerate(items[start : start + size], start)), settings, folder)
-        array = jobs[0].id.partition("_")[0]
-        log.info("Submitted Slurm job %s. Its logs are in %s", array, folder)
-        try:
-            _wait(array, jobs, settings.max_requeues, stop, finished)
-        except BaseException:
-            with suppress(SlurmError):
-                slurm_commands.cancel(array)
-            raise
+    jobs: list[Job] = []
+
+    def submit_more() -> None:
+        # Slurm limits the running jobs of one array. So beside another, an array gets only the room that is left.
+        room = min(size, settings.max_parallel) - len(jobs) if jobs else size
+        if not stop.requested and (ready := schedule.take(room)):
+            jobs.extend(_submit({index: items[index] for index in ready}, settings, folder))
+            log.info("Submitted Slurm job %s. Its logs are in %s", jobs[-1].array, folder)
+
+    try:
+        _wait(jobs, settings.max_requeues, stop, schedule.finish, submit_more)
+    except BaseException:
+        with suppress(SlurmError):
+            slurm_commands.cancel(*{job.array for job in jobs})
+        raise
 
 
 def _submit(items: dict[int, PickledWork], settings: SlurmSettings, folder: Path) -> list[Job]:
@@ -140,26 +150,32 @@ def _submit(items: dict[int, PickledWork], settings: SlurmSettings, folder: Path
     ]
 
 
-def _wait(array: str, jobs: list[Job], max_requeues: int, stop: Stop, finished: OnFinish) -> None:
-    began = time.monotonic()
+def _wait(
+    jobs: list[Job], max_requeues: int, stop: Stop, finished: OnFinish, submit_more: Callable[[], None]
+) -> None:
     cancelled = False
     shown = {"", "None"}  # squeue gives "None" before it has a reason
+    submit_more()
     while jobs:
         # Short jobs are noticed soon, and long ones do not load the controller.
-        pause = 0.3 if cancelled else min(SLOWEST_POLL_SECONDS, 0.3 + (time.monotonic() - began) / 30)
+        pause = (
+            0.3
+            if cancelled
+            else min(SLOWEST_POLL_SECONDS, 0.3 + (time.monotonic() - jobs[-1].submitted_at) / 30)
+        )
         wake = time.monotonic() + pause
         while time.monotonic() < wake and (cancelled or not stop.requested):
             time.sleep(0.1)
         if stop.requested and not cancelled:
-            slurm_commands.cancel(array)
+            slurm_commands.cancel(*{job.array for job in jobs})
             cancelled = True
         try:
             queue = slurm_commands.queue()
             pending = {
                 job.id: queue[job.id] for job in jobs if job.id in queue and queue[job.id].state == "PENDING"
             }
-            waited = time.monotonic() - began
-            if impossible := {name for name, entry in pending.items() if entry.can_never_start(waited)}:
+            waited = {job.id: time.monotonic() - job.submitted_at for job in jobs}
+            if impossible := {name for name, entry in pending.items() if entry.can_never_start(waited[name])}:
                 slurm_commands.cancel(*impossible)
         except SlurmError as error:  # a controller can restart while its jobs run on
             log.warning("%s. Still waiting.", error)
@@ -167,7 +183,7 @@ def _wait(array: str, jobs: list[Job], max_requeues: int, stop: Stop, finished: 
         for wait in {entry.reason for name, entry in pending.items() if name not in impossible} - shown:
             shown.add(wait)
             level = logging.INFO if wait in ORDINARY_WAITS else logging.WARNING
-            log.log(level, "Slurm job %s is waiting. squeue gives the reason: %s", array, wait)
+            log.log(level, "Slurm job %s is waiting. squeue gives the reason: %s", jobs[-1].array, wait)
         for job in list(jobs):
             entry = queue.get(job.id)
             if job.id in impossible:
@@ -183,6 +199,7 @@ def _wait(array: str, jobs: list[Job], max_requeues: int, stop: Stop, finished: 
             elif reason := _requeue_or_explain(job, entry, max_requeues):
                 jobs.remove(job)
                 finished(job.index, reason)
+        submit_more()
 
 
 def _explain_impossible(job: Job, entry: QueueEntry) -> str:

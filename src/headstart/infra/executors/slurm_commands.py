@@ -68,7 +68,8 @@ def requeue(job: str) -> None:
 
 def cancel(*jobs: str) -> None:
     """Cancel jobs, or whole arrays."""
-    _run("scancel", *jobs)
+    if jobs:
+        _run("scancel", *jobs)
 
 
 def _run(*command: str) -> str:

@@ -20,9 +20,6 @@ from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.executors.stopping import SIGNALS, Interrupted, stop_requests
 from headstart.infra.storage import write_text
 
-OnFinish = Callable[[int, str | None], None]
-"""Takes an item's index, and the reason that it failed or None."""
-
 
 class PickledWork:
     """`work(item)` in a form that can be sent to another process. Calling it does the work.

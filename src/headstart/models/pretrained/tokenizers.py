@@ -76,6 +76,8 @@ class SubwordTokenizer:
         """Return no words, since escapes let it read them all."""
         return []
 
+    unwritable_words = unknown_words
+
     def save(self, folder: Path) -> None:
         """Write the escapes, the demonstrations and the respelling."""
         write_json(folder / ESCAPES_FILE, self.escaper.describe())

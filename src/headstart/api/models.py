@@ -6,27 +6,30 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from headstart.evaluation.pairs import prefer
 from headstart.evaluation.predictions import with_trees
+from headstart.evaluation.progress import Monitor, Resumable
 from headstart.files import parse_source
 from headstart.infra.errors import InputError, suggest
-from headstart.infra.progress import progress, say
+from headstart.infra.progress import say
 from headstart.infra.text import tokens
 from headstart.infra.user_code import errors_in
 from headstart.runs.collect import recorded_task
 from headstart.runs.finished import FinishedRun
+from headstart.runs.met import rows_met
 from headstart.tasks.example import Example
 from headstart.tasks.loading import locate, open_task, read_split
 from headstart.tasks.style import in_style
 from headstart.tasks.task import Task
+
+_PLAIN = Task()
 
 
 class Predictor:
     """A finished run's model, which gives each row the marker and the language that it was trained with."""
 
     def __init__(self, run: str | Path, marker: str | None = None, code: object = None) -> None:
-        self._run = FinishedRun(run, code)
-        self._data = self._run.record.data
+        self.run = FinishedRun(run, code)
+        self._data = self.run.record.data
         self.task, self.markers = recorded_task(self._data), self._data.markers
         if marker and marker not in self.markers:
             fix = suggest(marker, self.markers) if self.markers else "Leave out --marker."
@@ -36,36 +39,31 @@ class Predictor:
 
     def __call__(self, sources: Sequence[str | Example]) -> list[str]:
         """Return the output for each source, which may be written as people type it."""
-        if self._run.kind.reads_target:
+        if self.run.kind.reads_target:
             raise InputError(
-                f"This model {self._run.kind.caveat}, so it cannot answer a source alone. "
+                f"This model {self.run.kind.caveat}, so it cannot answer a source alone. "
                 "Give sources and targets to `headstart evaluate`."
             )
         typed = [each if isinstance(each, Example) else parse_source(each, self.markers) for each in sources]
         styled = [
-            Example(in_style(each.source, self._data.style), "", each.marker, each.language)
+            self.complete(Example(in_style(each.source, self._data.style), "", each.marker, each.language))
             for each in typed
             if each.source
         ]
         texts = iter(self.outputs(styled) if styled else [])
         return [next(texts) if each.source else "" for each in typed]
 
-    def outputs(self, examples: Sequence[Example], task: Task | None = None) -> list[str]:
-        """Return the output for each example as it stands. `task` supplies trees to a model that needs them."""
-        if task and task.minimal_pairs:
-            self._run.kind.require_sentence_scores()
-            with progress("score", len(examples)) as done:
-                return [each.text for each in prefer(self._run.model, examples, done)]
-        examples = [self._complete(each) for each in examples]
-        if self._run.kind.needs_trees:
-            examples = with_trees(task or Task(), examples)
-        model = self._run.model.with_room_for(examples)
+    def outputs(self, examples: Sequence[Example], task: Task = _PLAIN) -> list[str]:
+        """Return the output for each example that `complete` gave, as the task evaluates it."""
+        kind, model = self.run.kind, self.run.model
+        task.check_model(kind)
         if unknown := model.unknown_words(examples):
             say(
                 f"warning: the model has never seen {', '.join(map(repr, unknown[:10]))}, and reads each as <unk>."
             )
-        with progress("predict", len(examples)) as done, errors_in(self._run.code):
-            outputs = model.generate(examples, done=done)
+        with errors_in(self.run.code):
+            watched = Resumable(model, Monitor(self.run.record.model), 0, "predicting")
+            outputs = task.evaluate(watched, with_trees(task, examples) if kind.needs_trees else examples)
         if cut := sum(bool(output.truncated) for output in outputs):
             say(f"warning: {cut} of the outputs reached the length limit.")
         return [output.text for output in outputs]
@@ -73,10 +71,11 @@ class Predictor:
     @property
     def name(self) -> str:
         """The model's name in a table of scores, with what every table must say of it."""
-        record = self._run.record
+        record = self.run.record
         return f"{record.model} ({record.caveat})" if record.caveat else record.model
 
-    def _complete(self, example: Example) -> Example:
+    def complete(self, example: Example) -> Example:
+        """Return the example with the marker and the language that the model expects."""
         copied = self._data.copy_markers[:1] if tokens(example.source) == tokens(example.target) else []
         marker = example.marker or next(iter(copied), self._marker)
         if self.markers and marker not in self.markers:
@@ -155,7 +154,15 @@ def evaluate(
         examples = read(plain)
         say(f"warning: only exact matches are counted, because these are not rows of {chosen.name}: {error}")
         chosen = plain
-    return score_outputs(chosen, examples, {predictor.name: predictor.outputs(examples, chosen)})
+    given = list(map(predictor.complete, examples)) if chosen.trains else examples
+    outputs, finished = {predictor.name: predictor.outputs(given, chosen)}, predictor.run
+    return score_outputs(
+        chosen,
+        examples,
+        outputs,
+        seen=rows_met(finished.folder, given),
+        unreadable=finished.model.unreadable(given),
+    )
 
 
 def export(run: str | Path, out: str | Path) -> Path:

@@ -1,0 +1,1 @@
+"""The public functions. Each joins the layers below it, and each command calls one of them."""

@@ -1,0 +1,66 @@
+"""Noticing the data files that a user's code reads, since they decide its results as its text does."""
+
+import os
+import site
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from headstart.infra.storage import cache_folder
+
+T = TypeVar("T")
+
+_opened: list[dict[Path, bool]] = []  # for each block in progress: path -> whether it was only read
+_made: dict[Hashable, tuple[Any, dict[Path, object]]] = {}
+
+
+@cache
+def _listen() -> None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and _opened and not isinstance(arguments[0], int):
+            path, reads = (
+                Path(os.fsdecode(arguments[0])).absolute(),
+                not arguments[2] & (os.O_WRONLY | os.O_RDWR),
+            )
+            _opened[-1][path] = _opened[-1].get(path, True) and reads
+
+    sys.addaudithook(note)  # it cannot be removed, so it is added only once a user's code runs
+
+
+@contextmanager
+def watching() -> Iterator[None]:
+    """Note the files that the block opens, apart from those that an inner block does."""
+    _listen()
+    _opened.append({})
+    try:
+        yield
+    finally:
+        _opened.pop()
+
+
+def files_read() -> set[Path]:
+    """Return the data files that the innermost block of `watching` has read so far.
+
+    Code, installed packages, caches and the system's files are left out. So is a file that it writes, as a log.
+    """
+    read = [path.resolve() for block in _opened[-1:] for path, only_read in list(block.items()) if only_read]
+    data = [path for path in read if path.suffix not in (".py", ".pyc") and path.is_file()]
+    installed = sys.prefix, sys.base_prefix, site.getusersitepackages(), Path(__file__).parents[1]
+    caches = cache_folder(), Path.home() / ".cache", os.environ.get("HF_HOME", sys.prefix)
+    others: tuple[Any, ...] = *installed, *caches, "/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share"
+    return {path for path in data if not any(path.is_relative_to(Path(each).resolve()) for each in others)}
+
+
+def remembered(key: Hashable, make: Callable[[], T]) -> tuple[T, set[Path]]:
+    """Return what `make` returns, and the files that it read. It is called again only once one of them changes."""
+    if key not in _made or any(_stamp(path) != stamp for path, stamp in _made[key][1].items()):
+        with watching():
+            _made[key] = make(), {path: _stamp(path) for path in files_read()}
+    return _made[key][0], set(_made[key][1])
+
+
+def _stamp(path: Path) -> object:
+    return path.exists() and (path.stat().st_mtime_ns, path.stat().st_size)

@@ -1,0 +1,118 @@
+"""A run that starts from the weights of the run that its `init` names, in this study or in any folder."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from headstart.infra.downloads import file_sha256
+from headstart.infra.errors import HeadstartError, InputError
+from headstart.infra.validation import Table
+from headstart.models.description import saved_settings
+from headstart.models.settings import ModelSettings
+from headstart.runs.met import files_met
+from headstart.runs.run import Run
+from headstart.store.records import RunRecord
+from headstart.store.run_folder import RunFolder
+from headstart.tasks.checks import Finding
+from headstart.tasks.task import Splits
+
+if TYPE_CHECKING:
+    import torch
+
+    from headstart.models.neural import NeuralModel
+    from headstart.runs.plan import Plan
+
+_FIX = "Start from a run that had them, or from one with `pretrain`, which can spell any word."
+
+
+class SecondStage(Run):
+    """If the first stage is a run of the study, this one needs it."""
+
+    needs: Sequence[Run]
+
+    @property
+    def first(self) -> RunFolder:
+        """The folder of the first stage."""
+        assert self.spec.model_spec.init
+        return RunFolder(self.spec.model_spec.init)
+
+    def link(self, plan: "Plan") -> None:
+        """Find the first stage among the study's runs."""
+        self.needs = plan.runs_at(self.first.path)
+
+    def check(self, plan: "Plan") -> Iterator[Finding]:
+        """Refuse a first stage that is unfinished, damaged or of another shape, and check its vocabulary."""
+        first, to_come = self.first, [run for run in plan.runs_at(self.first.path) if not run.is_trained()]
+        if not to_come and not (first.result() and (first.path / RunRecord.FILE).exists()):
+            raise InputError(
+                f"init: {first.path} is no finished run, nor one of this study in this --out. Name a folder such as "
+                "OUT/runs/TASK/MODEL/seed-0, relative to the study file."
+            )
+        if not (to_come[0].settings.keep_weights if to_come else first.model.is_dir()):
+            raise InputError(
+                f"init: the run in {first.path} has no weights. Train it with keep_weights = true."
+            )
+        if to_come:
+            self._check_shape(to_come[0].kind.settings.model_dump(mode="json"))
+            return
+        first.check_model()
+        self._check_shape(saved_settings(first.model))
+        if plan.may_load(self):
+            from headstart.models.hardware import choose_device
+
+            try:
+                model = self.kind.load(first.model, choose_device("cpu"))
+            except HeadstartError as error:
+                raise InputError(f"init: {error}") from None
+            yield self._vocabulary(model, plan.tasks[self.spec.task].splits)
+
+    def _check_shape(self, theirs: Table) -> None:
+        kind = self.kind
+        ours, shape = kind.settings.model_dump(mode="json"), {"kind"}
+        # A user's kind is known by its class, since the path to its file is relative to each study.
+        if theirs["kind"].rpartition(":")[2] == ours["kind"].rpartition(":")[2]:
+            theirs = kind.Settings.model_validate(theirs).model_dump(mode="json")
+            shape = ours.keys() - ModelSettings.model_fields.keys() - kind.free_settings
+        if odd := [
+            f"{key} is {theirs[key]!r} there and {ours[key]!r} here"
+            for key in sorted(shape)
+            if theirs[key] != ours[key]
+        ]:
+            raise InputError(
+                f"init: the model in {self.first.path} has another shape: {'; '.join(odd)}. Make them equal."
+            )
+
+    def _vocabulary(self, model: "NeuralModel", splits: Splits) -> Finding:
+        check, train = f"{self.spec.task}/{self.spec.model}: init", splits.get("train", ())
+        if words := model.tokenizer.unwritable_words(train):
+            return Finding(
+                check,
+                "fail",
+                f"It cannot write {len(words):,} word(s) of train, such as {words[0]!r}. {_FIX}",
+            )
+        if words := model.tokenizer.unknown_words(train):
+            return Finding(
+                check, "warn", f"It cannot read {len(words):,} word(s) of train, such as {words[0]!r}. {_FIX}"
+            )
+        return Finding(check, "pass", "Its vocabulary covers train.")
+
+    def record(self) -> RunRecord:
+        """Add the hash of the first stage's weights. If they are gone, a finished run does not need them."""
+        record, weights = super().record(), self.first.model / "weights.safetensors"
+        if not all(each.is_trained() for each in self.needs):
+            found = {"init": "yet to be trained"}
+        else:
+            found = {"init": file_sha256(weights)[:16]} if weights.exists() else {}
+        return record.model_copy(update={"origins": record.origins | found})
+
+    def learns_from(self) -> Iterator[Path]:
+        """Add what the first stage met."""
+        yield from super().learns_from()
+        yield from files_met(self.first) if self.first.has_work() else ()
+
+    def first_model(self, device: "torch.device") -> "NeuralModel":
+        """Load the first stage's model."""
+        model = self.kind.start_from(self.first.model, splits := self.sizing_rows(), device)
+        if (finding := self._vocabulary(model, splits)).status == "fail":
+            raise InputError(f"init: {finding.message}")
+        return self.with_precision(model)

@@ -1,0 +1,228 @@
+"""A pre-training, which is done once however many runs start from it, and those runs."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from headstart.evaluation.progress import Monitor
+from headstart.infra.errors import InputError, at_place
+from headstart.infra.progress import say
+from headstart.infra.seals import digest, sealing
+from headstart.runs.job import Job
+from headstart.runs.met import rows_among
+from headstart.runs.run import Run
+from headstart.runs.sentences import CorpusText, corpus_text, sentence_key
+from headstart.runs.text_folder import TextFolder, corpus_key
+from headstart.store.folder import StudyFolder
+from headstart.store.provenance import refuse_changes
+from headstart.store.records import PretrainingRecord, ResultRecord, RunRecord
+from headstart.study.file import shipped_studies
+from headstart.study.pretraining import PretrainSpec
+from headstart.study.runs import RunSpec
+from headstart.tasks.builtin import BUILTIN
+from headstart.tasks.checks import Finding
+from headstart.training.curve import CurveFile
+from headstart.training.settings import PretrainSettings
+
+if TYPE_CHECKING:
+    import torch
+
+    from headstart.models.neural import NeuralModel
+    from headstart.runs.plan import Plan
+
+_VOCABULARY_SIZE = 8000
+
+
+class Pretraining(Job):
+    """Its folder is named for a hash of all that decides it, in which the task and the fine-tuning have no part."""
+
+    settings: PretrainSettings
+
+    def __init__(self, spec: RunSpec, out: Path, origins: dict[str, str], name: str) -> None:
+        super().__init__(spec, out, origins)
+        assert spec.model_spec.pretrain
+        self.folder = StudyFolder(out).pretraining(name)
+        self.settings = spec.model_spec.pretrain.settings.on_the_hardware_of(spec.train)
+        self.text = TextFolder(out / "corpora" / origins["corpus"])
+
+    def __str__(self) -> str:
+        return f"the pre-training {self.folder.path.name}"
+
+    def record(self) -> PretrainingRecord:
+        """Return its record."""
+        return PretrainingRecord(
+            seed=self.spec.seed, model=self.spec.model_spec.written, origins=self.origins
+        )
+
+    def disk_bytes(self) -> tuple[int, int] | None:
+        """Count its weights."""
+        return None if (size := self.kind.weight_bytes()) is None else (size, size)
+
+    def carry_out(self, monitor: Monitor) -> None:
+        """Learn from the text, and save the model."""
+        from headstart.models.neural import with_slack
+        from headstart.training.text_objective import SelfSupervised
+
+        settings, folder, result = self.settings, self.folder, ResultRecord(steps=0, selected_step=0)
+        vocabulary = partial(self.text.vocabulary, settings.vocabulary_size or _VOCABULARY_SIZE, monitor)
+        with self.on_device() as device:
+            model, form = self.kind.build_for_text(
+                vocabulary, with_slack(settings.max_length), self.spec.seed, device
+            )
+            self.write_record(hardware=self.hardware_of(self.with_precision(model)))
+            if settings.max_steps == 0:
+                CurveFile(folder.curve_path).write([])
+            else:
+                train, held_out = (self.text.tokens(part, form, monitor) for part in ("train", "held-out"))
+                result = self.train(model, SelfSupervised(model, form, train, held_out, settings), monitor)
+            with sealing(folder.model) as new:
+                self.kind.save(model, new)
+        folder.finish(result)
+
+
+class PretrainedRun(Run):
+    """A run that needs a pre-training. Once it is done, it needs neither that nor the text."""
+
+    needs: Sequence[Pretraining]
+    corpus_files: Sequence[str] = ()
+
+    @property
+    def pretrain(self) -> PretrainSpec:
+        """Its `pretrain` table and its corpus."""
+        assert self.spec.model_spec.pretrain
+        return self.spec.model_spec.pretrain
+
+    def check(self, plan: "Plan") -> Iterator[Finding]:
+        """Refuse an objective that the model cannot have, and a corpus that is missing or too small for a batch."""
+        corpus, model = self.pretrain.corpus, self.spec.model
+        with at_place("pretrain"):
+            self.kind.check_pretraining(self.written.model["pretrain"])
+        with at_place(f"corpora.{corpus.name}"):
+            if missing := [path for path in corpus.files if not path.is_file()]:
+                if missing[0].parent not in {path.resolve().parent for path in shipped_studies().values()}:
+                    raise InputError(f"There is no file {missing[0]}. Paths are relative to the study file.")
+                fix = "Copy the study with `headstart init`, and put the file beside the copy, which describes it."
+                if plan.purpose != "dry run":
+                    raise InputError(f"{missing[0].name} does not come with headstart. {fix}")
+                say(f"warning: {model} needs {missing[0].name}. {fix}")
+                return
+            self._check_size()
+            if plan.purpose == "check":
+                yield plan.once((corpus.label, self.spec.task), lambda: self._overlap(plan))
+
+    def _check_size(self) -> None:
+        text, settings = corpus_text(self.pretrain.corpus), self.pretrain.settings
+        size, per_row = settings.batch_size, settings.sentences_per_row
+        if next(text.held_out(), None) is None:
+            raise InputError("It is empty: its files have no sentence. Name files with text in them.")
+        count = sum(1 for _ in islice(text.training(), size * per_row))
+        if settings.max_steps != 0 and math.ceil(count / per_row) < size:
+            raise InputError(
+                f"It is too small for a batch of {self.spec.model}, which is {size:,} rows of {per_row:,} sentence(s): "
+                f"it has {count:,} sentences besides the held-out ones. Add text, or lower pretrain.batch_size."
+            )
+
+    def _overlap(self, plan: "Plan") -> Finding:
+        text, task = self._text(plan), self.spec.task
+        splits = {split: rows for split, rows in plan.tasks[task].splits.items() if split != "train"}
+        rows, names = zip(*((row, split) for split, rows in splits.items() for row in rows), strict=True)
+        met = Counter(
+            names[at]
+            for at in sorted(rows_among(rows, chain(text.disambiguating(), text.training(warn=True))))
+        )
+        check = f"corpora.{self.pretrain.corpus.label}: evaluated-sentences"
+        if not met:
+            return Finding(
+                check, "pass", f"No source or target of an evaluated split of {task} is in the corpus."
+            )
+        counts = " and ".join(
+            f"{count:,} of the {len(splits[split]):,} rows of {split}" for split, count in met.items()
+        )
+        return Finding(
+            check,
+            "warn",
+            f"The corpus has the source or the target of {counts} of {task}. They will count as seen.",
+        )
+
+    def _text(self, plan: "Plan") -> CorpusText:
+        """The corpus, whose generated sentences avoid the evaluated rows of every task that uses it."""
+
+        def evaluated() -> set[str]:
+            specs = (spec for spec in plan.study.runs if spec.model_spec.pretrain)
+            tasks = {
+                spec.task
+                for spec in specs
+                if (each := spec.model_spec.pretrain) and each.corpus.name == corpus.name
+            }
+            splits = (
+                rows for task in tasks for split, rows in plan.tasks[task].splits.items() if split != "train"
+            )
+            return {
+                sentence_key(text) for rows in splits for row in rows for text in (row.source, row.target)
+            } - {""}
+
+        corpus = self.pretrain.corpus
+        return corpus_text(corpus, plan.once(("evaluated", corpus.name), evaluated))
+
+    def link(self, plan: "Plan") -> None:
+        """Find the hashes of its text and, if it has work left, its pre-training."""
+        corpus, key = self.pretrain.corpus, digest(self.pretrain.corpus.settings.model_dump())
+        if plan.reads_all_rows and all(path.is_file() for path in corpus.files):
+            with at_place(f"corpora.{corpus.name}"):
+                self.corpus_files = corpus.file_hashes
+                if corpus.use and corpus.use not in BUILTIN:
+                    self.origins |= {
+                        "the corpus's grammar": plan.once(
+                            ("grammar", corpus.name), corpus_text(corpus).grammar_hash
+                        )
+                    }
+                if not self.is_done():
+                    key = plan.once(("key", corpus.label), partial(self._plan_text, plan))
+                    self.origins |= {"corpus": key}
+        if not self.is_done():
+            model, idle = self.spec.model_spec, self.kind.task_settings
+            shared = {name: value for name, value in model.written.items() if name not in idle}
+            shared["pretrain"] = shared["pretrain"] | {"corpus": None}
+            # Origins with a space in their name came later. They are compared, so that older folders keep their names.
+            named = {name: value for name, value in self.origins.items() if " " not in name} | {"corpus": key}
+            name = f"{self.pretrain.settings.objective}-{digest([shared, named])}-seed-{self.spec.seed}"
+            self.needs = [plan.once(name, partial(self._plan_pretraining, name, key))]
+
+    def _plan_text(self, plan: "Plan") -> str:
+        text = self._text(plan)
+        key = corpus_key(self.pretrain.corpus, text)
+        write = TextFolder(self.out / "corpora" / key).write
+        plan.first_steps.insert(0, at_place(f"corpora.{self.pretrain.corpus.name}")(partial(write, text)))
+        return key
+
+    def _plan_pretraining(self, name: str, key: str) -> Pretraining:
+        job = Pretraining(self.spec, self.out, self.origins | {"corpus": key}, name)
+        if job.folder.has_work():
+            job.origins |= self.spec.model_spec.file_origins(recorded=job.folder.record().origins)
+            refuse_changes(job.folder, job.record().inputs())
+        return job
+
+    def record(self) -> RunRecord:
+        """Add its pre-training, and the hashes of its text."""
+        found = {"pretraining": self.needs[0].folder.path.name if self.needs else None}
+        return super().record().model_copy(update=found | {"corpus_files": list(self.corpus_files)})
+
+    def learns_from(self) -> Iterator[Path]:
+        """Add the text. A twin has only its vocabulary."""
+        yield from super().learns_from()
+        if self.pretrain.settings.max_steps != 0:
+            key = (
+                self.origins if self.needs or not self.folder.has_work() else self.folder.record().origins
+            ).get("corpus")
+            yield self.out / "corpora" / str(key) / "train.txt"
+
+    def first_model(self, device: "torch.device") -> "NeuralModel":
+        """Load the pre-trained model. A copy of its curves keeps the report whole if `pretrained/` is deleted."""
+        (start,) = (job.folder for job in self.needs)
+        if not self.folder.result():
+            CurveFile(self.folder.pretraining_curve_path).write(start.curve())
+        return self.with_precision(self.kind.start_from(start.model, self.sizing_rows(), device))
