@@ -1,6 +1,7 @@
 """Using a finished run's model, wherever its folder now is: `predict`, `evaluate` and `export`."""
 
 import dataclasses
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ from headstart.tasks.style import in_style
 from headstart.tasks.task import Task
 
 _PLAIN = Task()
+_log = logging.getLogger(__name__)
 
 
 class Predictor:
@@ -58,14 +60,14 @@ class Predictor:
         kind, model = self.run.kind, self.run.model
         task.check_model(kind)
         if unknown := model.unknown_words(examples):
-            say(
-                f"warning: the model has never seen {', '.join(map(repr, unknown[:10]))}, and reads each as <unk>."
+            _log.warning(
+                "the model has never seen %s, and reads each as <unk>.", ", ".join(map(repr, unknown[:10]))
             )
         with errors_in(self.run.code):
             watched = Resumable(model, Monitor(self.run.record.model), 0, "predicting")
             outputs = task.evaluate(watched, with_trees(task, examples) if kind.needs_trees else examples)
         if cut := sum(bool(output.truncated) for output in outputs):
-            say(f"warning: {cut} of the outputs reached the length limit.")
+            _log.warning("%s of the outputs reached the length limit.", cut)
         return [output.text for output in outputs]
 
     @property
@@ -152,7 +154,9 @@ def evaluate(
         if task or chosen is plain:
             raise
         examples = read(plain)
-        say(f"warning: only exact matches are counted, because these are not rows of {chosen.name}: {error}")
+        _log.warning(
+            "only exact matches are counted, because these are not rows of %s: %s", chosen.name, error
+        )
         chosen = plain
     given = list(map(predictor.complete, examples)) if chosen.trains else examples
     outputs, finished = {predictor.name: predictor.outputs(given, chosen)}, predictor.run

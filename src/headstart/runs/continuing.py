@@ -1,10 +1,10 @@
 """What a study may change in a folder that holds runs: more steps, a new split, and new metrics."""
 
+import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
 from headstart.infra.errors import HeadstartError, InputError
-from headstart.infra.progress import say
 from headstart.infra.user_code import errors_in
 from headstart.runs.data import TaskData
 from headstart.runs.run import Run
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from headstart.runs.plan import Plan
 
 _SCORING = {"signature", "headline", "rule", "rivals"}
+_log = logging.getLogger(__name__)
 
 
 def compare_with_folder(plan: "Plan") -> None:
@@ -83,7 +84,7 @@ def _check_new_splits(run: Run) -> None:
             f"The split {named[0]} is new, and the run in {run.folder.path} kept no weights to evaluate it with. "
             "Remove the split, or delete the run's folder to train it again."
         )
-    say(f"warning: {run} kept no weights, so it is not evaluated on {', '.join(new)}.")
+    _log.warning("%s kept no weights, so it is not evaluated on %s.", run, ", ".join(new))
 
 
 def _scores_differ(folder: RunFolder, data: TaskData) -> bool:

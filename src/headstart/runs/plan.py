@@ -1,6 +1,7 @@
 """From a study and its folder to the jobs that are left, or to a refusal. Nothing is written until `begin`."""
 
 import graphlib
+import logging
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from headstart.infra.errors import InputError, at_place
-from headstart.infra.progress import say
 from headstart.infra.storage import remove_partial_files
 from headstart.models.kinds import Kind
 from headstart.runs.checks import check_models, check_settings
@@ -26,6 +26,7 @@ from headstart.tasks.checks import Finding
 
 T = TypeVar("T")
 Purpose = Literal["dry run", "run", "check"]
+_log = logging.getLogger(__name__)
 
 
 def run_type(kind: Kind) -> type[Run]:
@@ -159,8 +160,8 @@ class Plan:
         findings = list(check_models(self, data, [run for run in runs if not run.is_done()]))
         too_long = [each for each in findings if each.status == "fail" and each.check.endswith(": lengths")]
         if too_long and (shorter := data.without_generated_challenge()):
-            say(
-                f"warning: {too_long[0].check}: The challenge split is left out, as its rows do not fit this model."
+            _log.warning(
+                "%s: The challenge split is left out, as its rows do not fit this model.", too_long[0].check
             )
             self.tasks[task] = shorter
             for run in runs:
@@ -172,7 +173,7 @@ class Plan:
             if finding.status == "fail":
                 raise InputError(f"{finding.check}: {finding.message}")
             if finding.status == "warn":
-                say(f"warning: {finding.check}: {finding.message}")
+                _log.warning("%s: %s", finding.check, finding.message)
 
     def _origins(self, run: Run, has_work_left: bool) -> dict[str, str]:
         """A model with no work left does not need its files, so those that are gone or on the hub are passed over."""

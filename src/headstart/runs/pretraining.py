@@ -1,5 +1,6 @@
 """A pre-training, which is done once however many runs start from it, and those runs."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from headstart.evaluation.progress import Monitor
 from headstart.infra.errors import InputError, at_place
-from headstart.infra.progress import say
 from headstart.infra.seals import digest, sealing
 from headstart.runs.job import Job
 from headstart.runs.met import rows_among
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from headstart.runs.plan import Plan
 
 _VOCABULARY_SIZE = 8000
+_log = logging.getLogger(__name__)
 
 
 class Pretraining(Job):
@@ -108,7 +109,7 @@ class PretrainedRun(Run):
                 fix = "Copy the study with `headstart init`, and put the file beside the copy, which describes it."
                 if plan.purpose != "dry run":
                     raise InputError(f"{missing[0].name} does not come with headstart. {fix}")
-                say(f"warning: {model} needs {missing[0].name}. {fix}")
+                _log.warning("%s needs %s. %s", model, missing[0].name, fix)
                 return
             self._check_size()
             if plan.purpose == "check":

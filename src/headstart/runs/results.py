@@ -16,8 +16,8 @@ from headstart.analysis.statistics import Matrix
 from headstart.infra.errors import InputError, suggest
 from headstart.report.spreadsheets import SHEETS
 from headstart.report.summary import summary_html, summary_text
-from headstart.tasks.rules.shortcuts import Shortcut
 from headstart.store.records import Factors, RunRecord
+from headstart.tasks.rules.shortcuts import Shortcut
 from headstart.tasks.scoring import Predicted, Score
 from headstart.tasks.task import Judgement
 

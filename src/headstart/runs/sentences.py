@@ -1,5 +1,6 @@
 """A corpus's sentences, as streams: read from files or drawn from a grammar, with the controls applied."""
 
+import logging
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
@@ -28,6 +29,7 @@ _VOCABULARY_SENTENCES = 200_000
 _HELD_OUT, _BLOCK, _PERIOD = 512, 8, 200
 _HELD_OUT_END = _HELD_OUT // _BLOCK * _PERIOD
 _DRAWS_TO_SEE_ALL = 2000  # enough to meet a grammar's tags, and the words that are not in its lexicon
+_log = logging.getLogger(__name__)
 
 
 def sentence_key(sentence: str) -> str:
@@ -189,9 +191,11 @@ class FileText(CorpusText):
                         number, opens = number + 1, False
             finally:  # also where `size` ends the reading
                 if warn and file.broken_lines:
-                    say(
-                        f"warning: {path}: {file.broken_lines:,} broken line(s) were left out. "
-                        f"The first is line {file.first_broken_line}."
+                    _log.warning(
+                        "%s: %s broken line(s) were left out. The first is line %s.",
+                        path,
+                        file.broken_lines,
+                        file.first_broken_line,
                     )
 
     def _without_disambiguating(

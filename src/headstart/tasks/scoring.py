@@ -3,14 +3,13 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from headstart.tasks.example import Example
+from headstart.tasks.example import Predicted as Predicted
 from headstart.tasks.rules.sentences import Row, spread
 from headstart.tasks.rules.shortcuts import MOST_ROWS, Shortcut, find_shortcut
 from headstart.tasks.task import TARGET as TARGET
-from headstart.tasks.example import Predicted as Predicted
 from headstart.tasks.task import Judgement, Task
 from headstart.version import __version__
 

@@ -10,9 +10,9 @@ from headstart.files.columns import ROLES, Chosen
 from headstart.infra.errors import InputError
 from headstart.infra.settings import Settings
 from headstart.infra.text import NORMALISATION, tokens
-from headstart.tasks.rules.choice import chosen_rules
 from headstart.infra.validation import Table
 from headstart.tasks.example import Bracketing, Example, Predicted
+from headstart.tasks.rules.choice import chosen_rules
 
 if TYPE_CHECKING:
     from headstart.models.kinds import Kind

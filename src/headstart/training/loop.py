@@ -128,7 +128,7 @@ class Trainer:
         if not (last and settings.keep_checkpoint):
             self._checkpoints.save(state, select=select)
             self._saved_at = time.monotonic()
-        self._monitor.keep_outputs_of(state.selected)
+        self._monitor.keep_outputs_of(0, state.step, state.selected)
 
 
 def _diverged(problem: str) -> HeadstartError:
