@@ -39,6 +39,7 @@ nav:
       - syntax.md
       - parsing.md
       - benchmarks.md
+      - verdicts.md
       - statistics.md
       - report.md
       - output.md

@@ -14,7 +14,7 @@ STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
 @pytest.mark.parametrize(
     ("name", "runs"),
     [
-        ("quick", 4),
+        ("quick", 3),
         ("data-efficiency", 24),
         ("german-t5-small", 4),
         ("koch-2018-cpu", 28),

@@ -8,7 +8,7 @@ from headstart.analysis.frames import rows_of
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.verdicts import NO_DEV, SHORTCUT, UNJUDGED, UNSEARCHED
 from headstart.report.rule_tables import RuleTables
-from headstart.report.verdicts import Account, account
+from headstart.report.verdicts import Account, account, split_seeds
 from headstart.report.wording import counted, listed
 from headstart.report.worth import best_score, comparison_limits, head_start_findings, worth
 
@@ -27,7 +27,7 @@ class Part:
     def lines(self) -> list[str]:
         """Return a line for each model, and then the sentences."""
         return [
-            f"{model}: {'Its seeds split. ' * (len(accounts) > 1)}{' '.join(map(str, accounts))}"
+            f"{model}: {split_seeds(accounts)}{' '.join(map(str, accounts))}"
             for model, accounts in self.models.items()
         ] + self.sentences
 

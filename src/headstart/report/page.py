@@ -9,6 +9,7 @@ from headstart.analysis.frames import groups_of, rows_of
 from headstart.report.browser import ShownRows, browser_rows, marked
 from headstart.report.contents import OPENING, SECTIONS, Contents, caveats
 from headstart.report.findings import findings
+from headstart.report.verdicts import split_seeds
 from headstart.store.records import RunRecord
 
 _RECORDED = {"settings", "origins", "data", "versions", "hardware"}
@@ -35,6 +36,7 @@ def page(conclusions: Conclusions, contents: Contents, shown: ShownRows) -> str:
         caveats=caveats(conclusions.models),
         records=_records(conclusions),
         marked=marked,
+        split_seeds=split_seeds,
     )
 
 

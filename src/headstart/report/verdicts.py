@@ -44,10 +44,16 @@ class Account(NamedTuple):
 
     label: str
     text: str
+    rule: str = ""
     example: Any = None
 
     def __str__(self) -> str:
         return f"{self.label}. {self.text}".strip()
+
+
+def split_seeds(accounts: Sequence[Account]) -> str:
+    """Return the words that come first if a model's seeds go with different rules."""
+    return "Its seeds split. " * (len({each.rule for each in accounts}) > 1)
 
 
 def label(run: Any) -> str:
@@ -94,7 +100,9 @@ def account(conclusions: Conclusions, runs: Sequence[Any], seeds: str = "") -> A
         if (share := fmean(run.others.get(rule, 0) for run in runs)) >= _NOTABLE:
             parts.append(f"{chooses(rule)} in {percent(share)}")
     right = fmean(run.right for run in runs)
-    text = f"{listed(parts)}, {'but' if shown == first.correct and right < first.choice - 0.2 else 'and'} "
+    text = (
+        f"{listed(parts)}, {'but only' if shown == first.correct and right < first.choice - 0.2 else 'and'} "
+    )
     sentences = [f"{text}{percent(right)} of its outputs are wholly right.", *_limits(runs)]
     edits = [
         conclusions.edits_by_split.get((run.task, run.model, run.seed, run.splits[0]), []) for run in runs
@@ -102,7 +110,7 @@ def account(conclusions: Conclusions, runs: Sequence[Any], seeds: str = "") -> A
     # The wording of a built-in rule has already said what a model does that follows it.
     if not (builtin and fmean(run.whole for run in runs) >= 0.8):
         sentences += _edit(edits, first.splits[0])
-    return Account(label(first) + seeds, " ".join(sentences), _typical(edits))
+    return Account(label(first) + seeds, " ".join(sentences), first.rule, _typical(edits))
 
 
 def _choice(runs: Sequence[Any]) -> str:
@@ -148,6 +156,9 @@ def _edit(seeds: Sequence[Sequence[Any]], split: str) -> Iterator[str]:
     tops = _commonest(seeds)
     if not tops or (share := fmean(each.share for each in tops)) < _NOTABLE:
         yield from [f"No one edit describes many of its outputs on {split}."] * any(seeds)
+        return
+    if 2 * len(tops) < len(seeds):
+        yield f"These seeds differ in their commonest edit on {split}."
         return
     some = f" in {len(tops)} of these seeds" * (len(tops) < len(seeds))
     yield f"Its commonest edit{some} {tops[0].edit} ({percent(share)} of {split})."
