@@ -1,12 +1,14 @@
 """Rows that a model met in training, and rows that it cannot read or write."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
 
 import headstart
 from tests.analysis.folders import Folder, drawn, right_on
+from tests.toys import LSTM, TRANSFORMER
 
 TRAIN = {f"w{at % 10} w{at // 10}": f"t{at * 7 % 11}" for at in range(60)}
 TEST = dict(list(TRAIN.items())[:49]) | {"w9 w9": "t1"}
@@ -111,3 +113,54 @@ def test_unreadable_dev_rows_are_no_failure_to_learn(tmp_path):
     assert folder.rows("verdicts")[0]["verdict"] == "did not learn the task"
     record(folder, "m", "dev", unreadable=range(40, 100))
     assert folder.rows("verdicts")[0]["verdict"] == ""
+
+
+def test_rows_of_an_earlier_stage_and_of_a_file_given_to_evaluate_are_seen(tmp_path, study, cli):
+    out, train = tmp_path / "out", {"max_steps": 2, "select_by": "last"}
+    study = {"tasks": study["tasks"], "models": {"first": LSTM}, "train": train}
+    headstart.run(study, out)
+    printed = cli("evaluate", out / "runs/q/first/seed-0", tmp_path / "train.tsv")[1]
+    assert re.search(r"\(seen rows\) .* of 60\)", printed)
+
+    other = {f"{source} w1": target for source, target in TRAIN.items()}
+    tasks = {"r": study["tasks"]["q"] | {"train": write(tmp_path / "other.tsv", other)}}
+    models = {"fresh": LSTM, "second": LSTM | {"init": str(out / "runs/q/first/seed-0")}}
+    printed = str(headstart.run({"tasks": tasks, "models": models, "train": train}, tmp_path / "later"))
+    assert "- second had already seen 49 of the 50 test rows of r" in printed
+    assert "fresh (all rows)" not in printed
+
+
+def test_rows_of_the_corpus_are_seen_though_their_split_is_added_later(tmp_path):
+    sentences = [f"The yak has eaten {at} figs." for at in range(60)]
+    (tmp_path / "text.txt").write_text("\n".join(sentences))
+    task = {
+        "train": write(tmp_path / "train.tsv", TRAIN),
+        "test": write(tmp_path / "test.tsv", {"w9 w9": "t1"}),
+    }
+    pretrain = {"corpus": "text", "objective": "denoise", "max_steps": 2}
+    study = {
+        "corpora": {"text": {"files": [str(tmp_path / "text.txt")]}},
+        "tasks": {"q": task},
+        "models": {"m": TRANSFORMER | {"max_output_tokens": 4, "pretrain": pretrain}},
+        "train": {"max_steps": 1, "select_by": "last"},
+    }
+    assert "already seen" not in str(headstart.run(study, tmp_path / "out"))
+    rows = dict(zip([*sentences[20:23], "The yak has slept."], ("t1", "t2", "t3", "t4"), strict=True))
+    task["gen"] = write(tmp_path / "gen.tsv", rows)
+    assert "m had already seen 3 of the 4 gen rows of q" in str(headstart.run(study, tmp_path / "out"))
+
+
+def test_a_split_that_a_model_cannot_read_gives_no_verdict_on_its_rule(tmp_path):
+    def rows(name, nouns):
+        lines = (f"{noun} {verb}\t{verb} {noun}\t{noun} {verb} {verb}\n" for noun in nouns for verb in "xyz")
+        (tmp_path / name).write_text("source\ttarget\trival:repeat\n" + "".join(lines))
+        return tmp_path / name
+
+    task = {"train": rows("train.tsv", "abcd"), "gen": rows("gen.tsv", "efghijklmn")}
+    study = {"tasks": {"q": task}, "models": {"m": LSTM}, "train": {"max_steps": 2, "select_by": "last"}}
+    results = headstart.run(study, tmp_path / "out")
+    (verdict,) = results.frame("verdicts").itertuples()
+    assert verdict.verdict == "inconclusive" and "no row that the model can read" in verdict.caveat
+    assert (
+        "m cannot read or write a word in 30 of the 30 gen rows" in (tmp_path / "out/report.html").read_text()
+    )

@@ -1,7 +1,6 @@
 """Each model against the baseline and against its own controls, such as its random twin."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,10 @@ from headstart.analysis.statistics import MIN_SEEDS, compare_models, compare_out
 from headstart.analysis.summaries import too_few, unlearned_models
 from headstart.store.records import RunRecord
 from headstart.study.pretraining import effective_settings
-from headstart.training.settings import EXECUTION_SETTINGS
 
 BASELINE = "baseline"
 SEPARATOR = "; "
 """Between the caveats of one comparison."""
-_NO_PART_OF_TRAINING = EXECUTION_SETTINGS | {"curve_rows", "curve_splits", "forced_choice"}
 
 
 def pairs(study: StudyFrames) -> pd.DataFrame:
@@ -61,14 +58,9 @@ def _controls(model: str, records: Mapping[str, RunRecord]) -> Iterator[tuple[st
             for name, each in others.items()
             if effective_settings(each, records[name].corpus_files) == effective
         ]
-        alike = [name for name in found if recipe(records[name]) == recipe(records[model])]
+        alike = [name for name in found if records[name].trainings == records[model].trainings]
         same = [name for name in alike if others[name] == wanted]  # of several twins that differ only in name
         yield from ((name, role) for name in same or alike or found)
-
-
-def recipe(record: RunRecord) -> dict[str, Any]:
-    """Return the training settings that can change a run's result."""
-    return record.settings.train.model_dump(exclude=set(_NO_PART_OF_TRAINING))
 
 
 def comparisons(
@@ -175,15 +167,15 @@ def _did_not_learn(model: str, count: int, seeds: int) -> str:
 def _unequal_training(one: RunRecord, other: RunRecord) -> str:
     if not (one.seeded and other.seeded):
         return ""
-    if one.members or other.members:
-        ours, theirs = (
-            [each["train"] for each in record.settings.model["members"].values()] if record.members else []
-            for record in (one, other)
-        )
-        why = "their members were trained differently" if ours and theirs else "an ensemble is several models"
-        return "" if ours == theirs else f"unequal training: {why}"
-    a, b = recipe(one), recipe(other)
-    changes = [f"{key} {_shown(a[key])} against {_shown(b[key])}" for key in a if a[key] != b[key]]
+    ours, theirs = one.trainings, other.trainings
+    if len(ours) != len(theirs):
+        return f"unequal training: they are made of {len(ours)} and {len(theirs)} trained models"
+    changes = dict.fromkeys(
+        f"{key} {_shown(a[key])} against {_shown(b[key])}"
+        for a, b in zip(ours, theirs, strict=True)
+        for key in a
+        if a[key] != b[key]
+    )
     return f"unequal training: {', '.join(changes)}" if changes else ""
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import pandas as pd
 
-from headstart.analysis.comparisons import recipe
 from headstart.analysis.frames import MODEL, StudyFrames, frame_of, rows_of
 from headstart.store.records import RunRecord
 from headstart.study.sweeps import suffix
@@ -111,7 +110,7 @@ def _all_else(record: RunRecord, factor: str, of_task: bool, tested: Mapping[str
     """Everything about a run that the factor cannot have changed."""
     if factor in _BRING_THEIR_OWN_DEFAULTS:
         return ""
-    training = recipe(record)
+    training = record.trainings[0]  # the others, if any, are among its model settings
     settings = [
         {key: value for key, value in _flat(table) if value is not None and not _within(key, factor)}
         for table in (record.settings.model, training, record.data.settings)
