@@ -4,7 +4,6 @@ Built-in kinds and users' own are subclasses of the same class. A study is plann
 built-in kind imports it only in the methods that need it.
 """
 
-import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, S
 
 from headstart.infra.errors import InputError
 from headstart.infra.validation import Table
+from headstart.models.controls import stage_controls
 from headstart.models.model import Model
 from headstart.models.settings import ModelSettings
 from headstart.tasks.example import Example
@@ -53,16 +53,20 @@ class ModelKind(Generic[S]):
     """Whether it is a torch model, with a seed and weights. Any other kind runs once, untrained."""
     reads_target: ClassVar[bool] = False
     """Whether it is given part of the target, so that it cannot answer a bare source."""
+    needs_trees: bool = False
+    """Whether its examples must carry the task's trees."""
+    needs_training_rows: bool = True
+    """Whether its task must have the splits `train` and `dev`."""
+    starts_at_random: bool = True
+    """Whether the seed decides its weights before any training."""
     path_settings: ClassVar[frozenset[str]] = frozenset()
     """The settings that may name a file or folder, relative to the study file."""
     code_setting: ClassVar[str | None] = None
     """The setting that names a user's code, if one does."""
-    free_settings: ClassVar[frozenset[str]] = frozenset({"dropout"})
+    init_may_change: ClassVar[frozenset[str]] = frozenset({"dropout"})
     """Its own settings that may differ from those of the run that `init` names."""
-    task_settings: ClassVar[frozenset[str]] = frozenset({"beam_size", "max_output_tokens"})
+    unused_in_pretraining: ClassVar[frozenset[str]] = frozenset({"beam_size", "max_output_tokens"})
     """The settings that have no effect on pre-training. Models that differ only in these share one."""
-    init_role: ClassVar[str] = "without init, with a vocabulary of the task's words"
-    """The role of the same model without `init`."""
     recorded: Mapping[str, str] = MappingProxyType({})
     """The origins that `pinned_to` was given."""
 
@@ -80,31 +84,14 @@ class ModelKind(Generic[S]):
         raise InputError(f"{type(self).__name__} needs a method network(self, source_size, target_size).")
 
     @property
-    def needs_trees(self) -> bool:
-        """Whether its examples must carry the task's trees."""
-        return False
-
-    @property
     def decoder_only(self) -> bool:
         """Whether it reads the source and the target as one sequence, and so can be trained to predict both."""
         return False
 
     @property
-    def needs_training_rows(self) -> bool:
-        """Whether its task must have the splits `train` and `dev`."""
-        return self.neural
-
-    @property
-    def starts_at_random(self) -> bool:
-        """Whether the seed decides its weights before any training."""
-        return self.neural
-
-    def require_sentence_scores(self) -> None:
-        """Raise `InputError` unless its models give a sentence a probability, as minimal pairs need."""
-        raise InputError(
-            "Minimal pairs need the probability of a whole sentence, and this model only answers a source. "
-            'Use a causal language model: a checkpoint such as "EleutherAI/pythia-70m", or a "decoder" with pretrain.'
-        )
+    def scores_sentences(self) -> bool:
+        """Whether its models give a sentence on its own a probability, as minimal pairs need."""
+        return self.decoder_only and bool(self.settings.pretrain)
 
     def training_settings(self, given: Table) -> Table:
         """Return the study's `[train]` settings with this kind's defaults and requirements."""
@@ -112,27 +99,7 @@ class ModelKind(Generic[S]):
 
     def controls(self) -> dict[str, S]:
         """Return by role the settings of the models that it is compared with, where a study has them."""
-        return {}
-
-    def all_controls(self) -> dict[str, S]:
-        """Return `controls`, and the models that show what `pretrain` or `init` was worth."""
-        found, pretrain = dict(self.controls()), self.settings.pretrain
-        if pretrain and pretrain["max_steps"] != 0:
-            no_steps, no_table = self.pretraining_roles()
-            found[no_steps] = self.settings.model_copy(update={"pretrain": pretrain | {"max_steps": 0}})
-            found[no_table] = self.settings.model_copy(update={"pretrain": None})
-            if not pretrain["corpus"]["shuffle"]:
-                shuffled = pretrain | {"corpus": pretrain["corpus"] | {"shuffle": True}}
-                found["pre-trained on shuffled text"] = self.settings.model_copy(
-                    update={"pretrain": shuffled}
-                )
-        if self.settings.init:
-            found[self.init_role] = self.settings.model_copy(update={"init": None})
-        return found
-
-    def pretraining_roles(self) -> tuple[str, str]:
-        """Return the roles of this model with no steps of `pretrain`, and with no `pretrain` at all."""
-        return "no pre-training", "from scratch, with a vocabulary of the task's words"
+        return stage_controls(self.settings)
 
     def check_pretraining(self, pretrain: Table) -> None:
         """Raise `InputError` if the model cannot be pre-trained with these settings."""
@@ -190,14 +157,6 @@ class ModelKind(Generic[S]):
             network = self.new_network(tokenizer, positions, seed, device)
         model = NeuralModel(self.settings, tokenizer, network.to(device), positions, seed, positions)
         return model, tokenizer.text_format()
-
-    def start_from(self, folder: Path, splits: Splits, device: "torch.device") -> "NeuralModel":
-        """Return the model saved in `folder`, with a limit on its outputs that suits these rows."""
-        from headstart.models.neural import with_slack
-
-        model = self.load(folder, device)
-        _, longest = model.tokenizer.longest([row for rows in splits.values() for row in rows])
-        return dataclasses.replace(model, limit=self.settings.max_output_tokens or with_slack(longest))
 
     def fit_tokenizer(self, splits: Splits) -> "WordTokenizer":
         """Build the vocabularies."""

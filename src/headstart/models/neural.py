@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, cast
 
@@ -131,6 +131,11 @@ class NeuralModel(Model):
     def can_score(self) -> bool:
         """Whether it gives the log-probability of any target."""
         return self.network.scores_any_target
+
+    def sized_for(self, splits: Mapping[str, Sequence[Example]]) -> Self:
+        """Return this model with the limit on its outputs that a new model would have for these rows."""
+        _, longest = self.tokenizer.longest([row for rows in splits.values() for row in rows])
+        return dataclasses.replace(self, limit=self.settings.max_output_tokens or with_slack(longest))
 
     def with_room_for(self, examples: Sequence[Example]) -> Self:
         """Return this model with a limit that the targets fit into, unless `max_output_tokens` fixes it."""

@@ -72,7 +72,7 @@ class SecondStage(Run):
         # A user's kind is known by its class, since the path to its file is relative to each study.
         if theirs["kind"].rpartition(":")[2] == ours["kind"].rpartition(":")[2]:
             theirs = kind.Settings.model_validate(theirs).model_dump(mode="json")
-            shape = ours.keys() - ModelSettings.model_fields.keys() - kind.free_settings
+            shape = ours.keys() - ModelSettings.model_fields.keys() - kind.init_may_change
         if odd := [
             f"{key} is {theirs[key]!r} there and {ours[key]!r} here"
             for key in sorted(shape)
@@ -112,7 +112,7 @@ class SecondStage(Run):
 
     def first_model(self, device: "torch.device") -> "NeuralModel":
         """Load the first stage's model."""
-        model = self.kind.start_from(self.first.model, splits := self.sizing_rows(), device)
+        model = self.kind.load(self.first.model, device).sized_for(splits := self.sizing_rows())
         if (finding := self._vocabulary(model, splits)).status == "fail":
             raise InputError(f"init: {finding.message}")
         return self.with_precision(model)

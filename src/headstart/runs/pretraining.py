@@ -185,7 +185,7 @@ class PretrainedRun(Run):
                     key = plan.once(("key", corpus.label), partial(self._plan_text, plan))
                     self.origins |= {"corpus": key}
         if not self.is_done():
-            model, idle = self.spec.model_spec, self.kind.task_settings
+            model, idle = self.spec.model_spec, self.kind.unused_in_pretraining
             shared = {name: value for name, value in model.written.items() if name not in idle}
             shared["pretrain"] = shared["pretrain"] | {"corpus": None}
             # Origins with a space in their name came later. They are compared, so that older folders keep their names.
@@ -226,4 +226,4 @@ class PretrainedRun(Run):
         (start,) = (job.folder for job in self.needs)
         if not self.folder.result():
             CurveFile(self.folder.pretraining_curve_path).write(start.curve())
-        return self.with_precision(self.kind.start_from(start.model, self.sizing_rows(), device))
+        return self.with_precision(self.kind.load(start.model, device).sized_for(self.sizing_rows()))

@@ -34,7 +34,7 @@ def _upgraded_run(saved: Table) -> Table:
     saved.setdefault("factors", _factors(saved["task"], saved["model"]))
     if kind := builtin_kind(model):  # with the settings that it has gained, so that its twin is still found
         saved["settings"]["model"] = kind.settings.model_dump(mode="json")
-        saved["controls"] = {role: each.model_dump(mode="json") for role, each in kind.all_controls().items()}
+        saved["controls"] = {role: each.model_dump(mode="json") for role, each in kind.controls().items()}
     return saved
 
 

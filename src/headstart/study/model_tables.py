@@ -107,7 +107,7 @@ def model_spec(table: Table, place: str, base: Path, pretrain: PretrainSpec | No
     code = {} if kind in BUILTIN_KINDS else {"kind": kind}
     if key := found.code_setting:
         code[key] = settings[key] = _checked_code(table[key], f"{place}.{key}", base)
-    controls = {role: each.model_dump(mode="json") for role, each in written.all_controls().items()}
+    controls = {role: each.model_dump(mode="json") for role, each in written.controls().items()}
     init = (base / Path(table["init"]).expanduser()).resolve() if table.get("init") is not None else None
     return ModelSpec(kind, settings, written.settings.model_dump(mode="json"), controls, code, pretrain, init)
 

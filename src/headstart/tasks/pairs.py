@@ -60,7 +60,12 @@ class MinimalPairs(Task):
 
     def check_model(self, kind: "Kind") -> None:
         """Refuse a model that gives a sentence no probability."""
-        kind.require_sentence_scores()
+        if not kind.scores_sentences:
+            raise InputError(
+                "Minimal pairs need the probability of a whole sentence, and this model only answers a source. "
+                'Use a causal language model: a checkpoint such as "EleutherAI/pythia-70m", or a "decoder" '
+                "with pretrain."
+            )
 
     def evaluate(self, model: "Model", rows: Sequence[Example]) -> list[Predicted]:
         """Return for each pair the sentence with the higher log-probability, or an empty text if they tie."""

@@ -25,16 +25,7 @@ class DecoderKind(ModelKind[DecoderSettings]):
 
     Settings = DecoderSettings
     description = "A decoder-only Transformer from scratch"
-
-    @property
-    def decoder_only(self) -> bool:
-        """True: it reads the source and the target as one sequence."""
-        return True
-
-    def require_sentence_scores(self) -> None:
-        """Refuse a model that has not been pre-trained, and so has read no sentence on its own."""
-        if not self.settings.pretrain:
-            super().require_sentence_scores()
+    decoder_only = True
 
     def weight_bytes(self) -> int:
         """Estimate the size of the weights from the settings."""

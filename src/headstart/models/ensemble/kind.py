@@ -41,14 +41,14 @@ class EnsembleKind(ModelKind[EnsembleSettings]):
 
     Settings = EnsembleSettings
     description = "Other models of the study, which choose among their outputs together"
-    neural = False
+    neural = needs_training_rows = starts_at_random = False
 
     def controls(self) -> dict[str, EnsembleSettings]:
         """Return for each role the ensemble in which every member that has such a control is replaced by it."""
         members = self.settings.members
         replaced: dict[str, dict[str, Member]] = {}
         for at, member in members.items():
-            for role, control in _kind_of(member.model).all_controls().items():
+            for role, control in _kind_of(member.model).controls().items():
                 twin = Member(model=control.model_dump(mode="json"), train=member.train)
                 replaced.setdefault(role, dict(members))[at] = twin
         return {role: self.settings.model_copy(update={"members": each}) for role, each in replaced.items()}

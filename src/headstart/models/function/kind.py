@@ -36,7 +36,7 @@ class FunctionKind(ModelKind[FunctionSettings]):
 
     Settings = FunctionSettings
     description = "Any text-to-text system, as a Python function from a list of sources to a list of outputs"
-    neural = False
+    neural = needs_training_rows = starts_at_random = False
     code_setting = "function"
 
     def training_settings(self, given: Table) -> Table:

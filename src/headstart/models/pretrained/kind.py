@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from headstart.infra.errors import InputError
 from headstart.infra.storage import reading, write_json
 from headstart.infra.validation import Table
+from headstart.models.controls import Roles, stage_controls
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import ModelKind, Note, Splits
 from headstart.models.pretrained.prompts import PROMPTS_FILE, Prompt, saved_demonstrations
@@ -31,9 +32,13 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
     Settings = PretrainedSettings
     description = "A Hugging Face encoder-decoder or decoder-only model, or its random twin"
     path_settings = frozenset({"checkpoint"})
-    free_settings = frozenset({"fast", "language", "prompt"})
-    task_settings = ModelKind.task_settings | {"prompt"}
-    init_role = "without init"
+    init_may_change = frozenset({"fast", "language", "prompt"})
+    unused_in_pretraining = ModelKind.unused_in_pretraining | {"prompt"}
+
+    def __init__(self, settings: PretrainedSettings) -> None:
+        super().__init__(settings)
+        self.needs_training_rows = settings.shots != 0
+        self.starts_at_random = settings.weights == "random" or bool(settings.pretrain)
 
     @cached_property
     def checkpoint(self) -> HubCheckpoint:
@@ -48,14 +53,9 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         return not self.checkpoint.config.is_encoder_decoder
 
     @property
-    def needs_training_rows(self) -> bool:
-        """Whether it is trained or shown demonstrations."""
-        return self.settings.shots != 0
-
-    @property
-    def starts_at_random(self) -> bool:
-        """Whether it is the random twin, or is pre-trained further."""
-        return self.settings.weights == "random" or bool(self.settings.pretrain)
+    def scores_sentences(self) -> bool:
+        """Whether it is a causal language model."""
+        return self.decoder_only
 
     def training_settings(self, given: Table) -> Table:
         """Default to the usual learning rate of fine-tuning or of LoRA. A prompted model takes no steps."""
@@ -69,17 +69,8 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
             found["random twin"] = settings.model_copy(update={"weights": "random"})
         if settings.lora or settings.freeze:
             found["full fine-tuning"] = settings.model_copy(update={"lora": None, "freeze": None})
-        return found
-
-    def require_sentence_scores(self) -> None:
-        """Refuse an encoder-decoder."""
-        if not self.decoder_only:
-            super().require_sentence_scores()
-
-    def pretraining_roles(self) -> tuple[str, str]:
-        """Name the controls of `pretrain`. Both have the checkpoint's vocabulary."""
-        stage = "pre-training" if self.settings.weights == "random" else "continued pre-training"
-        return f"0 steps of {stage}", f"no {stage}"
+        stage = "pre-training" if settings.weights == "random" else "continued pre-training"
+        return found | stage_controls(settings, Roles(f"0 steps of {stage}", f"no {stage}", "without init"))
 
     def check_pretraining(self, pretrain: Table) -> None:
         """Also refuse an objective whose special tokens the checkpoint lacks."""

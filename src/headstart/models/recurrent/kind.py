@@ -28,7 +28,7 @@ class LSTMKind(ModelKind[RecurrentSettings]):
     Settings = RecurrentSettings
     description = "An LSTM encoder-decoder from scratch, with or without frozen features"
     path_settings = frozenset({"checkpoint", "glove", "elmo_options", "elmo_weights"})
-    free_settings = frozenset(
+    init_may_change = frozenset(
         {"source_dropout", "encoder_dropout", "target_dropout", "decoder_dropout", "teacher_forcing"}
     )
 
@@ -36,9 +36,9 @@ class LSTMKind(ModelKind[RecurrentSettings]):
         """Return the twin whose frozen encoder has random weights."""
         features = self.settings.features
         if not features or features.weights == "random":
-            return {}
+            return super().controls()
         untrained = features.model_copy(update={"weights": "random"})
-        return {"random twin": self.settings.model_copy(update={"features": untrained})}
+        return {"random twin": self.settings.model_copy(update={"features": untrained})} | super().controls()
 
     def check_pretraining(self, pretrain: Table) -> None:
         """Also refuse the settings that work on a task's whole words."""

@@ -27,15 +27,14 @@ class TreeKind(ModelKind[TreeSettings]):
     caveat = "is given the target's tree shape"
     reads_target = True
 
-    @property
-    def needs_trees(self) -> bool:
-        """Whether it follows the task's trees."""
-        return self.settings.trees == "parsed"
+    def __init__(self, settings: TreeSettings) -> None:
+        super().__init__(settings)
+        self.needs_trees = settings.trees == "parsed"
 
     def controls(self) -> dict[str, TreeSettings]:
         """Return the same model on right-branching trees."""
         control = self.settings.model_copy(update={"trees": "right-branching"})
-        return {"right-branching trees": control} if self.needs_trees else {}
+        return ({"right-branching trees": control} if self.needs_trees else {}) | super().controls()
 
     def weight_bytes(self) -> int:
         """Estimate the size of the weights from the settings."""
