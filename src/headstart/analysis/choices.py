@@ -126,7 +126,8 @@ def rule_shares(runs: Mapping[RunKey, Choices]) -> pd.DataFrame:
         correct, *rivals = each.rules
         for rival in rivals:
             n = int((separating := each.separating(correct, rival)).sum())
-            counted = each.chose[correct], each.chose[rival], each.followed(correct), each.followed(rival)
+            right = each.chose[correct]
+            counted = right, each.chose[rival] & ~right, each.followed(correct), each.followed(rival)
             shares = (values[separating].mean() if n else np.nan for values in counted)
             rows.append((*key, " and ".join(each.tables), correct, rival, n, *shares))
     return frame_of(rows, "task model seed splits rule rival n right_choice rival_choice correct followed")

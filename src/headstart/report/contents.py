@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import matplotlib
-import pandas as pd
 from matplotlib.figure import Figure
 
 from headstart.analysis.conclusions import Conclusions
@@ -19,6 +18,7 @@ from headstart.report.head_start import head_start_tables
 from headstart.report.rule_tables import RuleTables
 from headstart.report.table import Table
 from headstart.report.tables import TaskTables
+from headstart.report.wording import caveats, listed
 from headstart.version import __version__
 
 SECTIONS = {
@@ -94,12 +94,17 @@ class Contents:
             frame[frame["task"] == task]
             for frame in (found.mean_curves, found.study.whole_curves, found.checkpoint_means, found.models)
         )
-        look = self._styles, caveats(models)
+        look = self._styles, caveats(rows_of(models))
         if any(run.splits for run in tables.rows(found.verdicts)):
             runs = found.verdicts.loc[
                 found.verdicts["task"] == task, ["model", "verdict", "right", "right_choice", "rival_choice"]
             ]
-            caption = "Each bar is one seed's outputs on the sentences where the rules differ."
+            shares = tables.rows(found.rule_shares)
+            caption = (
+                "Each bar is one seed, on the sentences where the rules differ. Hierarchical is the choice of "
+                f"{shares[0].rule}, and linear that of {listed((each.rival for each in shares if each.n), 'or')}. "
+                "Each model below has a typical output, with its errors marked."
+            )
             self._figure(OPENING, f"{task}.choices", task, caption, partial(figures.choices, runs, look[1]))
         mixes = [(run.model, run.layer_weights) for run in tables.rows(found.study.runs) if run.layer_weights]
         if mixes:
@@ -141,7 +146,7 @@ class Contents:
             return
         for (sweep, factor), scores in groups_of(self._all.sweeps, "sweep", "factor").items():
             drawn = self._all.models.merge(scores[["task", "model", "line"]])
-            notes = caveats(drawn.assign(model=drawn["line"]))
+            notes = caveats(rows_of(drawn.assign(model=drawn["line"])))
             caption = f"Scores against {factor}. {_BAND}"
             if (scores["line"] != scores["family"]).any():
                 caption += (
@@ -170,11 +175,6 @@ class Contents:
             self.files |= {svg: canvas.render(figure, "svg") + stamp, pdf: canvas.render(figure, "pdf")}
         picture = Picture(f"data:image/svg+xml;base64,{base64.b64encode(self.files[svg]).decode()}", caption)
         self.sections.setdefault(section, {}).setdefault(task, []).append(picture)
-
-
-def caveats(models: pd.DataFrame) -> list[str]:
-    """Return what must be said of these rows of `Conclusions.models`, as sentences."""
-    return list(dict.fromkeys(f"{each.model} {each.caveat}." for each in rows_of(models) if each.caveat))
 
 
 def _stamp(function: Callable[..., Figure], arguments: Sequence[object]) -> bytes:

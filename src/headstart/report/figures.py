@@ -31,7 +31,7 @@ def choices(runs: pd.DataFrame, notes: Sequence[str]) -> Figure:
     """Draw a bar for each seed, given its model and its shares `right`, `right_choice` and `rival_choice`."""
     models = groups_of(runs, "model")
     names, spacing, left = _row_labels(models)
-    spacing = max(spacing + 4, min(60, 5 * max(map(len, models.values())) + 6))
+    spacing = max(spacing + 4, min(80, 7 * max(map(len, models.values())) + 6))
     legend = {name: {"color": colour, "linewidth": 6} for name, colour in _CHOICE_COLOURS.items()}
     title, axis = "Which rule did each seed choose?", "share of outputs"
     figure, (panel,) = canvas([title], axis, legend, notes, height=spacing * len(models), left=left)
@@ -45,7 +45,10 @@ def choices(runs: pd.DataFrame, notes: Sequence[str]) -> Figure:
             edges = np.array([0, run.right, max(run.right, run.right_choice), 1 - run.rival_choice, 1])
             spans = list(zip(edges[:-1], np.diff(edges), strict=True))
             panel.broken_barh(
-                spans, (middle - 0.42 * thickness, 0.84 * thickness), color=[*_CHOICE_COLOURS.values()]
+                spans,
+                (middle - 0.42 * thickness, 0.84 * thickness),
+                facecolors=[*_CHOICE_COLOURS.values()],
+                linewidth=0,
             )
     panel.set(xlim=(0, 1), ylim=(len(models) - 0.5, -0.5))
     panel.set_xticks((0, 0.25, 0.5, 0.75, 1), ("0", "25%", "50%", "75%", "100%"))

@@ -9,7 +9,7 @@ from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.verdicts import NO_DEV, SHORTCUT, UNJUDGED, UNSEARCHED
 from headstart.report.rule_tables import RuleTables
 from headstart.report.verdicts import Account, account, split_seeds
-from headstart.report.wording import counted, listed
+from headstart.report.wording import caveats, counted, listed
 from headstart.report.worth import best_score, comparison_limits, head_start_findings, worth
 
 _MOST_MODELS = 12  # that get a sentence of their own
@@ -100,4 +100,4 @@ def _limits(conclusions: Conclusions) -> Iterator[str]:
         if unchecked := [run.model for run in runs if caveat in run.caveat]:
             yield f"For {listed(unchecked)}, {caveat}."
     yield from comparison_limits(conclusions)
-    yield from dict.fromkeys(f"{each.model} {each.caveat}." for each in models if each.caveat)
+    yield from caveats(models)

@@ -7,9 +7,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import groups_of, rows_of
 from headstart.report.browser import ShownRows, browser_rows, marked
-from headstart.report.contents import OPENING, SECTIONS, Contents, caveats
+from headstart.report.contents import OPENING, SECTIONS, Contents
 from headstart.report.findings import findings
 from headstart.report.verdicts import split_seeds
+from headstart.report.wording import caveats
 from headstart.store.records import RunRecord
 
 _RECORDED = {"settings", "origins", "data", "versions", "hardware"}
@@ -33,7 +34,7 @@ def page(conclusions: Conclusions, contents: Contents, shown: ShownRows) -> str:
             if key in contents.sections
         ],
         examples=browser_rows(shown),
-        caveats=caveats(conclusions.models),
+        caveats=caveats(rows_of(conclusions.models)),
         records=_records(conclusions),
         marked=marked,
         split_seeds=split_seeds,

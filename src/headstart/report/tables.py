@@ -13,7 +13,7 @@ from headstart.analysis.items import FORCED_CHOICE
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.summaries import FEW_CLUSTERS, MOST_TAGS
 from headstart.report.table import Table
-from headstart.report.wording import MISSING, bounds, counted, decimal, interval, listed, p_value
+from headstart.report.wording import MISSING, bounds, caveats, counted, decimal, interval, listed, p_value
 
 TRIVIAL = {"chance": "chance", "shorter": "prefer the shorter"}
 """The columns of a summary that say what a choice scores with no knowledge, and their names in tables."""
@@ -234,8 +234,7 @@ class TaskTables:
         """A table with the caveats of its `models`, which by default are those of its first column."""
         names = dict.fromkeys(models or [row[0] for row in rows])
         shown = [self._models[name] for name in names if name in self._models]
-        caveats = [f"{each.model} {each.caveat}." for each in shown if each.caveat]
-        return Table(title, header, rows, [*notes, *caveats], text_columns)
+        return Table(title, header, rows, [*notes, *caveats(shown)], text_columns)
 
     def _trivial(self, blanks: int) -> list[list[str]]:
         """Rows to set under the models' own, if any column is a choice among texts."""

@@ -135,8 +135,8 @@ def _limits(runs: Sequence[Any]) -> Iterator[str]:
     if first.verdict == "unstable":
         yield "It had that choice at the selected checkpoint, but lost it at others."
     if all(steps := [run.since for run in runs]):
-        since = " to ".join(f"{step:,}" for step in sorted({min(steps), max(steps)}))
-        yield f"On {first.splits[0]}, the rule held from step {since}."
+        later = f" in the earliest seed, and from {max(steps):,} in the latest" * (min(steps) < max(steps))
+        yield f"On {first.splits[0]}, the rule held from step {min(steps):,}{later}."
     if rules := not_excluded(runs):
         yield f"The rows do not exclude {listed(rules, 'or')}."
 

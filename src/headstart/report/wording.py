@@ -48,6 +48,16 @@ def examples_interval(start: Any) -> str:
     return " to ".join(dict.fromkeys((examples(start, start.low), examples(start, start.high))))
 
 
+def caveats(models: Iterable[Any]) -> list[str]:
+    """Write what must be said of these rows of `Conclusions.models`, each thing once."""
+    names: dict[str, dict[str, None]] = {}
+    for each in models:
+        names.setdefault(each.caveat, {})[each.model] = None
+    return [
+        f"{'Each of ' * (len(who) > 1)}{listed(who, most=100)} {text}." for text, who in names.items() if text
+    ]
+
+
 def counted(count: int, noun: str) -> str:
     """Write `1 seed` or `2 seeds`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from pydantic_core import from_json
+
 from headstart.tasks.example import Example
 from headstart.tasks.example import Predicted as Predicted
 from headstart.tasks.rules.sentences import Row, spread
@@ -129,7 +131,7 @@ def prediction_line(predicted: Predicted, judgement: Judgement) -> str:
 
 def parse_prediction_line(line: str) -> tuple[Predicted, Judgement]:
     """Read a line of a predictions file."""
-    record = json.loads(line)
+    record = from_json(line)  # faster than json.loads
     predicted = Predicted(
         example_from(record),
         record["prediction"],
