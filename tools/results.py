@@ -20,9 +20,9 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from headstart.api.results import read_results
 from headstart.report.canvas import drawing, render
 from headstart.report.table import Table
-from headstart.runs.collect import collect
 from headstart.study.file import shipped_studies
 
 ROOT = Path(__file__).parents[1]
@@ -42,7 +42,7 @@ def add(study, folders, commit, hardware, deviation, root=ROOT, tags=()):
     """Add the finished runs of these output folders. They replace earlier rows of the same runs."""
     path, frames = root / f"docs/results/{study}.csv", []
     for folder in folders:
-        results = collect(folder)
+        results = read_results(folder)
         verdicts = {
             (row.task, row.model, str(row.seed)): row.verdict
             for row in results.frame("verdicts").itertuples()

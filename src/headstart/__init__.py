@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from headstart.api.models import evaluate as evaluate
     from headstart.api.models import export as export
     from headstart.api.models import predict as predict
+    from headstart.api.results import Results as Results
+    from headstart.api.results import rebuild_report as rebuild_report
     from headstart.api.studies import check as check
     from headstart.api.studies import plan as plan
     from headstart.api.studies import run as run
@@ -28,9 +30,7 @@ if TYPE_CHECKING:
     from headstart.models.kind import ModelKind as ModelKind
     from headstart.models.seq2seq import Seq2Seq as Seq2Seq
     from headstart.models.settings import ModelSettings as ModelSettings
-    from headstart.runs.collect import rebuild_report as rebuild_report
-    from headstart.runs.collect import status as status
-    from headstart.runs.results import Results as Results
+    from headstart.store.folder import status as status
     from headstart.study.catalogue import catalogue as catalogue
     from headstart.study.catalogue import init as init
     from headstart.tasks.access import transform as transform
@@ -50,7 +50,7 @@ _HOMES = {
     "Interrupted": "infra.executors",
     "ModelKind": "models.kind",
     "ModelSettings": "models.settings",
-    "Results": "runs.results",
+    "Results": "api.results",
     "Seq2Seq": "models.seq2seq",
     "Task": "tasks.task",
     "Tree": "tasks.syntax",
@@ -61,11 +61,11 @@ _HOMES = {
     "init": "study.catalogue",
     "plan": "api.studies",
     "predict": "api.models",
-    "rebuild_report": "runs.collect",
+    "rebuild_report": "api.results",
     "run": "api.studies",
     "score": "analysis.systems",
     "search_corpus": "corpus",
-    "status": "runs.collect",
+    "status": "store.folder",
     "transform": "tasks.access",
     "write_data": "tasks.access",
 }

@@ -6,7 +6,7 @@ import json
 from functools import cache
 from pathlib import Path
 
-from headstart.runs.collect import collect
+from headstart.api.results import read_results
 from headstart.tasks.example import Example
 from headstart.tasks.loading import open_task
 from headstart.tasks.scoring import Predicted, judge, prediction_line, signature
@@ -95,7 +95,7 @@ class Folder:
         return self
 
     def results(self):
-        return collect(self.path)
+        return read_results(self.path)
 
     def rows(self, frame):
         return self.results().frame(frame).to_dict("records")

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import headstart
+from headstart.analysis import score_cache
 from headstart.report import canvas
-from headstart.runs import score_cache
 from headstart.store.run_folder import RunFolder
 from tests.analysis.folders import Folder, curve_of, right_on
 
@@ -50,7 +50,7 @@ def test_a_second_report_parses_no_predictions(folder, monkeypatch):
     monkeypatch.setattr(RunFolder, "read_predictions", None)
     again = folder.results()
     assert str(again) == str(first)
-    assert again.runs[0].shown == first.runs[0].shown
+    assert again.runs[0].splits["test"].shown == first.runs[0].splits["test"].shown
 
 
 def test_new_predictions_replace_their_cached_scores(folder, tmp_path):

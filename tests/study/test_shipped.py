@@ -58,9 +58,9 @@ def test_the_papers_studies_run_with_tiny_models(tmp_path, tiny, name):
             overrides[f"models.{model}.checkpoint"] = tiny(family)["checkpoint"]
     results = headstart.run(name, tmp_path, overrides=overrides)
     assert {run.model for run in results.runs} == set(study["models"])
-    assert {(run.state, run.value("gen", "forced_choice") is not None) for run in results.runs} == {
-        ("finished", True)
-    }
+    assert {
+        (run.state, "forced_choice" in {each.metric for each in run.scores["gen"]}) for run in results.runs
+    } == {("finished", True)}
 
 
 def test_kochs_study_without_glove_differs_in_nothing_else():

@@ -14,7 +14,6 @@ from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import say
 from headstart.infra.text import tokens
 from headstart.infra.user_code import errors_in
-from headstart.runs.collect import recorded_task
 from headstart.runs.finished import FinishedRun
 from headstart.runs.met import rows_met
 from headstart.tasks.example import Example
@@ -32,7 +31,7 @@ class Predictor:
     def __init__(self, run: str | Path, marker: str | None = None, code: object = None) -> None:
         self.run = FinishedRun(run, code)
         self._data = self.run.record.data
-        self.task, self.markers = recorded_task(self._data), self._data.markers
+        self.task, self.markers = self._data.task(), self._data.markers
         if marker and marker not in self.markers:
             fix = suggest(marker, self.markers) if self.markers else "Leave out --marker."
             raise InputError(f"This model knows no marker {marker!r}. {fix}")

@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from headstart.infra.errors import HeadstartError, InputError
-from headstart.runs.collect import rebuild_report
 from headstart.runs.plan import Plan, Purpose
 from headstart.runs.run import Run
 from headstart.runs.worker import carry_out
@@ -20,7 +19,7 @@ from headstart.tasks.checks import Finding, check_data
 from headstart.tasks.loading import load_splits, locate, open_task, read_split
 
 if TYPE_CHECKING:
-    from headstart.runs.results import Results
+    from headstart.api.results import Results
 
 
 def _prepare(
@@ -54,6 +53,8 @@ def run(
         jobs: How many runs train at once, each in its own process.
         slurm: Submit the runs as a job array, and wait for it.
     """
+    from headstart.api.results import rebuild_report  # pandas is slow to import
+
     if slurm and jobs > 1:
         raise InputError(
             "--jobs and --slurm exclude each other. The [slurm] table limits the jobs of an array."

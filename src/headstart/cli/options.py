@@ -9,7 +9,7 @@ import typer
 from headstart.infra.errors import InputError
 
 if TYPE_CHECKING:
-    from headstart.runs.results import Results
+    from headstart.api.results import Results
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A built-in task, or file.py:function.")]
 StudyOutput = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `run` wrote to.")]

@@ -125,8 +125,12 @@ def errors_in(reference: object) -> Iterator[None]:
         path = reference.rpartition(":")[0] if isinstance(reference, str) else ""
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == path]
-        if isinstance(error, SyntaxError) and error.filename == path:
-            lines.append(error.lineno)
+        if (
+            isinstance(error, SyntaxError)
+            and path
+            and Path(str(error.filename)).is_relative_to(Path(path).parent)
+        ):
+            path, lines = str(error.filename), [error.lineno]
         if not lines:
             raise
         raise InputError(

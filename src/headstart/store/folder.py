@@ -73,3 +73,8 @@ class StudyFolder:
         listed = dict.fromkeys(self.study().runs)
         others = [key for key in self.begun() if key not in listed and self.run(*key).result()]
         return [self.run(*key).status(*key) for key in (*listed, *others)]
+
+
+def status(out: str | Path) -> list[RunStatus]:
+    """Return where each run of the study in `out` stands."""
+    return StudyFolder(Path(out)).statuses()

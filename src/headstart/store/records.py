@@ -14,6 +14,8 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from headstart.infra.seals import digest
+from headstart.tasks.loading import open_task
+from headstart.tasks.task import Task
 from headstart.training.settings import EXECUTION_SETTINGS, TrainSettings
 from headstart.version import __version__
 
@@ -83,6 +85,10 @@ class DataRecord(Record):
     settings: dict[str, Any]
     chosen_by: str = "0.1.0"
     splits: dict[str, SplitRecord]
+
+    def task(self) -> Task | None:
+        """Return the task that scores the rows, or None for a user's own: a folder never runs code."""
+        return None if self.judge == "own" else open_task(None if self.judge == "plain" else self.judge)
 
     def inputs(self, evaluations: Mapping[str, "EvalRecord"] = {}) -> Inputs:
         """Return the task and its rows, with those of any later `evaluations`."""
