@@ -14,8 +14,8 @@ from functools import cache
 import pytest
 
 import headstart
-from tests.pretraining.test_stage import PRETRAIN, SMALL
 from tests.runs.test_continuing import GROWABLE
+from tests.runs.test_pretraining import PRETRAIN, SMALL
 from tests.runs.test_stale import DO_QUESTIONS, contents
 from tests.slurm_support import slurm  # noqa: F401
 from tests.toys import LSTM, write_study

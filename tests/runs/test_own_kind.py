@@ -1,7 +1,9 @@
 """kind = "file.py:Name", and studies written as dicts."""
 
+import importlib
 import runpy
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -104,3 +106,15 @@ def test_a_task_object_travels_to_parallel_jobs(tmp_path):
     oracle = {"kind": "function", "function": lambda sources: [task.transform(each) for each in sources]}
     study = {"seeds": range(2), "tasks": {"do": {"use": task, **sizes}}, "models": {"oracle": oracle}}
     assert headstart.run(study, tmp_path, jobs=2).mean("do", "oracle", "gen") == 1
+
+
+def test_its_code_may_be_named_again_in_the_other_form(tmp_path, nets, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "nets", raising=False)
+    forms, study = (
+        [f"{nets}:ONLSTM", importlib.import_module("nets").ONLSTM],
+        write_study(tmp_path, models={"m": MINE}),
+    )
+    for at, (trained, given) in enumerate([forms, forms[::-1]]):
+        headstart.run(study, tmp_path / str(at), overrides={"models.m.kind": trained, "train.max_steps": 0})
+        assert len(headstart.predict(tmp_path / str(at), "the yak has eaten .", code=given)) == 1

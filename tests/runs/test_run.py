@@ -300,14 +300,14 @@ def test_tensorboard_gets_the_curve(tmp_path):
     assert [event.value for event in logged] == pytest.approx(expected)
 
 
-def test_a_challenge_split_that_does_not_fit_is_left_out_unless_it_was_asked_for(tmp_path, tiny, capsys):
+def test_a_challenge_split_that_does_not_fit_is_left_out_unless_it_was_asked_for(tmp_path, tiny, caplog):
     """The tiny GPT-2 has 256 positions. Only challenge rows need more."""
     study = write_study(tmp_path, models={"m": tiny("gpt2", max_output_tokens=2)}, train={"max_steps": 1})
     assert "fail" not in {finding.status for finding in headstart.check(study)}
     for _ in range(2):
-        capsys.readouterr()
+        caplog.clear()
         assert not headstart.run(study, tmp_path / "out").failed
-        assert "The challenge split is left out" in capsys.readouterr().err
+        assert "The challenge split is left out" in caplog.text
     saved = (tmp_path / "out/runs/q/m/seed-0/predictions").iterdir()
     assert {path.stem for path in saved} == {"dev", "test", "gen"}
     with pytest.raises(InputError, match="the model has 256"):

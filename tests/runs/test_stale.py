@@ -11,8 +11,8 @@ import pytest
 import headstart
 from headstart import InputError, Interrupted
 from headstart.models.neural import NeuralModel
-from tests.pretraining.test_stage import PRETRAIN, SMALL, no_report  # noqa: F401
 from tests.runs.test_continuing import GROWABLE, files_study, steps  # noqa: F401
+from tests.runs.test_pretraining import PRETRAIN, SMALL, no_report  # noqa: F401
 from tests.toys import LSTM, outputs, write_study
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -170,6 +170,7 @@ def test_a_corpuss_grammar_may_not_change_under_finished_runs(tmp_path, grammar)
     assert_refused(study, out, "the version of the corpus's grammar", **{"models.n": SMALL | {"heads": 2}})
 
 
+SECOND_GRAMMAR = 'Grammar(HERE / "do.grammar", HERE / "do.lexicon")'
 ADDED = {
     "move_last": 'extra_rivals={"move-last": lambda tree: front(tree, tree.find_all("Aux")[-1])},',
     "long": 'diagnose=lambda tree, words: ({"long": float(len(words) > 3)}, None),',
@@ -180,6 +181,7 @@ ADDED = {
 def test_a_new_rival_or_metric_scores_the_saved_predictions_again(tmp_path, grammar, steps, metric):  # noqa: F811
     models = {"a": LSTM, "b": LSTM | {"layers": 2}, "both": {"kind": "ensemble", "members": ["a", "b"]}}
     study = write_study(tmp_path, tasks={"q": {"use": "grammar/task.py:do_questions"} | FEW}, models=models)
+    edit(grammar / "task.py", 'language="en",', f'language="en", challenge={SECOND_GRAMMAR},')
     headstart.run(study, tmp_path / "out")
     edit(grammar / "task.py", 'language="en",', ADDED[metric] + 'language="en",')
     steps.clear()
@@ -301,3 +303,27 @@ def test_the_variants_of_a_sweep_get_the_steps_of_the_longest_unless_they_have_b
         f"q+train_size=30/m+batch_size=5/seed-{seed}" for seed in (0, 1)
     }
     assert grown["q+train_size=30/m+batch_size=5/seed-0"] == 6
+
+
+@pytest.mark.parametrize("keep_weights", [True, False])
+def test_rows_that_gain_a_cluster_or_a_rival_are_scored_again(tmp_path, steps, keep_weights):  # noqa: F811
+    def study(columns, *cells):
+        rows = "".join(
+            f"{source}\t{source} a\ta a{cell}\n" for source, cell in zip(("a a", "b b"), cells, strict=True)
+        )
+        (tmp_path / "test.tsv").write_text(f"source\ttarget\trival:one{columns}\n{rows}")
+        return files_study(tmp_path, keep_weights=keep_weights)
+
+    test = {"tasks.q.test": "test.tsv"}
+    headstart.run(study("", "", ""), tmp_path / "out", overrides=test)
+    steps.clear()
+    changed, test = (
+        study("\trival:two\titem", "\tb b\tx", "\ta\ty"),
+        test | {"tasks.q.columns": {"cluster": "item"}},
+    )
+    again = headstart.run(changed, tmp_path / "out", overrides=test).frame("results")
+    assert steps == []
+    fresh = headstart.run(changed, tmp_path / "fresh", overrides=test).frame("results")
+    assert {"two", "forced_choice"} <= set(fresh["metric"])
+    kept = fresh if keep_weights else fresh[~fresh["metric"].str.startswith("forced_choice")]
+    assert again.equals(kept.reset_index(drop=True))

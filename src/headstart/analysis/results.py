@@ -39,13 +39,26 @@ class RunResult:
         record: The contents of run.json and result.json.
     """
 
-    def __init__(self, status: RunStatus, folder: RunFolder, factors: Factors | None, cache: ScoreCache, most_shown: int) -> None:
+    def __init__(
+        self,
+        status: RunStatus,
+        folder: RunFolder,
+        factors: Factors | None,
+        cache: ScoreCache,
+        most_shown: int,
+    ) -> None:
         self.key = self.task, self.model, self.seed = status.task, status.model, status.seed
         self.state, self.reason, self._folder = status.state, status.reason, folder
         self.splits: dict[str, ScoredSplit] = {}
         self.record: dict[str, Any] = {}
         self.points, self.pretraining = _NO_CURVE, []
-        self.about = vars(status) | {"factors": factors, "steps": 0, "selected_step": 0, "rival_metrics": (), "signature": ""}
+        self.about = vars(status) | {
+            "factors": factors,
+            "steps": 0,
+            "selected_step": 0,
+            "rival_metrics": (),
+            "signature": "",
+        }
         """Its row in the frame of runs."""
         if self.state == "finished" and (result := folder.result()):
             record, self._evaluations = folder.record(), folder.evaluations()
@@ -138,14 +151,22 @@ class RunResult:
 def read_runs(folder: StudyFolder) -> list[RunResult]:
     """Return the runs of the latest study in a folder, and its other finished ones."""
     statuses, factors, cache = folder.statuses(), folder.study().factors, ScoreCache(folder.path)
-    keys, shown = [(each.task, each.model, each.seed) for each in statuses], min(MOST_SHOWN, _MOST_SHOWN // len(statuses))
+    keys, shown = (
+        [(each.task, each.model, each.seed) for each in statuses],
+        min(MOST_SHOWN, _MOST_SHOWN // len(statuses)),
+    )
     refuse_mixture(folder, (key for key in keys if folder.run(*key).result()))
-    runs = [RunResult(each, folder.run(*key), factors.get("/".join(key[:2])), cache, shown) for each, key in zip(statuses, keys, strict=True)]
+    runs = [
+        RunResult(each, folder.run(*key), factors.get("/".join(key[:2])), cache, shown)
+        for each, key in zip(statuses, keys, strict=True)
+    ]
     cache.remove_unused()
     return runs
 
 
-def study_frames(name: str, baseline: str | dict[str, str] | None, published: Published, runs: Sequence[RunResult]) -> StudyFrames:
+def study_frames(
+    name: str, baseline: str | dict[str, str] | None, published: Published, runs: Sequence[RunResult]
+) -> StudyFrames:
     """Return the runs as tidy DataFrames."""
 
     def by_split(columns: str, rows: Callable[[ScoredSplit], Iterable[Iterable[object]]]) -> pd.DataFrame:

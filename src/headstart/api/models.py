@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from headstart.evaluation.predictions import with_trees
 from headstart.evaluation.progress import Monitor, Resumable
 from headstart.files import parse_source
 from headstart.infra.errors import InputError, suggest
@@ -17,7 +16,7 @@ from headstart.infra.user_code import errors_in
 from headstart.runs.finished import FinishedRun
 from headstart.runs.met import rows_met
 from headstart.tasks.example import Example
-from headstart.tasks.loading import locate, open_task, read_split
+from headstart.tasks.loading import locate, open_task, read_split, with_trees
 from headstart.tasks.style import in_style
 from headstart.tasks.task import Task
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from headstart.evaluation.predictions import with_trees
 from headstart.infra.errors import InputError, at_place, suggest
 from headstart.infra.user_code import errors_in
 from headstart.runs.data import TaskData
@@ -14,6 +13,7 @@ from headstart.runs.run import Run
 from headstart.study.runs import RunSpec
 from headstart.tasks.checks import Finding, check_data
 from headstart.tasks.example import Example
+from headstart.tasks.loading import with_trees
 from headstart.tasks.scoring import MODEL_METRICS
 
 if TYPE_CHECKING:

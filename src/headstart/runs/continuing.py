@@ -1,22 +1,18 @@
-"""What a study may change in a folder that holds runs: more steps, a new split, and new metrics."""
+"""What a study may change in a folder that holds runs: more steps, a new split, and new scoring."""
 
 import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
 from headstart.infra.errors import HeadstartError, InputError
-from headstart.infra.user_code import errors_in
-from headstart.runs.data import TaskData
+from headstart.runs.rescoring import relabelled_splits, scoring_again
 from headstart.runs.run import Run
 from headstart.store.provenance import differences, refuse_changes
-from headstart.store.records import STEPS, RunRecord, member_inputs
-from headstart.store.run_folder import RunFolder
-from headstart.tasks.scoring import judge
+from headstart.store.records import STEPS, RunRecord, member_inputs, rows_inputs
 
 if TYPE_CHECKING:
     from headstart.runs.plan import Plan
 
-_SCORING = {"signature", "headline", "rule", "rivals"}
 _log = logging.getLogger(__name__)
 
 
@@ -35,6 +31,8 @@ def compare_with_folder(plan: "Plan") -> None:
             now = each.record().inputs() | now
         members = filter(None, (plan.runs.get((key[0], name, key[2])) for name in record.members))
         now |= member_inputs({each.spec.model: "" for each in members if not each.is_trained()}, key[2])
+        relabelled = relabelled_splits(plan.folder.path, folder, data)
+        now |= rows_inputs({split: folder.splits()[split] for split in relabelled})
         reasons = [f"the split {split} is gone" for split in record.data.splits if split not in data.splits]
         if run and now[STEPS] != record.inputs()[STEPS] and len(differences(folder.inputs(), now)) == 1:
             if reason := _why_it_cannot_go_on(run, record):
@@ -45,8 +43,8 @@ def compare_with_folder(plan: "Plan") -> None:
         refuse_changes(folder, now, *reasons)
         if run and run.is_trained():
             _check_new_splits(run)
-        if data.record.judge == "own" and _scores_differ(folder, data):
-            plan.first_steps.append(partial(_score_again, folder, data))
+        if relabelled or (data.record.judge == "own" and folder.result()):
+            plan.first_steps += scoring_again(folder, data, relabelled)
         if run and run.is_done():
             plan.first_steps.append(folder.tidy)  # after a kill in its last moment
     for job in dict.fromkeys(each for left in plan.jobs for each in (left, *left.needs)):
@@ -77,7 +75,7 @@ def _reopen(run: Run) -> None:
 
 
 def _check_new_splits(run: Run) -> None:
-    if run.can_evaluate() or not (new := run.splits_left()):
+    if run.can_evaluate() or not (new := sorted({*run.splits_left()} - {*run.folder.evaluations()})):
         return
     if named := [split for split in new if split in run.spec.source.files]:
         raise InputError(
@@ -85,33 +83,3 @@ def _check_new_splits(run: Run) -> None:
             "Remove the split, or delete the run's folder to train it again."
         )
     _log.warning("%s kept no weights, so it is not evaluated on %s.", run, ", ".join(new))
-
-
-def _scores_differ(folder: RunFolder, data: TaskData) -> bool:
-    """A user's task is reported from the saved scores, since a folder never runs code. So they must be today's.
-
-    The task may add metrics. It may not change one, which the curves and the choice of checkpoint rest on.
-    """
-    before, evaluations = folder.record().data, folder.evaluations()
-    differ = bool(evaluations) and before.model_dump(include=_SCORING) != data.record.model_dump(
-        include=_SCORING
-    )
-    for split in evaluations:
-        with errors_in(data.source.use):
-            pairs = [(saved, judge(data.task, each)) for each, saved in folder.read_predictions(split)]
-        changed = any(not saved.scores.items() <= now.scores.items() for saved, now in pairs)
-        if (
-            changed and before.signature == data.record.signature
-        ):  # or else headstart's own scoring has changed
-            refuse_changes(folder, {}, f"the task's code now scores its {split} predictions differently")
-        differ |= any(saved != now for saved, now in pairs)
-    return differ
-
-
-def _score_again(folder: RunFolder, data: TaskData) -> None:
-    for split in folder.evaluations():
-        folder.write_predictions(
-            split, [(each, judge(data.task, each)) for each, _ in folder.read_predictions(split)]
-        )
-    record, scoring = folder.record(), data.record.model_dump(include=_SCORING)
-    folder.write(record.model_copy(update={"data": record.data.model_copy(update=scoring)}))

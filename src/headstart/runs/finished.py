@@ -1,5 +1,7 @@
 """Opening a finished run. Its folder alone never makes code run: a user's code must be named again."""
 
+import inspect
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -65,7 +67,14 @@ class FinishedRun:
             )
         if isinstance(self.code, str):
             user_code.load(self.code)
-        spec, recorded = ModelSpec(self.code, {}, {}, {}, {key: self.code}), self.record.origins
+        # A study may have named by its file what is now given as an object, or the other way round.
+        code, recorded = self.code, self.record.origins
+        if isinstance(code, str) and not user_code.is_reference(named):
+            code = user_code.load(code)
+        elif not isinstance(code, str) and user_code.is_reference(named):
+            with suppress(TypeError, InputError):
+                code = user_code.resolve(f"{inspect.getfile(code)}:{user_code.name_of(code)}", Path.cwd())  # type: ignore[arg-type]
+        spec = ModelSpec(code, {}, {}, {}, {key: code})
         if changes := differences(recorded, spec.code_origins() | spec.file_origins(recorded=recorded)):
             raise InputError(
                 f"This is not the code that the run in {self.folder.path} was made with, which was {named!r} as it "

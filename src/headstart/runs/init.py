@@ -1,6 +1,7 @@
 """A run that starts from the weights of the run that its `init` names, in this study or in any folder."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -102,7 +103,7 @@ class SecondStage(Run):
         if not all(each.is_trained() for each in self.needs):
             found = {"init": "yet to be trained"}
         else:
-            found = {"init": file_sha256(weights)[:16]} if weights.exists() else {}
+            found = {"init": _hash_of(weights, weights.stat().st_mtime_ns)} if weights.exists() else {}
         return record.model_copy(update={"origins": record.origins | found})
 
     def learns_from(self) -> Iterator[Path]:
@@ -116,3 +117,8 @@ class SecondStage(Run):
         if (finding := self._vocabulary(model, splits)).status == "fail":
             raise InputError(f"init: {finding.message}")
         return self.with_precision(model)
+
+
+@lru_cache
+def _hash_of(path: Path, modified: int) -> str:
+    return file_sha256(path)[:16]

@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,7 +65,7 @@ class Job(ABC):
     @property
     def kind(self) -> Kind:
         """Its kind of model, set to load the hub commits among its origins."""
-        return self.spec.model_spec.open().pinned_to(self.origins)
+        return _kind_of(self, *self.origins.items())
 
     @contextmanager
     def on_device(self) -> Iterator["torch.device"]:
@@ -130,3 +131,10 @@ class Job(ABC):
         found = HardwareRecord.model_validate(describe_hardware(model.network))
         say(f"{self}: on {found.device}, {found.precision}")
         return found
+
+
+@lru_cache(
+    maxsize=4
+)  # a kind keeps what it has read of its checkpoint, but a job must stay small and picklable
+def _kind_of(job: Job, *origins: tuple[str, str]) -> Kind:
+    return job.spec.model_spec.open().pinned_to(dict(origins))

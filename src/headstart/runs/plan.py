@@ -143,15 +143,12 @@ class Plan:
                     (spec.factors.task, spec.factors.model, spec.factors.task_values.get("use")), {}
                 )
                 sweep[spec.key[:2]] = spec.train.total_steps(len(train))
-        longest = {
-            key: max(sweep.values())
-            for sweep in sweeps.values()
-            for key, own in sweep.items()
-            if own < max(sweep.values())
-        }
-        unset = {key for sweep in sweeps.values() for key in sweep}
-        return longest | {
-            key[:2]: each.settings.sweep_steps for key, each in self.begun.items() if key[:2] in unset
+        found: dict[tuple[str, str], int | None] = {}
+        for sweep in sweeps.values():
+            longest = max(sweep.values())
+            found |= {key: longest if own < longest else None for key, own in sweep.items()}
+        return found | {
+            key[:2]: each.settings.sweep_steps for key, each in self.begun.items() if key[:2] in found
         }
 
     def _check(self, task: str) -> None:

@@ -176,11 +176,9 @@ class PretrainedRun(Run):
             with at_place(f"corpora.{corpus.name}"):
                 self.corpus_files = corpus.file_hashes
                 if corpus.use and corpus.use not in BUILTIN:
-                    self.origins |= {
-                        "the corpus's grammar": plan.once(
-                            ("grammar", corpus.name), corpus_text(corpus).grammar_hash
-                        )
-                    }
+                    grammar = plan.once(("grammar", corpus.label), corpus_text(corpus).grammar_hash)
+                    self.origins |= {"the corpus's grammar": grammar}
+                    self.corpus_files = corpus.file_hashes or [grammar]
                 if not self.is_done():
                     key = plan.once(("key", corpus.label), partial(self._plan_text, plan))
                     self.origins |= {"corpus": key}

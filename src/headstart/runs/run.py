@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from headstart.evaluation.forced_choice import with_forced_choice
-from headstart.evaluation.predictions import with_trees
 from headstart.evaluation.progress import Monitor, Resumable
 from headstart.infra.seals import digest, sealing
 from headstart.infra.validation import Table
@@ -26,7 +25,7 @@ from headstart.store.rows import rows_path, stored_rows
 from headstart.store.run_folder import RunFolder
 from headstart.study.runs import RunSpec
 from headstart.tasks.checks import Finding
-from headstart.tasks.loading import open_task
+from headstart.tasks.loading import open_task, with_trees
 from headstart.tasks.scoring import judge, means, signature
 from headstart.tasks.task import Splits
 from headstart.training.curve import CurveFile
@@ -90,9 +89,11 @@ class Run(Job):
         return self.is_trained() and not (self.splits_left() and self.can_evaluate())
 
     def splits_left(self) -> list[str]:
-        """Return the splits that it has no predictions for."""
-        done = self.folder.evaluations()
-        return [split for split in self.data.splits if split != "train" and split not in done]
+        """Return the splits that it has not been evaluated on as they are now."""
+        done = {split: each.data for split, each in self.folder.evaluations().items() if not each.incomplete}
+        return [
+            split for split, rows in self.data.splits.items() if split != "train" and done.get(split) != rows
+        ]
 
     def can_evaluate(self) -> bool:
         """Return whether a finished run's model can be had again."""
@@ -242,12 +243,15 @@ class Run(Job):
                 unreadable=model.unreadable(rows),
             )
             points += [(0, split, *score) for score in means((one.example, two) for one, two in judged)]
-        if not folder.result():  # the record gains the files that a user's code has read meanwhile
-            self.write_record(hardware=record.hardware, features=record.features, prompts=record.prompts)
-            if not self.steps:
-                size = CurveFile(folder.curve_path).write(points if self.has_curve else [])
-                result = result.model_copy(update={"curve_bytes": size})
-        folder.add_evaluations(found, result)
+        if folder.result():
+            for split, each in found.items():
+                folder.add_evaluation(split, each)
+            folder.tidy()
+            return
+        # The record gains the files that a user's code has read meanwhile.
+        self.write_record(hardware=record.hardware, features=record.features, prompts=record.prompts)
+        size = result.curve_bytes or CurveFile(folder.curve_path).write(points if self.has_curve else [])
+        folder.finish_with(found, result.model_copy(update={"curve_bytes": size}))
 
 
 class FunctionRun(Run):

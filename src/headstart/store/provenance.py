@@ -11,7 +11,7 @@ from typing import Any
 from headstart.infra.errors import InputError
 from headstart.store.folder import RunKey, StudyFolder
 from headstart.store.job_folder import JobFolder
-from headstart.store.records import Inputs, member_inputs
+from headstart.store.records import Inputs, member_inputs, rows_inputs
 
 
 def differences(old: Inputs, new: Inputs) -> list[str]:
@@ -43,7 +43,7 @@ def refuse_mixture(folder: StudyFolder, finished: Iterable[RunKey]) -> None:
     for key in finished:
         (task, model, seed), run = key, folder.run(*key)
         record = run.record()
-        rows = record.data.inputs(run.evaluations())
+        rows = record.data.inputs() | rows_inputs(run.splits())
         own = record.inputs()
         _refuse_pair(folder, key, own, *first.setdefault((task, model), (key, own)))
         for name, value in rows.items():

@@ -90,11 +90,14 @@ class DataRecord(Record):
         """Return the task that scores the rows, or None for a user's own: a folder never runs code."""
         return None if self.judge == "own" else open_task(None if self.judge == "plain" else self.judge)
 
-    def inputs(self, evaluations: Mapping[str, "EvalRecord"] = {}) -> Inputs:
-        """Return the task and its rows, with those of any later `evaluations`."""
-        splits = self.splits | {split: each.data for split, each in evaluations.items()}
-        rows = {f"the rows of {split}": (each.sha256,) for split, each in splits.items()}
-        return {"the task's name": self.name, "the task's version": self.version} | rows
+    def inputs(self) -> Inputs:
+        """Return the task and its rows."""
+        return {"the task's name": self.name, "the task's version": self.version} | rows_inputs(self.splits)
+
+
+def rows_inputs(splits: Mapping[str, SplitRecord]) -> Inputs:
+    """Return the hash of each split."""
+    return {f"the rows of {split}": (each.sha256,) for split, each in splits.items()}
 
 
 class SettingsRecord(Record):
@@ -255,6 +258,7 @@ class EvalRecord(Record):
         predictions: The SHA-256 of the predictions file as it was written, if that is known.
         seen: The numbers, from 0, of the rows that the model met at any stage. None in older folders.
         unreadable: Likewise, the rows with a word that it cannot read or write.
+        incomplete: Whether it lacks forced choice, because its rows have gained rivals since.
     """
 
     data: SplitRecord
@@ -262,6 +266,7 @@ class EvalRecord(Record):
     predictions: str | None
     seen: list[int] | None = None
     unreadable: list[int] | None = None
+    incomplete: bool = False
 
 
 class StudyRecord(Record):

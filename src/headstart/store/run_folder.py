@@ -15,6 +15,8 @@ from headstart.store.records import (
     Inputs,
     ResultRecord,
     RunRecord,
+    SplitRecord,
+    rows_inputs,
 )
 from headstart.tasks.scoring import Predicted, parse_prediction_line, prediction_line
 from headstart.tasks.task import Judgement
@@ -46,8 +48,11 @@ class RunFolder(JobFolder[RunRecord]):
 
     def inputs(self) -> Inputs:
         """Return all that its work was made from, with the rows that it was evaluated on later."""
-        record = self.record()
-        return record.inputs() | record.data.inputs(self.evaluations())
+        return self.record().inputs() | rows_inputs(self.splits())
+
+    def splits(self) -> dict[str, SplitRecord]:
+        """Return the splits that it began with, and those that it was evaluated on later."""
+        return self.record().data.splits | {split: each.data for split, each in self.evaluations().items()}
 
     def evaluations(self) -> dict[str, EvalRecord]:
         """Return a finished run's evaluations by split: those that it began with, then those added later."""
@@ -69,18 +74,22 @@ class RunFolder(JobFolder[RunRecord]):
             path.stem: read_record(path, EvalRecord) for path in sorted(self._added.glob("*.json"))
         }
 
-    def add_evaluations(self, found: Mapping[str, EvalRecord], result: ResultRecord) -> None:
-        """Record the evaluations, and finish the run with `result` if it is unfinished."""
-        first = {split: each for split, each in found.items() if split in self.record().data.splits}
-        if unfinished := not self.result():
-            shutil.rmtree(self._added, ignore_errors=True)  # those of the weights before it went on
-        for split in found.keys() - first.keys():
-            write_record(self._added / f"{split}.json", found[split])
-        if unfinished:
-            keys = "predictions", "seen", "unreadable"
-            by_split = {key: {split: getattr(each, key) for split, each in first.items()} for key in keys}
-            self.finish(result.model_copy(update=by_split))
-        self.tidy()
+    def add_evaluation(self, split: str, record: EvalRecord) -> None:
+        """Record an evaluation that `result.json` does not have, or that replaces the one there."""
+        write_record(self._added / f"{split}.json", record)
+
+    def finish_with(self, found: Mapping[str, EvalRecord], result: ResultRecord) -> None:
+        """Mark the run as finished, with these evaluations."""
+        shutil.rmtree(self._added, ignore_errors=True)  # those of its weights before it went on
+        first = [split for split in self.record().data.splits if split in found]
+        for split in found.keys() - set(first):
+            self.add_evaluation(split, found[split])
+        keys = "predictions", "seen", "unreadable"
+        self.finish(
+            result.model_copy(
+                update={key: {each: getattr(found[each], key) for each in first} for key in keys}
+            )
+        )
 
     def pretraining_curve(self) -> list[CurvePoint]:
         """Return the run's copy of its pre-training's curves, if it had one."""

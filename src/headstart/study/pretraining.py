@@ -89,7 +89,7 @@ class PretrainSpec:
 def effective_settings(model: Table, file_hashes: list[str]) -> Table:
     """Return a model's recorded settings without those that have no effect on it.
 
-    A corpus is known by the hashes of its files, where they were recorded, and not by its name or paths. A
+    A corpus is known by the hashes of its files or grammar, where they were recorded, and not by its name or paths. A
     pre-training of no steps gives only the vocabulary, so one twin serves every objective and control.
     """
     if not (pretrain := model.get("pretrain")):
@@ -97,6 +97,8 @@ def effective_settings(model: Table, file_hashes: list[str]) -> Table:
     corpus = pretrain["corpus"] | {"name": None}
     if corpus["files"]:
         corpus |= {"files": file_hashes or corpus["files"], "use": corpus["disambiguating"] and corpus["use"]}
+    else:
+        corpus |= {"use": file_hashes or corpus["use"]}
     if pretrain["max_steps"] != 0:
         return model | {"pretrain": pretrain | {"corpus": corpus}}
     source = [corpus[key] for key in (("files", "format", "encoding") if corpus["files"] else ("use",))]

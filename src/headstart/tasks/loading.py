@@ -180,3 +180,14 @@ def load_splits(task: Task, source: TaskSource) -> Splits:
     require_clusters(source.columns, (rows for name, rows in splits.items() if name != "train"))
     order = [name for name in USUAL_SPLITS if name in splits] + sorted(splits.keys() - set(USUAL_SPLITS))
     return task.tag_splits({name: splits[name] for name in order})
+
+
+def with_trees(task: Task, examples: Sequence[Example]) -> list[Example]:
+    """Return the examples with the task's trees of their source and target."""
+    found = [replace(example, trees=task.trees(example)) for example in examples]
+    if bare := next((example for example in found if not example.trees), None):
+        raise InputError(
+            f"This model needs parse trees, and the task {task.name!r} has none for {bare.source!r}. "
+            "Use question-en or tense-en, or give your task a method `trees`."
+        )
+    return found

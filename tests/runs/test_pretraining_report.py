@@ -9,7 +9,7 @@ import headstart
 from headstart.report.canvas import styles_for
 from headstart.report.figures import learning_curves
 from headstart.study.study import load_study
-from tests.pretraining.test_stage import PRETRAIN, SMALL, study_in
+from tests.runs.test_pretraining import PRETRAIN, SMALL, study_in
 
 TEXT = [f"Line {number} of the text." for number in range(30)]
 TASK = {"train": "train.tsv", "dev": "train.tsv", "test": "test.tsv"}
