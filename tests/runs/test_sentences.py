@@ -43,14 +43,14 @@ def test_held_out_sentences_are_not_trained_on_and_no_control_changes_the_vocabu
         list(text(files=["a.txt"], size=290).training())
 
 
-def test_gzipped_c4_and_utf_16_give_the_sentences_of_plain_text(text, tmp_path, capsys):
+def test_gzipped_c4_and_utf_16_give_the_sentences_of_plain_text(text, tmp_path, caplog):
     documents = [json.dumps({"text": " ".join(LINES[at : at + 50])}) for at in range(0, 300, 50)]
     packed = gzip.compress("\n".join([*documents[:3], "{broken", *documents[3:], ""]).encode())
     (tmp_path / "a.json.gz").write_bytes(packed)
     (tmp_path / "b.txt").write_bytes("\r\n".join(LINES).encode("utf-16"))
     for name in ("a.json.gz", "b.txt"):
         assert list(text(files=[name]).training(warn=True)) == list(text(files=["a.txt"]).training())
-    assert "1 broken line(s) were left out. The first is line 4." in capsys.readouterr().err
+    assert "1 broken line(s) were left out. The first is line 4." in caplog.text
     (tmp_path / "a.json.gz").write_bytes(packed[:-40])
     with pytest.raises(InputError, match=r"a\.json\.gz is incomplete"):
         list(text(files=["a.json.gz"]).training())

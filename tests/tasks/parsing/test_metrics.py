@@ -4,7 +4,7 @@ import pytest
 
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
-from headstart.tasks.parsing.corpora import geo, jobs
+from headstart.tasks.parsing.datasets import geo, jobs
 
 FORM = "( lambda $0 e ( and ( state:t $0 ) ( next_to:t $0 s0 ) ) )"
 GOALS = r"job ( ANS ) , \+ ( loc ( ANS , locid0 ) , req_exp ( ANS ) )"
