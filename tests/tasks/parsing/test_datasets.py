@@ -6,7 +6,7 @@ import pytest
 from headstart.files import read_examples
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
-from headstart.tasks.parsing import corpora
+from headstart.tasks.parsing import datasets
 from headstart.tasks.task import DataSettings
 from tests.tasks.parsing.loopback import serving
 
@@ -55,13 +55,13 @@ def test_a_download_fills_the_cache(shared, tmp_path, monkeypatch, name, folder)
     files = {path.name: path.read_bytes() for path in (shared / name).iterdir()}
     monkeypatch.setenv("HEADSTART_DATA", str(tmp_path))
     with serving({f"/{folder}/{file}": content for file, content in files.items()}) as server:
-        monkeypatch.setattr(corpora, "BASE_URL", server.url)
+        monkeypatch.setattr(datasets, "BASE_URL", server.url)
         assert list(builtin_task(name).splits(DataSettings())) == ["train", "dev", "test"]
     assert {file: (tmp_path / name / file).read_bytes() for file in files} == files
 
 
 def test_tags_follow_the_training_rows_given():
-    task = corpora.geo()
+    task = datasets.geo()
     test = [Example("one", "a", tags=("short",)), Example("two", "b")]
     first = task.tag_splits({"train": [Example("one", "other")], "test": test})
     assert [row.tags for row in first["test"]] == [("short", "seen"), ("unseen",)]
@@ -72,8 +72,8 @@ def test_tags_follow_the_training_rows_given():
 
 
 def test_the_example_corpus_borrows_metrics_without_a_download(monkeypatch):
-    monkeypatch.delattr(corpora, "fetch")
-    task = corpora.geo()
+    monkeypatch.delattr(datasets, "fetch")
+    task = datasets.geo()
     splits = task.tag_splits(
         {name: read_examples(EXAMPLES / f"{name}.tsv") for name in ("train", "dev", "test")}
     )
