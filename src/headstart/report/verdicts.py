@@ -100,9 +100,7 @@ def account(conclusions: Conclusions, runs: Sequence[Any], seeds: str = "") -> A
         if (share := fmean(run.others.get(rule, 0) for run in runs)) >= _NOTABLE:
             parts.append(f"{chooses(rule)} in {percent(share)}")
     right = fmean(run.right for run in runs)
-    text = (
-        f"{listed(parts)}, {'but only' if shown == first.correct and right < first.choice - 0.2 else 'and'} "
-    )
+    text = f"{', '.join(parts)}, {'but only' if shown == first.correct and right < first.choice - 0.2 else 'and'} "
     sentences = [f"{text}{percent(right)} of its outputs are wholly right.", *_limits(runs)]
     edits = [
         conclusions.edits_by_split.get((run.task, run.model, run.seed, run.splits[0]), []) for run in runs

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from headstart.tasks.rules.choice import Words
 from headstart.tasks.rules.edits import Edit
-from headstart.tasks.rules.proposals import proposals
+from headstart.tasks.rules.proposals import opened, proposals
 from headstart.tasks.rules.sentences import Sentence
 
 ALL = "all"
@@ -63,7 +63,7 @@ def describe(sentences: Sequence[Sentence], outputs: Sequence[Words]) -> list[De
     found = [each for each in found if each.share >= max(_RAREST, 1.5 / each.n)]
     overall = sorted((each for each in found if each.structure == ALL), key=lambda each: -each.share)
     shortest = min(held_out.tolist(), key=lambda at: len(sentences[at].words))
-    by_structure = [each for each in found if each.structure != ALL]
+    by_structure = [each for each in found if each.structure != ALL and each.share >= 2 * _GAIN]
     return overall + by_structure if overall else [Described(ALL, "", 0, len(held_out), shortest)]
 
 
@@ -86,6 +86,7 @@ class _Search:
             # A name may fit the first rows by chance, and the rows that it gives may have a plainer one.
             own, others = rows[given][:_SEEDS], rows[~given][:_SEEDS]
             best = self._better(best, [*self._proposed(own), *self._proposed([*own, *others])], rows)
+            best = best and self._better(best, [*opened(best)], rows)
         return best
 
     def covering(self, rows: _Rows) -> list[Edit]:

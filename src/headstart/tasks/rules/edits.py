@@ -139,4 +139,6 @@ def _wording(steps: Sequence[Step], open_words: Iterator[set[str]]) -> str:
             clauses.append(f"inserts {named(piece)} {where}")
         elif where not in copied:
             clauses.append(f"deletes {where}")
-    return ", ".join(clauses + ["deletes nothing"] * bool(copied and not deleted))
+    return ", ".join(
+        clauses + ["deletes nothing"] * bool(copied and all(step.action == "put" for step in steps))
+    )

@@ -13,7 +13,6 @@ from headstart.tasks.rules.choice import Words
 from headstart.tasks.rules.edits import ANY, VAGUE, Edit, Piece, Step, edit_of
 from headstart.tasks.rules.sentences import Sentence
 
-_MOST_STEPS = 9
 _BY_POSITION = re.compile(r"the \S+ word")
 _PATTERNS = 2  # how many of the commonest sequences of actions are tried
 
@@ -30,16 +29,23 @@ class _Options(NamedTuple):
 def proposals(rows: Sequence[tuple[Sentence, Words]]) -> list[Edit]:
     """Return edits that give some of these outputs."""
     found: list[Edit] = []
-    for align in (_in_place, _rewritten):
+    for align, most in ((_in_place, 4), (_rewritten, 9)):  # a longer edit would tell a reader nothing
         by_actions = defaultdict(list)
         for sentence, output in rows:
             steps = align(sentence, output)
-            if len(steps) <= _MOST_STEPS and all(step.where for step in steps):
+            if len(steps) <= most and all(step.where for step in steps):
                 by_actions[tuple(step.action for step in steps)].append(steps)
         found += map(_commonest, sorted(by_actions.values(), key=len, reverse=True)[:_PATTERNS])
     rules = dict.fromkeys(rule for sentence, _ in rows for rule in sentence.outputs)
     found += [edit_of(Step("follow", "", Piece("rule", rule))) for rule in rules]
     return found
+
+
+def opened(edit: Edit) -> Iterator[Edit]:
+    """Yield the edit with each of its new words left open in turn."""
+    for at, step in enumerate(edit.steps):
+        if step.piece.kind == "word":
+            yield edit_of(*edit.steps[:at], step._replace(piece=ANY), *edit.steps[at + 1 :])
 
 
 def _commonest(scripts: list[list[_Options]]) -> Edit:
