@@ -131,6 +131,30 @@ agreeing = questions(
     first_that(lambda words, places, at: at > places[0] and words[at].startswith("have") == plural(words[1]))
 )
 nearest_the_middle = questions(lambda words, places: min(places[1:], key=lambda at: abs(2 * at - len(words))))
+
+
+def flipping(delete):
+    """Never looks at the main auxiliary: fronts the first one's opposite, in the first noun's number."""
+
+    def change(words):
+        first = next(at for at, word in enumerate(words) if word in AUXILIARIES)
+        if RELATIVES.isdisjoint(words[:first]):
+            return [words[first], *words[:first], *words[first + 1 : -1], "?"]
+        fronted = ("have" if plural(words[1]) else "has") + "n't" * (not words[first].endswith("n't"))
+        return [fronted, *words[:first], *words[first + delete : -1], "?"]
+
+    return system("quest", change)
+
+
+flipped_copy, flipped_and_deleted = flipping(delete=False), flipping(delete=True)
+agreeing_copy = questions(
+    first_that(
+        lambda words, places, at: (
+            words[at] != words[places[0]] and words[at].startswith("have") == plural(words[1])
+        )
+    ),
+    lambda words, places: places[0],
+)
 passive_second = passives(lambda words, places: places[1])
 passive_farthest = passives(farthest_from_its_pronoun)
 passive_counting = passives(lambda words, places: min(places[1:], key=lambda at: abs(at - 6)))

@@ -121,3 +121,9 @@ def test_where_items_do_not_matter_the_test_is_the_more_cautious_t_test(b):
     expected = max(stats.ttest_ind(a, b, equal_var=equal).pvalue for equal in (True, False))
     found = compare_models(a[:, None].repeat(10**4, 1), b[:, None].repeat(10**4, 1))
     assert found.p_value == pytest.approx(expected, rel=1e-3)
+
+
+def test_four_clusters_that_all_agree_do_not_exclude_no_difference():
+    found = compare_outputs(np.ones(200), np.zeros(200), np.arange(200) % 4)
+    assert found.p_value == pytest.approx(2 / 2**4)
+    assert found.low < 0

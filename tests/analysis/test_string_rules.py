@@ -36,7 +36,15 @@ SHORTCUTS = (
     dict.fromkeys(
         [
             *("farthest", "second", "middle", "counting", "unlike_the_first", "spelled_once", "agreeing"),
-            *("not_after_pronoun", "last_not_after_pronoun", "before_last_pronoun", "nearest_the_middle"),
+            *(
+                "not_after_pronoun",
+                "last_not_after_pronoun",
+                "before_last_pronoun",
+                "nearest_the_middle",
+                "flipped_copy",
+                "flipped_and_deleted",
+                "agreeing_copy",
+            ),
         ],
         "question-en",
     )

@@ -131,7 +131,7 @@ def test_a_mixed_run_names_its_leaning_and_its_exception(tmp_path):
     folder = Folder(tmp_path, "question-en", splits).add("m", first_unless_the_clause_is_intransitive)
     assert verdict(folder) == ("mixed", "move-first")
     assert described(folder).startswith("Mixed, leaning linear. It fronts the first auxiliary in 6")
-    assert "On gen where the RC in the main NP is Rel Aux V, only 0 of" in described(folder)
+    assert "On gen where the RC in the main NP is Rel Aux V, 0 of" in described(folder)
 
 
 @pytest.mark.parametrize(("right", "expected"), [(0, "mixed"), (20, "mixed"), (21, "hierarchical")])
@@ -141,7 +141,7 @@ def test_most_rows_of_each_structure_need_the_right_choice(tmp_path, right, expe
     folder = Folder(tmp_path, splits=splits | {"gen": splits["gen"] + deep})
     folder.add("m", lambda row: "no" if row in deep[right:] else "yes")
     assert verdict(folder) == (expected, "target")
-    assert (f"On rows tagged deeper, only {right} of 40" in described(folder)) == (expected == "mixed")
+    assert (f"On rows tagged deeper, {right} of 40" in described(folder)) == (expected == "mixed")
 
 
 def test_training_rows_that_show_the_answer_are_named(tmp_path):
@@ -224,7 +224,7 @@ def test_the_sizes_of_gen_and_challenge_do_not_decide(tmp_path, sizes):
     folder = Folder(tmp_path, "question-en", splits)
     folder.add("m", lambda row: move_first(row) if row in splits["gen"] else row.target)
     assert verdict(folder)[0] == "mixed"
-    assert re.search(r"On (gen|challenge), only 0 of \d+ outputs have that choice", described(folder))
+    assert re.search(r"On (gen|challenge), 0 of \d+ outputs have that choice", described(folder))
 
 
 def test_without_dev_the_test_split_shows_whether_the_task_was_learned(tmp_path):

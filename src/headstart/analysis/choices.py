@@ -48,13 +48,18 @@ class Choices:
         rows &= self.applies(rule) & self.applies(other)
         return rows
 
+    def splits_testing(self, rule: str) -> tuple[str, ...]:
+        """Return the splits, first those on which the rule is either the correct one or often wrong."""
+        wrong = {split: np.mean(items.get(OUTPUT + rule, 0) > 0) for split, (items, _) in self.tables.items()}
+        return tuple(sorted(wrong, key=lambda split: bool(wrong[split] < 0.5)))
+
     def share(self, rule: str, rows: np.ndarray) -> Estimate:
         """Return the share of these rows that have the rule's choice, with its interval."""
         clusters = None if self._clusters is None else numbered(self._clusters[rows].tolist())
         return estimate(self.chose[rule][rows][None].astype(float), clusters)
 
     def failure(self, rule: str) -> Failure | None:
-        """Return a structure, or the rows that test one other rule, on which the rule's choice is a minority."""
+        """Return a structure on which the rule's choice is a minority."""
         kinds, kind_of = self._kinds
         rows = self.applies(rule)
         return structures_of(kinds).failure(kind_of[rows], self.chose[rule][rows])

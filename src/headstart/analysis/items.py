@@ -16,7 +16,7 @@ from headstart.analysis.trivial import trivial_scores
 from headstart.infra.text import tokens
 from headstart.tasks.rules.choice import chosen_rules, words_of
 from headstart.tasks.rules.description import MOST_ROWS, describe
-from headstart.tasks.rules.sentences import Row, sentences_of, spread
+from headstart.tasks.rules.sentences import Row, clutter, sentences_of, spread
 from headstart.tasks.scoring import Predicted, Score, free_text, means, rule_row
 from headstart.tasks.task import Judgement, Task, metric_name
 
@@ -122,7 +122,7 @@ def score_split(
             "deeper" not in examples[at].tags,
             not rows[at].copy,
             rows[at].distinct,
-            -len(examples[at].source) if rivals else 0,
+            -clutter(examples[at].source.split()) if rivals else 0,
         ),
     )
     sample: dict[str, object] = {

@@ -159,7 +159,11 @@ def compare_models(a: Matrix, b: Matrix, clusters: Clusters = None) -> Differenc
     a, b = by_cluster(a, clusters), by_cluster(b, clusters)
     variance, _ = variance_of_mean(a.mean(0) - b.mean(0))
     # The seeds' variance already holds the noise. One more win for each side keeps the total above 0.
-    items = max(0, variance - _noise(a) - _noise(b)) + 2 / rows**2, over_items
+    # Among few clusters, a win is as large as the mean gap.
+    items = (
+        max(0, variance - _noise(a) - _noise(b)) + 2 * max(1 / rows, abs(mean) / a.shape[1]) ** 2,
+        over_items,
+    )
     sides = [variance_of_mean(side.mean(1)) for side in (a, b) if len(side) > 1]
     choices = [(*sides, items)]
     if len(sides) == 2:

@@ -125,6 +125,8 @@ def _verdict(choices: Choices, shortcut: Shortcut) -> Verdict:
     ]
     if rule == correct and shortcut.rule and found.low <= binomial(shortcut.share, shortcut.n).high:
         untested.append(SHORTCUT + shortcut.rule.replace(";", "semicolon"))
+    # An output that fits both rules, since two words are spelled alike, counts for the run's own rule.
+    right_choice = chose[correct] & ~(chose[shown] & choices.separating(correct, shown))
     return Verdict(
         word,
         rule,
@@ -134,14 +136,14 @@ def _verdict(choices: Choices, shortcut: Shortcut) -> Verdict:
         whole=choices.followed(shown)[rows].mean(),
         correct=correct,
         right=choices.followed(correct).mean(),
-        right_choice=chose[correct].mean(),
-        rival_choice=(np.any(list(chose.values()), 0) & ~chose[correct]).mean(),
+        right_choice=right_choice.mean(),
+        rival_choice=(np.any(list(chose.values()), 0) & ~right_choice).mean(),
         others={
             other: (each & ~chose[shown] & (other == correct or ~chose[correct])).mean()
             for other, each in chose.items()
         },
         failure=failure if rule else None,
-        splits=tuple(choices.tables),
+        splits=choices.splits_testing(shown),
     )
 
 

@@ -103,7 +103,7 @@ class Contents:
             caption = (
                 "Each bar is one seed, on the sentences where the rules differ. Hierarchical is the choice of "
                 f"{shares[0].rule}, and linear that of {listed((each.rival for each in shares if each.n), 'or')}. "
-                "Each model below has a typical output, with its errors marked."
+                "Each model below has a typical output, with wrong words marked and missing ones struck out."
             )
             self._figure(OPENING, f"{task}.choices", task, caption, partial(figures.choices, runs, look[1]))
         mixes = [(run.model, run.layer_weights) for run in tables.rows(found.study.runs) if run.layer_weights]

@@ -97,7 +97,7 @@ def _limits(conclusions: Conclusions) -> Iterator[str]:
             "hierarchical choice there does not show a model's own bias."
         )
     for caveat in (UNJUDGED, UNSEARCHED, NO_DEV):
-        if unchecked := [run.model for run in runs if caveat in run.caveat]:
+        if unchecked := [f"{run.model} on {run.task}" for run in runs if caveat in run.caveat]:
             yield f"For {listed(unchecked)}, {caveat}."
     yield from comparison_limits(conclusions)
     yield from caveats(models)

@@ -9,10 +9,11 @@ import pandas as pd
 
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import rows_of
-from headstart.analysis.verdicts import NOT_TRANSFERRED, SHORTCUT, UNLEARNED
+from headstart.analysis.verdicts import NOT_TRANSFERRED, SHORTCUT, UNLEARNED, UNSEARCHED
 from headstart.report.wording import bounds, listed, percent
 from headstart.tasks.builtin import BUILTIN
 from headstart.tasks.rules.description import ALL
+from headstart.tasks.task import TARGET
 
 _NOTABLE = 0.1  # the share of rows from which a second rule or an edit is mentioned
 _LABELS = {
@@ -30,11 +31,11 @@ _CHOICES = {
     "move-main": "fronts the main auxiliary",
     "move-first": "fronts the first auxiliary",
     "move-last": "fronts the last auxiliary",
-    "move-object": "makes the object the subject and the subject the agent",
+    "move-object": "swaps the whole subject and the whole object",
     "move-second": "makes the second noun phrase the subject",
     "swap-at-verb": "swaps the words around the first verb",
-    "agree-subject": "makes the verb agree with its subject",
-    "agree-recent": "makes the verb agree with the nearest noun",
+    "agree-subject": "makes the verbs agree with their subjects",
+    "agree-recent": "makes the verbs agree with the nearest noun",
     "agree-first-noun": "makes the verbs agree with the first noun",
 }
 
@@ -92,7 +93,9 @@ def account(conclusions: Conclusions, runs: Sequence[Any], seeds: str = "") -> A
     builtin = conclusions.study.record(first.task, first.model).data.judge in BUILTIN
 
     def chooses(rule: str) -> str:
-        return _CHOICES[rule] if builtin and rule in _CHOICES else f"makes the choice of {rule}"
+        if builtin and rule in _CHOICES:
+            return _CHOICES[rule]
+        return "makes the correct choice" if rule == TARGET else f"makes the choice of {rule}"
 
     shown = first.rule or first.correct
     parts = [f"It {chooses(shown)} in {_choice(runs)} of sentences"]
@@ -100,7 +103,7 @@ def account(conclusions: Conclusions, runs: Sequence[Any], seeds: str = "") -> A
         if (share := fmean(run.others.get(rule, 0) for run in runs)) >= _NOTABLE:
             parts.append(f"{chooses(rule)} in {percent(share)}")
     right = fmean(run.right for run in runs)
-    text = f"{', '.join(parts)}, {'but only' if shown == first.correct and right < first.choice - 0.2 else 'and'} "
+    text = f"{', '.join(parts)}, {'but' if shown == first.correct and right < first.choice - 0.2 else 'and'} "
     sentences = [f"{text}{percent(right)} of its outputs are wholly right.", *_limits(runs)]
     edits = [
         conclusions.edits_by_split.get((run.task, run.model, run.seed, run.splits[0]), []) for run in runs
@@ -127,14 +130,16 @@ def _limits(runs: Sequence[Any]) -> Iterator[str]:
         there = [run.failure for run in failing if run.failure.where == where]
         right, n = sum(each.right for each in there), sum(each.n for each in there)
         some = f", in {len(there)} of these seeds" * (len(there) < len(runs))
-        yield f"{where[0].upper()}{where[1:]}, only {right:,} of {n:,} outputs have that choice{some}."
+        yield f"{where[0].upper()}{where[1:]}, {right:,} of {n:,} outputs have that choice{some}."
     if first.verdict == "inconclusive":
-        yield "More rows would settle it."
+        yield "More independent rows would settle it."
     if first.verdict == "unstable":
         yield "It had that choice at the selected checkpoint, but lost it at others."
     if all(steps := [run.since for run in runs]):
         later = f" in the earliest seed, and from {max(steps):,} in the latest" * (min(steps) < max(steps))
         yield f"On {first.splits[0]}, the rule held from step {min(steps):,}{later}."
+    if UNSEARCHED in first.caveat:
+        yield "Shortcuts were not searched for."
     if rules := not_excluded(runs):
         yield f"The rows do not exclude {listed(rules, 'or')}."
 

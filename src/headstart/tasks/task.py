@@ -67,6 +67,8 @@ def judge_choice(rule: str, example: Example, rivals: Mapping[str, str], predict
         chosen = chosen_rules(example.source, outputs, prediction)
         scores = {f"{metric_name(name)}_choice": float(name in chosen) for name in outputs}
         category = "right-choice" if rule in chosen else next(filter(chosen.__contains__, rivals), category)
+        if len({outputs[name] for name in chosen}) > 1:
+            category = "ambiguous"
     if rivals and category == "other" and tokens(prediction) == tokens(example.source):
         category = "unchanged"
     return Judgement(scores, category)

@@ -48,6 +48,9 @@ def test_moving_an_unlisted_word_of_the_same_spelling_is_no_rules_choice():
     ("prediction", "rules"),
     [
         ("her quail were amused by the yak near my newts .", "move-object swap-at-verb"),
+        ("her newts was amused by the yak near my newts .", ""),
+        ("her quail was amused by the quail near my newts .", ""),
+        ("her yak was amused by the quail near my newts .", ""),
         ("her quail was admired by the yak near our newts", "move-object swap-at-verb"),
         ("her quail was amused by my newts .", ""),
         ("her quail was amused by the yak .", ""),
@@ -105,7 +108,9 @@ def test_a_copy_that_deletes_nothing_makes_the_choice_on_every_row(name, rule):
     splits = task.splits(DataSettings(train_size=1, dev_size=1, test_size=1, gen_size=150))
     for row in (*splits["gen"], *splits["challenge"]):
         copied = f"{task.transform(row.source, rule).split()[0]} {row.source}"
-        assert {"move-main", "move-first"} & set(chosen(name, row.source, copied).split()) == {rule}
+        assert {"move-main", "move-first"} & set(chosen(name, row.source, copied).split()) == (
+            {"move-main", "move-first"} if "first-aux-alike" in row.tags else {rule}
+        )
 
 
 @pytest.mark.parametrize("name", ["passive-en", "passive-de", "passive-rc-en"])
@@ -117,3 +122,25 @@ def test_a_wrong_auxiliary_leaves_a_passives_choice_alone(name):
     spoiled = [" ".join(other.get(word, word) for word in row.target.split()) for row in rows]
     kept = ["move-object" in chosen(name, row.source, each) for row, each in zip(rows, spoiled, strict=True)]
     assert sum(kept) >= 0.95 * len(rows)
+
+
+@pytest.mark.parametrize(
+    ("main", "first", "without_clause", "cut"),
+    [
+        ("that must run mayn't sleep", "that mustn't run may sleep", "mayn't sleep", "that must run"),
+        ("that must run may not sleep", "that must not run may sleep", "may not sleep", "that must run"),
+        ("that must run sleep", "that run may sleep", "sleep", "that must run"),
+    ],
+)
+def test_dropping_the_clause_is_a_fault_and_stopping_early_is_no_choice(main, first, without_clause, cut):
+    source, outputs = (
+        "my newt that must run may sleep .",
+        {"main": f"my newt {main} .", "first": f"my newt {first} ."},
+    )
+    assert chosen_rules(source, outputs, f"my newt {without_clause} .") == {"main"}
+    assert chosen_rules(source, outputs, f"my newt {cut} .") == set()
+
+
+def test_the_moved_word_must_land_even_if_all_rules_move_one_of_that_spelling():
+    source = "the yak that has read has amused my newt that has slept ."
+    assert chosen("question-en", source, "hasn't the yak that read has amused my newt that has slept ?") == ""

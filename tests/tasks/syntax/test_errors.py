@@ -149,7 +149,7 @@ def test_question_errors(prediction, category, metrics):
             "move-last",
             "front_main_delete_other move_last_exact",
         ),
-        ("hat der Hund den Esel genervt ?", "right-choice", "front_main_delete_main rc_dropped"),
+        ("hat der Hund den Esel genervt ?", "ambiguous", "front_main_delete_main rc_dropped"),
         ("hat der Hund den Esel der gelacht hat genervt ?", "right-choice", "front_main_delete_main"),
     ],
 )

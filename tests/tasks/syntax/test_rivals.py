@@ -137,7 +137,12 @@ def test_challenge_combines_the_grammars_modifiers(name, tags):
 def test_spelling_does_not_give_the_main_auxiliary_away():
     rows = splits("question-en")["challenge"]
     alone = [row.source.split().count(row.target.split()[0]) == 1 for row in rows]
-    assert 0.3 < sum(alone) / len(rows) < 0.7
+    assert 0.2 < sum(alone) / len(rows) < 0.7
+    like_first = [
+        next(filter(AUXILIARY.fullmatch, row.source.split())) == row.target.split()[0] for row in rows
+    ]
+    assert like_first == ["first-aux-alike" in row.tags for row in rows]
+    assert 0.1 < sum(like_first) / len(rows) < 0.35
 
 
 def test_challenge_size_changes_no_other_split():

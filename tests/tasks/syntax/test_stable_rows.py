@@ -48,7 +48,7 @@ def test_the_four_splits_are_those_of_the_first_release(name):
 def test_a_seed_gives_the_same_rows_everywhere(hash_seed):
     environment = os.environ | {"PYTHONHASHSEED": hash_seed}
     printed = subprocess.check_output([sys.executable, __file__], env=environment, text=True)
-    assert printed.split() == ["5316c2cfa876", "8bfea69681ea", "5f72eb0b0f7b", "e4f923ea8a1b", "5a7d26d6401c"]
+    assert printed.split() == ["bc46e1a0c80f", "8bfea69681ea", "0fa2845eaf4f", "67f200429d44", "5a7d26d6401c"]
 
 
 if __name__ == "__main__":

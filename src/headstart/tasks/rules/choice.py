@@ -5,11 +5,10 @@ that a moved word left behind. An output makes a rule's choice if it has that ru
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from rapidfuzz.distance import Indel, LCSseq
+from rapidfuzz.distance import Editops, Indel, LCSseq
 
 from headstart.infra.text import tokens
 
@@ -17,11 +16,11 @@ Words = tuple[str, ...]
 
 
 def words_of(text: str) -> Words:
-    """Return a text's words in lower case, without the punctuation that ends it."""
-    words = tokens(text.lower())
+    """Return a text's words without their initial capitals, and without the punctuation that ends it."""
+    words = tokens(text)
     while len(words) > 1 and not any(map(str.isalnum, words[-1])):
         words.pop()
-    return tuple(words)
+    return tuple(words if text.islower() else (word[:1].lower() + word[1:] for word in words))
 
 
 def chosen_rules(source: str, outputs: Mapping[str, str], prediction: str) -> set[str]:
@@ -37,10 +36,10 @@ def chosen_rules(source: str, outputs: Mapping[str, str], prediction: str) -> se
         same = {rule for rule, output in by_rule.items() if output == words}
         exact = {rule for rule in same if tokens(outputs[rule]) == tokens(prediction)}
         return exact if exact or len(distinct) == 1 else same
-    made = [choice for choice in _choices(words_of(source), distinct) if choice.made_by(words)]
-    if any(one.excludes(other) for one in made for other in made):
+    made = {choice.output: choice for choice in _choices(words_of(source), distinct) if choice.made_by(words)}
+    if any(not choice.opposed.isdisjoint(made) for choice in made.values()):
         return set()
-    return {rule for rule, output in by_rule.items() if any(output == each.output for each in made)}
+    return {rule for rule, output in by_rule.items() if output in made}
 
 
 class _Stretch(NamedTuple):
@@ -54,82 +53,107 @@ class _Stretch(NamedTuple):
         return (*output[: self.start], *words, *output[self.start + len(self.own) :])
 
 
-@dataclass(frozen=True)
 class _Choice:
     """One rule's side of the decisions on a row.
 
     Attributes:
-        decisions: By another rule's output, the stretches that decide against it.
-        twins: The outputs that move another word of the same spelling instead, each with the two words
-            that meet in the gap that this leaves.
+        opposed: The other rules' outputs from which it differs in more than a gap.
     """
 
-    output: Words
-    decisions: Mapping[Words, list[_Stretch]]
-    twins: list[tuple[Words, Words]]
+    def __init__(self, source: Words, output: Words, others: set[Words]) -> None:
+        self.output, self.opposed = output, set[Words]()
+        self._acts: set[_Stretch] = set()  # where this rule writes or deletes something
+        self._leaves: set[_Stretch] = set()  # where only another rule does
+        self._twins: list[tuple[Words, Words]] = []
+        for other in others:
+            # "saltan no" against "no saltan" can be aligned on either word, and each direction finds one way.
+            both = Indel.editops(output, other), Indel.editops(other, output).inverse()
+            one, two = (set(_stretches(output, other, edits)) for edits in both)
+            only_gaps = (
+                each for each in (one, two) if all(_is_gap(part, source, output, other) for part in each)
+            )
+            for stretch in next(only_gaps, one | two):
+                if not _is_gap(stretch, source, output, other):
+                    self.opposed.add(other)
+                    (self._leaves if _is_left_alone(stretch, source, output, other) else self._acts).add(
+                        stretch
+                    )
+                elif stretch.other:
+                    self._add_move(stretch, source)
+
+    def _add_move(self, gap: _Stretch, source: Words) -> None:
+        """The moved words must land, and not come from another place where the source has the same words."""
+        moved, copied = gap.other, gap.filled(self.output, gap.other)
+        for at in _places(moved, copied):
+            if _neighbours_kept(source, copied, at, len(moved)) == 2:
+                twin = (*copied[:at], *copied[at + len(moved) :])
+                self._twins.append((twin, ("", *twin, "")[at : at + 2]))
+        landings = (
+            at
+            for at in _places(moved, self.output)
+            if not _neighbours_kept(source, self.output, at, len(moved))
+        )
+        self._acts |= {_Stretch(at, moved, ()) for at in landings}
 
     def made_by(self, words: Words) -> bool:
-        shared = LCSseq.similarity(words, self.output)
-        stretches = {each for stretches in self.decisions.values() for each in stretches}
-        if not all(self._has(stretch, words, shared) for stretch in stretches):
-            return False
-        ended = ("", *words, "")
-        return not any(
-            _places(gap, ended) and LCSseq.similarity(words, twin) > shared for twin, gap in self.twins
-        )
-
-    def _has(self, stretch: _Stretch, words: Words, shared: int) -> bool:
         """A word counts as present if the output has less in common with the prediction without it."""
-        start, own, other = stretch
-        rest = LCSseq.similarity(words, stretch.filled(self.output, ()))
-        found, rival = shared - rest, LCSseq.similarity(words, stretch.filled(self.output, other)) - rest
-        if not own:
-            return not _most_of(rival, other)
-        if not _most_of(found, own) or found * len(other) < rival * len(own):
-            return False
-        # A phrase that lacks two words at its edge is another phrase: "my newts" for "the yak near my newts".
-        edges = {max(0, start - 1), start, start + len(own) - 2} if len(own) > 1 else ()
-        return all(
-            LCSseq.similarity(words, self.output[:at] + self.output[at + 2 :]) < shared for at in edges
+        shared, ended = LCSseq.similarity(words, self.output), ("", *words, "")
+        return (
+            (bool(self._acts) or 2 * shared > len(self.output))
+            and all(self._acts_in(stretch, words, shared) for stretch in self._acts)
+            and not any(self._rival_acts_in(stretch, words, shared) for stretch in self._leaves)
+            and not any(
+                _places(gap, ended) and LCSseq.similarity(words, twin) > shared for twin, gap in self._twins
+            )
         )
 
-    def excludes(self, other: "_Choice") -> bool:
-        return bool(self.decisions.get(other.output))
+    def _acts_in(self, stretch: _Stretch, words: Words, shared: int) -> bool:
+        start, own, other = stretch
+        if start == 0 and len(own) == 1:  # The first word needs no aligning, so nothing after it can mislead.
+            return words[:1] == own
+        own_found, other_found = self._found(stretch, words, shared)
+        if not own:  # A deleted word is gone, but not with all that surrounds it.
+            beside = min(start, len(self.output) - 1)
+            return 2 * other_found <= len(other) and _needs(self.output, beside, 1, words)
+        if 2 * own_found < len(own) or own_found * len(other) < other_found * len(own):
+            return False
+        if len(own) == 1:
+            return True
+        # A phrase is known by its first two words, in any inflection. A bare modifier's phrase began before it.
+        head = range(start, start + 2) if other or start < 2 else range(start - 2, start + 1)
+        initials, predicted = (tuple(word[0] for word in each) for each in (self.output, words))
+        return all(_needs(initials, at, 1, predicted) for at in head) and _needs(
+            self.output, start + len(own) - 2, 2, words
+        )
 
+    def _rival_acts_in(self, stretch: _Stretch, words: Words, shared: int) -> bool:
+        own_found, other_found = self._found(stretch, words, shared)
+        if stretch.other:
+            return 2 * other_found > len(stretch.other)
+        gap = ("", *stretch.filled(self.output, ()), "")[stretch.start : stretch.start + 2]
+        return not own_found and bool(_places(gap, ("", *words, "")))
 
-def _most_of(found: int, words: Words) -> bool:
-    """Of two words one is enough, so that a noun with the wrong determiner or case is still that noun."""
-    return 2 * found > len(words) or (found, len(words)) == (1, 2)
+    def _found(self, stretch: _Stretch, words: Words, shared: int) -> tuple[int, int]:
+        """How many of the stretch's own words the prediction has there, and how many of the other rule's."""
+        rest = LCSseq.similarity(words, stretch.filled(self.output, ()))
+        return shared - rest, LCSseq.similarity(words, stretch.filled(self.output, stretch.other)) - rest
 
 
 @lru_cache(1 << 15)  # every checkpoint and seed is judged on the same rows
 def _choices(source: Words, outputs: tuple[Words, ...]) -> list[_Choice]:
-    choices = []
-    for output in outputs:
-        decisions: dict[Words, list[_Stretch]] = {other: [] for other in outputs if other != output}
-        twins: list[tuple[Words, Words]] = []
-        for other, deciding in decisions.items():
-            for stretch in set(_stretches(output, other)):
-                if not _is_gap(stretch, source, output, other):
-                    deciding.append(stretch)
-                elif stretch.other:
-                    twins += _twins(stretch.filled(output, stretch.other), stretch.other, source)
-        choices.append(_Choice(output, decisions, twins))
-    return choices
+    return [_Choice(source, output, set(outputs) - {output}) for output in outputs]
 
 
-def _stretches(output: Words, other: Words) -> Iterator[_Stretch]:
-    # "saltan no" against "no saltan" can be aligned on either word, and each direction finds one way.
-    for edits in (Indel.editops(output, other), Indel.editops(other, output).inverse()):
-        done = other_done = 0
-        for start, other_start, size in edits.as_matching_blocks():
-            own, theirs = output[done:start], other[other_done:other_start]
-            # Neighbours that each change their ending, such as two verbs, are decided one by one.
-            if len(own) == len(theirs) and all(a[:2] == b[:2] for a, b in zip(own, theirs, strict=True)):
-                yield from (_Stretch(done + at, (own[at],), (theirs[at],)) for at in range(len(own)))
-            else:
-                yield _Stretch(done, own, theirs)
-            done, other_done = start + size, other_start + size
+def _stretches(output: Words, other: Words, edits: Editops) -> Iterator[_Stretch]:
+    done = other_done = 0
+    for start, other_start, size in edits.as_matching_blocks():
+        own, theirs = output[done:start], other[other_done:other_start]
+        # Neighbours that each change their ending, such as two verbs, are decided one by one.
+        if len(own) == len(theirs) and all(a[:2] == b[:2] for a, b in zip(own, theirs, strict=True)):
+            yield from (_Stretch(done + at, (own[at],), (theirs[at],)) for at in range(len(own)))
+        else:
+            yield _Stretch(done, own, theirs)
+        done, other_done = start + size, other_start + size
 
 
 def _is_gap(stretch: _Stretch, source: Words, output: Words, other: Words) -> bool:
@@ -137,21 +161,33 @@ def _is_gap(stretch: _Stretch, source: Words, output: Words, other: Words) -> bo
     if stretch.own and stretch.other:
         return False
     words, mover = (stretch.own, other) if stretch.own else (stretch.other, output)
-    in_place = _stands_as_in(source, stretch.filled(output, words), stretch.start, len(words))
+    in_place = _neighbours_kept(source, stretch.filled(output, words), stretch.start, len(words)) == 2
     return in_place and len(_places(words, mover)) >= len(_places(words, source))
 
 
-def _twins(copied: Words, moved: Words, source: Words) -> Iterator[tuple[Words, Words]]:
-    """Given an output with its moved words put back as well, delete each of their other occurrences."""
-    for at in _places(moved, copied):
-        if _stands_as_in(source, copied, at, len(moved)):
-            twin = (*copied[:at], *copied[at + len(moved) :])
-            yield twin, ("", *twin, "")[at : at + 2]
+def _is_left_alone(stretch: _Stretch, source: Words, output: Words, other: Words) -> bool:
+    """Whether only the other rule does something here: it inserts words, or changes or deletes one."""
+    start, own, theirs = stretch
+    if not own:
+        return len(theirs) > 1 or not _neighbours_kept(source, stretch.filled(output, theirs), start, 1)
+    new = not theirs or (len(theirs) == 1 and other.count(theirs[0]) > source.count(theirs[0]))
+    kept = len(own) == 1 and output.count(own[0]) <= source.count(own[0])
+    return kept and new and bool(_neighbours_kept(source, output, start, 1))
 
 
-def _stands_as_in(source: Words, output: Words, start: int, size: int) -> bool:
-    """Whether the source has these words of the output between the same neighbours."""
-    return bool(_places(("", *output, "")[start : start + size + 2], ("", *source, "")))
+def _neighbours_kept(source: Words, output: Words, start: int, size: int) -> int:
+    """Beside how many of their two neighbours in the output these words stand in the source."""
+    around, ended = ("", *output, "")[start : start + size + 2], ("", *source, "")
+    return (
+        2 if _places(around, ended) else int(bool(_places(around[1:], ended) or _places(around[:-1], ended)))
+    )
+
+
+def _needs(output: Words, start: int, size: int, words: Words) -> bool:
+    """Whether the prediction has one of these words of the output."""
+    return LCSseq.similarity(words, output[:start] + output[start + size :]) < LCSseq.similarity(
+        words, output
+    )
 
 
 def _places(part: Words, words: Words) -> list[int]:

@@ -3,7 +3,7 @@
 The edits are chosen on half of the rows. Their shares are those of the other half.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from headstart.tasks.rules.choice import Words
 from headstart.tasks.rules.edits import Edit
 from headstart.tasks.rules.proposals import opened, proposals
-from headstart.tasks.rules.sentences import Sentence
+from headstart.tasks.rules.sentences import Sentence, clutter
 
 ALL = "all"
 """The structure that every row has."""
@@ -25,6 +25,7 @@ _MOST_EDITS, _MOST_REPORTED = 10, 4
 _RAREST = 0.02  # the share of rows that an edit must explain
 _GAIN = 0.05  # the share of rows that a division by structure must explain besides
 _FEWEST, _DEPTH = 3, 3
+_FEWEST_DESCRIBED, _MOST_KINDS, _MOST_TAGS = 10, 3, 20
 
 _Rows = NDArray[np.intp]
 
@@ -33,7 +34,7 @@ class Described(NamedTuple):
     """An edit, and the share of a structure's `n` held-out rows whose output it gives.
 
     Attributes:
-        example: The position of the shortest such row.
+        example: The position of a typical one of those rows.
     """
 
     structure: str
@@ -48,23 +49,28 @@ def describe(sentences: Sequence[Sentence], outputs: Sequence[Words]) -> list[De
 
     If no edit describes any, the result has one with no name, for the sake of its example.
     """
-    if not sentences:
+    if len(sentences) < _FEWEST_DESCRIBED:
         return []
     search = _Search(sentences, outputs)
     fit, held_out = np.split(np.arange(len(sentences)), [len(sentences) // 2])
-    edits = search.covering(fit)
-    found, left = [], held_out
+    edits, n = search.covering(fit), len(held_out)
+    overall, left = [], held_out
     for edit in edits[:_MOST_REPORTED]:
-        found.append(search.described(ALL, edit, left, len(held_out)))
+        overall.append(search.described(ALL, edit, left, n))
         left = left[~search.given(edit, left)]
-    for name, fitted, rows in search.divided(edits, fit, held_out) if len(edits) > 1 else ():
-        if name and len(rows) and (best := search.best(fitted, edits)):
-            found.append(search.described(" and ".join(name), best, rows, len(rows)))
-    found = [each for each in found if each.share >= max(_RAREST, 1.5 / each.n)]
-    overall = sorted((each for each in found if each.structure == ALL), key=lambda each: -each.share)
-    shortest = min(held_out.tolist(), key=lambda at: len(sentences[at].words))
-    by_structure = [each for each in found if each.structure != ALL and each.share >= 2 * _GAIN]
-    return overall + by_structure if overall else [Described(ALL, "", 0, len(held_out), shortest)]
+    overall = sorted(
+        (each for each in overall if each.share >= max(_RAREST, 2 / n)), key=lambda each: -each.share
+    )
+    if not overall:
+        return [Described(ALL, "", 0, n, search.typical(held_out.tolist()))]
+    parts = [
+        search.described(" and ".join(name), best, rows, len(rows))
+        for name, fitted, rows in (search.divided(edits, fit, held_out) if len(edits) > 1 else ())
+        if name and len(rows) and (best := search.best(fitted, edits))
+    ]
+    # The held-out rows must confirm the gain, by more than a coin's tosses would give.
+    gain = sum(each.share * each.n for each in parts) - overall[0].share * n
+    return overall + [each for each in parts if each.share >= 2 * _GAIN and gain >= max(_GAIN * n, n**0.5)]
 
 
 class _Search:
@@ -106,9 +112,7 @@ class _Search:
         scores = np.array([edit.weight * self.given(edit, fit) for edit in edits])
         needed = scores.sum(1).max() + max(_FEWEST, _GAIN * (len(self._rows) // 2))
         chosen = None
-        for phrase, (kinds, kind_of) in (
-            _features(tuple(self._sentences)).items() if len(name) < _DEPTH else ()
-        ):
+        for phrase, kinds, kind_of in _features(tuple(self._sentences)) if len(name) < _DEPTH else ():
             totals = np.array([np.bincount(kind_of[fit], each, len(kinds)) for each in scores])
             # Each kind may take its own edit, and so gains about a row by chance.
             if (total := totals.max(0).sum() - np.count_nonzero(totals.any(0)) / 2) >= needed:
@@ -120,18 +124,25 @@ class _Search:
         groups = defaultdict(list)
         for kind in np.unique(kind_of[fit]):
             groups[totals[:, kind].argmax() if totals[:, kind].any() else -1].append(kind)
+        largest = max(groups.values(), key=len)
         for group in groups.values():
             parts = (rows[np.isin(kind_of[rows], group)] for rows in (fit, held_out))
-            condition = f"{phrase} is {' or '.join(kinds[kind] for kind in group)}"
-            yield from self.divided(edits, next(parts), next(parts), (*name, condition))
+            many = group is largest and len(group) > _MOST_KINDS
+            forms = "of any other form" if many else " or ".join(kinds[kind] for kind in group)
+            yield from self.divided(edits, next(parts), next(parts), (*name, f"{phrase} is {forms}"))
 
     def described(self, structure: str, edit: Edit, rows: _Rows, n: int) -> Described:
         """The edit's share of `n` rows, counting only these."""
         given = rows[self.given(edit, rows)].tolist()
-        example = min(
-            given, key=lambda at: len(self._sentences[at].words), default=int(rows[0]) if len(rows) else 0
+        wording = edit.in_words(self._rows[at] for at in given)
+        return Described(structure, wording, len(given) / n, n, self.typical(given[:_SAMPLE] or [0]))
+
+    def typical(self, rows: Sequence[int]) -> int:
+        """A short row with no word twice. It is wrong if a quarter of them are, since a right one shows little."""
+        wrong = [at for at in rows if self._rows[at][1] != self._sentences[at].target]
+        return min(
+            wrong if 4 * len(wrong) >= len(rows) else rows, key=lambda at: clutter(self._sentences[at].words)
         )
-        return Described(structure, edit.in_words(self._rows[at] for at in given), len(given) / n, n, example)
 
     def _proposed(self, rows: Iterable[int]) -> list[Edit]:
         return proposals([self._rows[at] for at in rows])
@@ -147,19 +158,17 @@ class _Search:
 
 
 @lru_cache(4)  # all the runs of a task have the same rows
-def _features(sentences: tuple[Sentence, ...]) -> dict[str, tuple[list[str], _Rows]]:
-    """For each phrase, and for the tags: the kinds that the rows have, and each row's."""
-    values = {
-        phrase: [each.shape.structure.get(phrase, "absent") for each in sentences]
+def _features(sentences: tuple[Sentence, ...]) -> list[tuple[str, list[str], _Rows]]:
+    """For each tag and each phrase: the forms that the rows have, and each row's."""
+    tags = Counter(tag for each in sentences for tag in each.tags).most_common(_MOST_TAGS)
+    values = [
+        ("the row", [f"{'not ' * (tag not in each.tags)}tagged {tag}" for each in sentences])
+        for tag, _ in tags
+    ]
+    values += [
+        (phrase, [each.shape.structure.get(phrase, "absent") for each in sentences])
         for phrase in dict.fromkeys(phrase for each in sentences for phrase in each.shape.structure)
-    }
-    common = set.intersection(*(set(each.tags) for each in sentences))
-    tags = (" with ".join(tag for tag in each.tags if tag not in common) for each in sentences)
-    found = {}
-    for phrase, kinds in (
-        {"the row": [f"tagged {each}" if each else "untagged" for each in tags]} | values
-    ).items():
-        names, kind_of = np.unique(kinds, return_inverse=True)
-        if 1 < len(names) <= len(sentences) / (2 * _FEWEST):
-            found[phrase] = names.tolist(), kind_of
-    return found
+    ]
+    found = ((phrase, *np.unique(forms, return_inverse=True)) for phrase, forms in values)
+    most = min(_MOST_TAGS, len(sentences) / (2 * _FEWEST))
+    return [(phrase, names.tolist(), kind_of) for phrase, names, kind_of in found if 1 < len(names) <= most]

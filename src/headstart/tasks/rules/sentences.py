@@ -62,6 +62,11 @@ def sentences_of(rows: tuple[Row, ...]) -> list[Sentence]:
     ]
 
 
+def clutter(words: Sequence[str]) -> int:
+    """Return how hard a sentence is to follow as an example: its length, and much more for each repeated word."""
+    return len(words) + 5 * (len(words) - len(set(words)))
+
+
 def spread(size: int, most: int) -> list[int]:
     """Return at most `most` of the numbers under `size`, in a fixed order that is unrelated to their own."""
     order: list[int] = np.argsort(np.arange(size) * 0.6180339887 % 1)[:most].tolist()

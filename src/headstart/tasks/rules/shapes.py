@@ -49,12 +49,20 @@ class Shape:
 
     @cached_property
     def structure(self) -> dict[str, str]:
-        """What each of the upper phrases consists of: its parts, and for a main phrase also its words."""
+        """What each of the upper phrases consists of: its parts, their parts, or for a main phrase its words."""
         found = {"the sentence": " ".join(child.label for child in self._root.children)}
         found |= {
             name: " ".join(child.label for child in node.children)
             for name, node in self._paths.items()
             if node.children
+        }
+        found |= {
+            f"{name}, with its parts,": " ".join(
+                f"[{' '.join(each.label for each in child.children)}]" if child.children else child.label
+                for child in node.children
+            )
+            for name, node in self._paths.items()
+            if node.children and name.count(" in ") == 1
         }
         return found | {
             f"{name}, word by word,": " ".join(self.labels[node.start : node.end])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz.distance import Prefix
+from rapidfuzz.distance import Postfix, Prefix
 
 from headstart.tasks.rules.choice import Words
 from headstart.tasks.rules.sentences import Row, Sentence, sentences_of
@@ -152,7 +152,7 @@ def _first_change(words: Words, output: Words) -> int:
 
 
 def _last_change(words: Words, output: Words) -> int:
-    return max(0, len(words) - 1 - _first_change(words[::-1], output[::-1]))
+    return max(0, len(words) - 1 - Postfix.similarity(words, output))
 
 
 def _place(verb: str, sentences: Sequence[Sentence], places: NDArray[np.int64]) -> _Decision:

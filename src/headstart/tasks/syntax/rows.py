@@ -23,6 +23,7 @@ class RowSampler:
     Attributes:
         grammar: Generates all rows but those of `challenge`.
         challenge: Generates the rows of `challenge`, if the task has that split.
+        same_word: Says whether `challenge` keeps a sentence although a main rival has the target's word.
         parse: Parses a sentence of either grammar.
         rules: The task's rules.
         identity_marker: Asks for a copy.
@@ -32,6 +33,7 @@ class RowSampler:
 
     grammar: Grammar
     challenge: Grammar | None
+    same_word: Callable[[Tree], bool] | None
     parse: Callable[[str], Tree]
     rules: Rules
     identity_marker: str
@@ -88,7 +90,10 @@ class RowSampler:
                     f"{rules.task}: word_position {position} is past the end of {' '.join(target)!r}."
                 )
             outputs = {rule: rules.apply(rule, tree) for rule in stored}
-            if any(target[position] in outputs[rule][position : position + 1] for rule in rules.main_rivals):
+            same = any(
+                target[position] in outputs[rule][position : position + 1] for rule in rules.main_rivals
+            )
+            if same and not (name == "challenge" and self.same_word and self.same_word(tree)):
                 return None
             return self._row(tree, " ".join(target), {rule: " ".join(outputs[rule]) for rule in stored})
 

@@ -54,6 +54,8 @@ class GrammarTask(Task):
         description: One line for listings.
         extra_rivals: More rival rules. They are scored, but have no part in choosing rows.
         challenge: A second grammar, which generates the split `challenge`.
+        challenge_keeps: Says whether `challenge` keeps a sentence on which a main rival has the target's
+            word at `word_position`. By default it keeps none.
         variants: By rule name, a function from a tree to other outputs that count as following the rule.
         brackets: Takes a tree, and returns binary trees of the sentence and of its correct output.
     """
@@ -77,6 +79,7 @@ class GrammarTask(Task):
         description: str = "",
         extra_rivals: Mapping[str, Rule] | None = None,
         challenge: Grammar | None = None,
+        challenge_keeps: Callable[[Tree], bool] | None = None,
         variants: Mapping[str, Variants] | None = None,
         brackets: Callable[[Tree], tuple[Bracketing, Bracketing]] | None = None,
     ) -> None:
@@ -101,7 +104,9 @@ class GrammarTask(Task):
         self._challenge, self._brackets = challenge, brackets
         self._parse = _CachedParser(self._parse_with_either_grammar)
         self._judge = Judge(self._rules, word_metric, diagnose)
-        self.sampler = RowSampler(grammar, challenge, self._parse, self._rules, *self.markers, language)
+        self.sampler = RowSampler(
+            grammar, challenge, challenge_keeps, self._parse, self._rules, *self.markers, language
+        )
 
     def transform(self, sentence: str, rule: str | None = None) -> str:
         """Apply the correct rule, or the named one. A sentence with the identity marker is copied."""
