@@ -101,6 +101,20 @@ def test_a_wrong_start_token_is_refused_and_the_verdict_is_kept(tiny, tmp_path, 
         make(tiny("t5"))
 
 
+@pytest.mark.parametrize(
+    ("message", "raised"), [("CUBLAS_STATUS_ALLOC_FAILED", RuntimeError), ("some passing fault", InputError)]
+)
+def test_an_error_in_the_self_check_is_not_remembered(tiny, tmp_path, monkeypatch, message, raised):
+    def fail(*arguments, **more):
+        raise RuntimeError(message)
+
+    monkeypatch.setenv("HEADSTART_DATA", str(tmp_path))
+    with monkeypatch.context() as broken, pytest.raises(raised, match=message):
+        broken.setattr(self_check, "own_logits", fail)
+        make(tiny("gpt2"))
+    assert type(make(tiny("gpt2")).network) is CausalNetwork
+
+
 def test_a_fault_in_decoding_alone_is_refused(tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("HEADSTART_DATA", str(tmp_path))
     start = Seq2SeqNetwork.start

@@ -31,7 +31,7 @@ class Scripted:
     def fits(self, examples):
         return [True] * len(examples)
 
-    def score(self, examples):
+    def score(self, examples, batch_size):
         return [self.scores[each.target] for each in examples]
 
 

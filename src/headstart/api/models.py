@@ -62,7 +62,8 @@ class Predictor:
                 "the model has never seen %s, and reads each as <unk>.", ", ".join(map(repr, unknown[:10]))
             )
         with errors_in(self.run.code):
-            watched = Resumable(model, Monitor(self.run.record.model), 0, "predicting")
+            size = self.run.record.settings.train.eval_batch_size
+            watched = Resumable(model, Monitor(self.run.record.model, part=size), 0, "predicting", size)
             outputs = task.evaluate(watched, with_trees(task, examples) if kind.needs_trees else examples)
         if cut := sum(bool(output.truncated) for output in outputs):
             _log.warning("%s of the outputs reached the length limit.", cut)

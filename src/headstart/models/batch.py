@@ -16,6 +16,8 @@ from torch.nn import functional
 
 from headstart.tasks.example import Example
 
+_LOGITS_AT_ONCE = 2**23
+
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     """Copy a tensor from the CPU without waiting for the device's queued work."""
@@ -139,7 +141,11 @@ class Batch(Sequence[Example]):
     def losses(self, logits: Tensor) -> Tensor:
         """Return each row's negative log-likelihood, given each label's logits: (tokens, vocabulary) -> (rows,)."""
         labels = to_device(self.labels.ids, logits.device)
-        return self.labels.pad(functional.cross_entropy(logits.float(), labels, reduction="none")).sum(1)
+        # In slices, since the softmax and the cast each copy their input. A gradient would keep all the copies.
+        size = len(labels) if logits.requires_grad else _LOGITS_AT_ONCE // logits.shape[1]
+        slices = zip(torch.split(logits, size), torch.split(labels, size), strict=True)
+        losses = [functional.cross_entropy(part.float(), right, reduction="none") for part, right in slices]
+        return self.labels.pad(torch.cat(losses)).sum(1)
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -102,7 +102,7 @@ class HubCheckpoint:
         }
 
     def load_model(self, auto_class: str, *, unused: str | None = None, **options: Any) -> Any:
-        """Return the model with its weights in float32, and refuse a checkpoint that lacks some of them.
+        """Return the model, by default with its weights in float32, and refuse a checkpoint that lacks some of them.
 
         Args:
             auto_class: The name of a class of transformers, such as `AutoModel`.
@@ -112,7 +112,7 @@ class HubCheckpoint:
         import torch
 
         with torch.random.fork_rng(devices=[]):
-            model, report = self._load(auto_class, output_loading_info=True, **options, **PLAIN_MODULES)
+            model, report = self._load(auto_class, output_loading_info=True, **PLAIN_MODULES | options)
         absent = set(report["missing_keys"]) & set(dict(model.named_parameters()))
         if missing := sorted(name for name in absent if not (unused and unused in name)):
             raise InputError(

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from headstart.models.batch import Batch
 from headstart.models.kernels import deterministic, full_float32, without_cudnn_attention
+from headstart.models.narrow import Widened
 
 
 class Decoder(ABC):
@@ -37,7 +38,11 @@ class Network(nn.Module, ABC):
     """A torch module that gives the losses of a batch, and a decoder for it."""
 
     precision = torch.float32
-    """The type of matrix products in training. Weights always stay in float32."""
+    """The type of matrix products in training. Weights that are trained always stay in float32."""
+    has_narrow_weights = False
+    """Whether the others are kept in a checkpoint's 16-bit type."""
+    label_cost = 1
+    """How many tokens a label counts for when rows are grouped. Logits over a large vocabulary fill the memory."""
     stored_in_bf16 = False
     """Whether it runs on a checkpoint of that type, and so may predict in `precision` too."""
     supports_bf16 = True
@@ -102,8 +107,19 @@ class Network(nn.Module, ABC):
 
     @contextmanager
     def _computing(self) -> Iterator[None]:
-        with full_float32(), without_cudnn_attention(), self._deterministic(), self._autocast(enabled=True):
+        with (
+            full_float32(),
+            without_cudnn_attention(),
+            self._deterministic(),
+            self._autocast(enabled=True),
+            self._widened(),
+        ):
             yield
+
+    def _widened(self) -> AbstractContextManager[object]:
+        if not self.has_narrow_weights or (self.stored_in_bf16 and self.precision == torch.bfloat16):
+            return nullcontext()
+        return Widened([*self.parameters(), *self.buffers()])
 
     def _deterministic(self) -> AbstractContextManager[object]:
         if self.device.type != "cuda":

@@ -87,13 +87,15 @@ class NeuralModel(Model):
         return sum(more, first)
 
     @torch.no_grad()
-    def score(self, examples: Sequence[Example], done: OnProgress = no_progress) -> list[float]:
+    def score(
+        self, examples: Sequence[Example], done: OnProgress = no_progress, batch_size: int | None = None
+    ) -> list[float]:
         """Return the log-probability of each example's target, end token included."""
         self.network.eval()
         batch = self.encode(examples)
         scores: dict[int, float] = {}
         with self.network.computing():
-            for rows in self._micro_batches(batch, None):
+            for rows in self._micro_batches(batch, batch_size):
                 scores.update(zip(rows, (-self.network.losses(batch.select(rows))).tolist(), strict=True))
                 done(len(rows))
         return [scores[at] for at in range(len(batch))]
@@ -179,7 +181,7 @@ class NeuralModel(Model):
         return [Generation(self.tokenizer.decode(output.ids), not output.finished) for output in outputs]
 
     def _micro_batches(self, batch: Batch, rows: int | None) -> Iterator[list[int]]:
-        sizes = (batch.source.lengths + batch.labels.lengths).tolist()
+        sizes = (batch.source.lengths + self.network.label_cost * batch.labels.lengths).tolist()
         return _groups(sizes, rows, _TRAINING_TOKENS[self.network.device.type])
 
 

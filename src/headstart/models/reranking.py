@@ -32,7 +32,7 @@ class Reranker(Model):
         }
         candidates = [replace(examples[row], target=text) for row, text in totals]
         for member in self.members:
-            for key, score in zip(totals, _scores(member, candidates), strict=True):
+            for key, score in zip(totals, _scores(member, candidates, batch_size), strict=True):
                 totals[key] += score
         done(len(examples))
         return [
@@ -53,8 +53,10 @@ class Reranker(Model):
         return sorted(set.intersection(*(set(each.unreadable(examples)) for each in self.members)))
 
 
-def _scores(member: NeuralModel, candidates: Sequence[Example]) -> list[float]:
+def _scores(member: NeuralModel, candidates: Sequence[Example], batch_size: int | None) -> list[float]:
     """Another member's output may be too long for this one's positions. Its probability is then 0."""
     fits = member.fits(candidates)
-    scores = iter(member.score([each for each, fit in zip(candidates, fits, strict=True) if fit]))
+    scores = iter(
+        member.score([each for each, fit in zip(candidates, fits, strict=True) if fit], batch_size=batch_size)
+    )
     return [next(scores) if fit else -math.inf for fit in fits]

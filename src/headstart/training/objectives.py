@@ -84,7 +84,9 @@ class Supervised:
             return Validation(points, dev[metric], f"dev {metric} {dev[metric]:.3f}")
         if metric == "loss":
             rows = self._evaluated["dev"]
-            loss = -sum(self._model.score(rows)) / len(rows.labels.ids)
+            loss = -sum(self._model.score(rows, batch_size=self._settings.eval_batch_size)) / len(
+                rows.labels.ids
+            )
             points.append(CurvePoint(step, "dev", "loss", "", loss, len(rows)))
             return Validation(points, -loss, f"dev loss {loss:.4f}")
         if metric == "last":

@@ -55,11 +55,9 @@ class SelfSupervised:
 
     def validate(self, step: int, monitor: Monitor) -> Validation:
         """Measure the loss per predicted token on the held-out rows."""
-        rows, total = self._held_out, 0.0
-        size = self._settings.eval_batch_size or len(rows)
+        rows = self._held_out
         with monitor.progress("held-out text", len(rows)) as done:
-            for at in range(0, len(rows), size):
-                total -= sum(self._model.score(rows.select(range(len(rows))[at : at + size]), done))
+            total = -sum(self._model.score(rows, done, self._settings.eval_batch_size))
         loss = total / len(rows.labels.ids)
         score = -loss if self._settings.select_by == "loss" else step
         point = CurvePoint(step, "held-out", "loss", "", loss, len(rows))

@@ -1,12 +1,13 @@
 """Building the tokenizer and the network that suit a checkpoint."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 
-from headstart.infra.errors import InputError
+from headstart.infra.errors import InputError, first_line
 from headstart.models.batch import Batch
 from headstart.models.hub import HubCheckpoint
 from headstart.models.network import Network
@@ -35,6 +36,8 @@ from headstart.models.pretrained.tokenizers import (
 )
 from headstart.tasks.example import Example
 
+_DEVICE_FAULT = re.compile("memory|CUDA error|CU[A-Z]+_STATUS")
+_USUAL_VOCABULARY = 2**15
 Wrapper = Callable[[Any], Network]
 """Makes a network of a transformers module."""
 
@@ -89,11 +92,20 @@ def task_tokenizer(
 
 
 def new_network(
-    settings: PretrainedSettings, checkpoint: HubCheckpoint, tokenizer: SubwordTokenizer, device: torch.device
+    settings: PretrainedSettings,
+    checkpoint: HubCheckpoint,
+    tokenizer: SubwordTokenizer,
+    device: torch.device,
+    trains: bool = True,
 ) -> Network:
-    """Return the network before training: the checkpoint or its random twin, with any adapters and freezing."""
+    """Return the network before training: the checkpoint or its random twin, with any adapters and freezing.
+
+    If none of the checkpoint's weights is trained, they keep their type. The fast path needs float32.
+    """
     sizes = size_changes(checkpoint, settings.shape)
-    module, probe = pretrained_module(checkpoint), _probe(settings, checkpoint)
+    untouched = bool(settings.lora) or settings.shots is not None or not trains
+    own_type = untouched and settings.weights == "pretrained" and not _fast_path(settings, checkpoint.config)
+    module, probe = pretrained_module(checkpoint, own_type), _probe(settings, checkpoint)
     # A twin is checked with the checkpoint's weights too: small random ones can hide a fault until they are trained.
     wrap = _checked_wrapper(settings, module.to(device), probe, checkpoint.origin)
     if settings.weights == "random":
@@ -104,7 +116,7 @@ def new_network(
     network = _with_stops(wrap(module.to(device)), tokenizer)
     if settings.weights == "pretrained" and not settings.trains_all_weights:
         network.unsaved = frozenset(network.tensors()) - _changed_by_training(settings, network)
-        network.stored_in_bf16 = checkpoint.config.dtype == torch.bfloat16
+        network.stored_in_bf16 = (module if own_type else checkpoint.config).dtype == torch.bfloat16
     key = ["bf16", checkpoint.origin, settings.weights, type(network).__name__, device.type, *sizes.values()]
     network.bf16_fault = lambda each: self_check.cached(key, partial(self_check.bf16_fault, each, probe))
     return network
@@ -152,11 +164,16 @@ def _probe(settings: PretrainedSettings, checkpoint: HubCheckpoint) -> Batch:
 
 def _checked_wrapper(settings: PretrainedSettings, module: Any, probe: Batch, origin: str | None) -> Wrapper:
     """Return the fastest way to compute with the module that passes the self-check, or refuse the checkpoint."""
-    for name, wrap in _wrappers(settings, module):
-        key = ["fp32", origin, name, module.device.type]
-        fault = self_check.cached(
-            key if origin else None, partial(self_check.fp32_fault, wrap(module), probe)
-        )
+    for name, make in _wrappers(settings, module):
+        wrap = partial(_wrapped, make)
+        key = ["fp32", origin, name, module.device.type, str(module.dtype)]
+        check = partial(self_check.fp32_fault, wrap(module), probe)
+        try:
+            fault = self_check.cached(key if origin else None, check)
+        except Exception as error:  # an unknown architecture can fail in any way
+            if isinstance(error, ImportError | MemoryError | OSError) or _DEVICE_FAULT.search(str(error)):
+                raise
+            fault = f"it fails with {type(error).__name__}: {first_line(error)}"
         if not fault:
             return wrap
     raise InputError(
@@ -165,17 +182,24 @@ def _checked_wrapper(settings: PretrainedSettings, module: Any, probe: Batch, or
     )
 
 
+def _wrapped(make: Wrapper, module: Any) -> Network:
+    network = make(module)
+    network.has_narrow_weights = any(each.element_size() == 2 for each in module.parameters())
+    if not isinstance(network, PackedNetwork):  # which never holds all its logits
+        network.label_cost = max(1, len(module.get_input_embeddings().weight) // _USUAL_VOCABULARY)
+    return network
+
+
+def _fast_path(settings: PretrainedSettings, config: Any) -> Any:
+    """It reads weights directly and adds a gradient to each, so it would skip adapters and train frozen weights."""
+    return settings.fast and not (settings.lora or settings.freeze) and architecture_for(config)
+
+
 def _wrappers(settings: PretrainedSettings, module: Any) -> Iterator[tuple[str, Wrapper]]:
     """Yield the ways to compute with the module, by name, from the fastest down."""
     config, positions = module.config, max_positions(module.config)
     if config.is_encoder_decoder:
-        # The fast path reads a layer's weights directly and adds a gradient to each, so it would skip
-        # adapters and train frozen weights.
-        if (
-            settings.fast
-            and not (settings.lora or settings.freeze)
-            and (architecture := architecture_for(config))
-        ):
+        if architecture := _fast_path(settings, config):
             yield "fast path", partial(PackedNetwork, describe=architecture, max_positions=positions)
         yield "own modules", partial(Seq2SeqNetwork, max_positions=positions)
         return

@@ -120,7 +120,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         with seeded(seed):
             tokenizer = building.task_tokenizer(settings, self.checkpoint, splits.get("train", ()), seed)
             _, longest = tokenizer.longest([row for rows in splits.values() for row in rows])
-            network = building.new_network(settings, self.checkpoint, tokenizer, device)
+            network = building.new_network(settings, self.checkpoint, tokenizer, device, "train" in splits)
         return NeuralModel(
             settings, tokenizer, network, settings.max_output_tokens or with_slack(longest), seed
         )

@@ -30,12 +30,16 @@ def add_adapters(module: Any, settings: LoraSettings) -> None:
                 f"peft cannot adapt {settings.modules or 'this model'}. Set lora.modules to the names of linear "
                 f"layers, such as q_proj. peft says: {first_line(error)}"
             ) from error
+    for parameter in module.parameters():
+        if parameter.requires_grad:  # peft gives an adapter the type of its layer
+            parameter.data = parameter.data.float()
 
 
 def merge_adapters(module: Any) -> None:
     """Add each adapter to its layer's weights, and remove it."""
     from peft.tuners.lora import LoraLayer
 
+    module.float()  # a sum in 16 bits would round much of an adapter away
     for name, layer in reversed(list(module.named_modules())):
         if isinstance(layer, LoraLayer):
             layer.merge()

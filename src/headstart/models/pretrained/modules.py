@@ -1,5 +1,6 @@
 """The transformers module of a checkpoint: with its own weights, with saved ones, or with random ones."""
 
+import copy
 import math
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -43,9 +44,13 @@ def require_text_output(checkpoint: HubCheckpoint) -> None:
         )
 
 
-def pretrained_module(checkpoint: HubCheckpoint) -> Any:
-    """Return the module with the checkpoint's weights."""
-    return checkpoint.load_model(_auto_class(checkpoint.config))
+def pretrained_module(checkpoint: HubCheckpoint, own_type: bool) -> Any:
+    """Return the module with the checkpoint's weights, in their own type or else in float32."""
+    if not own_type:
+        return checkpoint.load_model(_auto_class(checkpoint.config))
+    config = copy.deepcopy(checkpoint.config)
+    config.dtype = None  # so that the files decide: some configurations name a lower type than theirs
+    return checkpoint.load_model(_auto_class(config), config=config, dtype="auto")
 
 
 def saved_module(config: Any, tensors: Mapping[str, torch.Tensor]) -> Any:

@@ -1,6 +1,7 @@
 """Comparing our computation with transformers' own on a few rows, the first time that a checkpoint is used.
 
-Each check returns what it found wrong, or an empty text. Its result is cached.
+Each check returns what it found wrong, or an empty text. Its result is cached. An exception may be the machine's
+fault, so it is never cached.
 """
 
 import hashlib
@@ -13,7 +14,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from headstart.infra.errors import first_line
 from headstart.infra.storage import cache_folder, write_json
 from headstart.models.batch import Batch
 from headstart.models.hub import quietly
@@ -54,18 +54,11 @@ def cached(key: Sequence[object] | None, check: Callable[[], str]) -> str:
 
 def fp32_fault(network: Network, batch: Batch) -> str:
     """Compare a batch's scores and decoding steps with those that transformers gives each row alone."""
-    try:
-        with _evaluating(network, torch.float32):
-            if not (gap := _score_gap(network, batch)) <= _FP32_TOLERANCE:
-                return f"its scores in a batch differ by {gap:.2g} nats a token from transformers' for each row alone"
-            if not (gap := _decoding_gap(network, batch)) <= _FP32_TOLERANCE:
-                return (
-                    f"its decoding in a batch differs by {gap:.2g} nats a token from transformers' generate"
-                )
-    except Exception as error:  # an unknown architecture can fail in any way
-        if isinstance(error, ImportError | MemoryError | OSError) or "memory" in str(error):
-            raise  # the machine's fault, so it must not be cached
-        return f"it fails with {type(error).__name__}: {first_line(error)}"
+    with _evaluating(network, torch.float32):
+        if not (gap := _score_gap(network, batch)) <= _FP32_TOLERANCE:
+            return f"its scores in a batch differ by {gap:.2g} nats a token from transformers' for each row alone"
+        if not (gap := _decoding_gap(network, batch)) <= _FP32_TOLERANCE:
+            return f"its decoding in a batch differs by {gap:.2g} nats a token from transformers' generate"
     return ""
 
 
