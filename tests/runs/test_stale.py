@@ -327,3 +327,25 @@ def test_rows_that_gain_a_cluster_or_a_rival_are_scored_again(tmp_path, steps, k
     assert {"two", "forced_choice"} <= set(fresh["metric"])
     kept = fresh if keep_weights else fresh[~fresh["metric"].str.startswith("forced_choice")]
     assert again.equals(kept.reset_index(drop=True))
+
+
+@pytest.mark.parametrize("source", ["train", "init", "corpus"])
+def test_a_row_that_was_met_at_any_stage_is_recorded_also_in_a_split_added_later(tmp_path, source):
+    (tmp_path / "old.tsv").write_text("a b\tb a\nb b a\ta b\n")
+    (tmp_path / "text.txt").write_text("".join(f"Line {at}.\n" for at in range(20)) + "B b a.\n")
+    (tmp_path / "new.tsv").write_text("a a\ta\nb b a\ta b\n")
+    models = {
+        "train": {"m": LSTM | {"tasks": ["q"]}},
+        "init": {
+            "first": LSTM | {"tasks": ["old"]},
+            "m": LSTM | {"tasks": ["q"], "init": "out/runs/old/first/seed-0"},
+        },
+        "corpus": {"m": SMALL | {"tasks": ["q"]}},
+    }[source]
+    task = {"train": "old.tsv" if source == "train" else "rows.tsv", "dev": "long.tsv"}
+    study, old = files_study(tmp_path, max_steps=1), {"train": "old.tsv", "dev": "old.tsv"}
+    changes = {"models": models, "tasks": {"old": old, "q": task}, "corpora": {"g": {"files": ["text.txt"]}}}
+    for more in ({}, {"tasks.q.test": "new.tsv"}):
+        assert not headstart.run(study, tmp_path / "out", overrides=changes | more).failed
+    saved = json.loads((tmp_path / "out/runs/q/m/seed-0/evaluations/test.json").read_text())
+    assert saved["seen"] == [1]

@@ -1,6 +1,7 @@
 """Showing a job's progress, noticing a request to stop, and keeping the outputs that were finished before it."""
 
 import json
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, field, replace
@@ -12,6 +13,8 @@ from headstart.infra.progress import progress
 from headstart.infra.seals import digest
 from headstart.models.model import Generation, Model, OnProgress, no_progress
 from headstart.tasks.example import Example
+
+_SECONDS_TO_FINISH = 10
 
 
 @dataclass(frozen=True)
@@ -99,10 +102,16 @@ class Resumable(Model):
                 part = rows.select(places) if hasattr(rows, "select") else [rows[at] for at in places]
                 key = digest([(row.source, row.target, row.marker, row.language) for row in part])
                 if key not in file.parts:
-                    file.add(key, compute(part, no_progress if monitor.part else lambda _: done(0)))
+                    file.add(key, compute(part, _after_a_while(done)))
                 found.update(zip(places, file.parts[key], strict=True))
                 done(len(places))
         return [found[at] for at in range(len(rows))]
+
+
+def _after_a_while(done: OnProgress) -> OnProgress:
+    """A part that is quick is finished and saved before a stop. A slow one is given up."""
+    began = time.monotonic()
+    return lambda rows: done(0) if time.monotonic() - began > _SECONDS_TO_FINISH else None
 
 
 class _PartsFile:

@@ -3,6 +3,7 @@
 import os
 import site
 import sys
+import sysconfig
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,6 +14,8 @@ from headstart.infra.storage import cache_folder
 
 T = TypeVar("T")
 
+_SYSTEM = "/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share"
+
 _opened: list[dict[Path, bool]] = []  # for each block in progress: path -> whether it was only read
 _made: dict[Hashable, tuple[Any, dict[Path, object]]] = {}
 
@@ -21,11 +24,8 @@ _made: dict[Hashable, tuple[Any, dict[Path, object]]] = {}
 def _listen() -> None:
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and _opened and not isinstance(arguments[0], int):
-            path, reads = (
-                Path(os.fsdecode(arguments[0])).absolute(),
-                not arguments[2] & (os.O_WRONLY | os.O_RDWR),
-            )
-            _opened[-1][path] = _opened[-1].get(path, True) and reads
+            path, writes = Path(os.fsdecode(arguments[0])).absolute(), os.O_WRONLY | os.O_RDWR
+            _opened[-1][path] = _opened[-1].get(path, True) and not arguments[2] & writes
 
     sys.addaudithook(note)  # it cannot be removed, so it is added only once a user's code runs
 
@@ -44,14 +44,19 @@ def watching() -> Iterator[None]:
 def files_read() -> set[Path]:
     """Return the data files that the innermost block of `watching` has read so far.
 
-    Code, installed packages, caches and the system's files are left out. So is a file that it writes, as a log.
+    Code, installed packages, caches and the system's files are left out. So are hidden files, which hold such
+    things as keys, and any file that the block also writes, as a log.
     """
     read = [path.resolve() for block in _opened[-1:] for path, only_read in list(block.items()) if only_read]
-    data = [path for path in read if path.suffix not in (".py", ".pyc") and path.is_file()]
-    installed = sys.prefix, sys.base_prefix, site.getusersitepackages(), Path(__file__).parents[1]
-    caches = cache_folder(), Path.home() / ".cache", os.environ.get("HF_HOME", sys.prefix)
-    others: tuple[Any, ...] = *installed, *caches, "/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share"
-    return {path for path in data if not any(path.is_relative_to(Path(each).resolve()) for each in others)}
+    data = [
+        path
+        for path in read
+        if path.suffix not in (".py", ".pyc") and path.name[:1] != "." and path.is_file()
+    ]
+    installed = *site.getsitepackages(), sysconfig.get_path("stdlib"), Path(__file__).parents[1], *_SYSTEM
+    caches = cache_folder(), *Path.home().glob(".*"), os.environ.get("HF_HOME", cache_folder())
+    others = [Path(str(each)).resolve() for each in (*installed, *caches)]
+    return {path for path in data if not any(map(path.is_relative_to, others))}
 
 
 def remembered(key: Hashable, make: Callable[[], T]) -> tuple[T, set[Path]]:

@@ -9,6 +9,7 @@ from headstart.infra.errors import HeadstartError
 from headstart.infra.validation import Table
 from headstart.models.description import description_of, saved_settings, write_description
 from headstart.models.kinds import Kind, builtin_kind
+from headstart.runs.met import files_met
 from headstart.runs.run import Run
 from headstart.store.records import RunRecord
 from headstart.store.run_folder import RunFolder
@@ -42,7 +43,7 @@ class EnsembleRun(Run):
 
     def learns_from(self) -> Iterator[Path]:
         """Yield what its members met."""
-        return (path for each in self.needs for path in each.learns_from())
+        return (path for each in self.needs if each.folder.has_work() for path in files_met(each.folder))
 
     def weight_bytes(self) -> int | None:
         """Add up its members'."""

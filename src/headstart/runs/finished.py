@@ -27,13 +27,14 @@ class FinishedRun:
         self.folder = _find(Path(path))
         self.record = self.folder.record()
         self.code = user_code.resolve(str(code), Path.cwd()) if user_code.is_reference(code) else code
-        if self.record.seeded != self.folder.model.is_dir() or not self.record.data.trains:
-            fix = (
-                "Train it with keep_weights = true."
-                if self.record.data.trains
-                else "It only scored text. To score more, add a task to its study."
+        if not self.record.data.trains:
+            raise InputError(
+                f"The run in {self.folder.path} only scored text. To score more, add a task to its study."
             )
-            raise InputError(f"The run in {self.folder.path} has no weights. {fix}")
+        if self.record.seeded and not self.folder.model.is_dir():
+            raise InputError(
+                f"The run in {self.folder.path} has no weights. Train it with keep_weights = true."
+            )
         self.folder.check_model()
         self.kind = self._open_kind().pinned_to(self.record.origins)
 
@@ -65,13 +66,12 @@ class FinishedRun:
                 f"The run in {self.folder.path} has {key} = {named!r}, and opening a folder never runs code. "
                 "If you trust that code, name it again with --code FILE.py:NAME, or code= in Python."
             )
-        if isinstance(self.code, str):
-            user_code.load(self.code)
         # A study may have named by its file what is now given as an object, or the other way round.
         code, recorded = self.code, self.record.origins
-        if isinstance(code, str) and not user_code.is_reference(named):
-            code = user_code.load(code)
-        elif not isinstance(code, str) and user_code.is_reference(named):
+        if isinstance(code, str):
+            loaded = user_code.load(code)
+            code = code if user_code.is_reference(named) else loaded
+        elif user_code.is_reference(named):
             with suppress(TypeError, InputError):
                 code = user_code.resolve(f"{inspect.getfile(code)}:{user_code.name_of(code)}", Path.cwd())  # type: ignore[arg-type]
         spec = ModelSpec(code, {}, {}, {}, {key: code})

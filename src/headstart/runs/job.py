@@ -86,10 +86,8 @@ class Job(ABC):
 
     def write_record(self, **found: object) -> None:
         """Write the record, with the fields that have been `found` since and the files that a user's code has read."""
-        record = self.record()
-        read = self.spec.model_spec.file_origins(
-            path for path in files_read() if not path.is_relative_to(self.out.resolve())
-        )
+        record, out = self.record(), self.out.resolve()
+        read = self.spec.model_spec.file_origins(each for each in files_read() if out not in each.parents)
         record = record.model_copy(update=found | {"origins": record.origins | read})
         refuse_changes(self.folder, record.inputs())
         self.folder.write(record)
@@ -133,8 +131,7 @@ class Job(ABC):
         return found
 
 
-@lru_cache(
-    maxsize=4
-)  # a kind keeps what it has read of its checkpoint, but a job must stay small and picklable
+# A kind keeps what it has read of its checkpoint, but a job must stay small and picklable.
+@lru_cache(maxsize=4)
 def _kind_of(job: Job, *origins: tuple[str, str]) -> Kind:
     return job.spec.model_spec.open().pinned_to(dict(origins))

@@ -129,42 +129,35 @@ class PretrainedRun(Run):
 
     def _overlap(self, plan: "Plan") -> Finding:
         text, task = self._text(plan), self.spec.task
-        splits = {split: rows for split, rows in plan.tasks[task].splits.items() if split != "train"}
-        rows, names = zip(*((row, split) for split, rows in splits.items() for row in rows), strict=True)
-        met = Counter(
-            names[at]
-            for at in sorted(rows_among(rows, chain(text.disambiguating(), text.training(warn=True))))
+        splits, check = plan.tasks[task].splits, f"corpora.{self.pretrain.corpus.label}: evaluated-sentences"
+        rows, names = zip(
+            *((row, name) for name in splits if name != "train" for row in splits[name]), strict=True
         )
-        check = f"corpora.{self.pretrain.corpus.label}: evaluated-sentences"
-        if not met:
-            return Finding(
-                check, "pass", f"No source or target of an evaluated split of {task} is in the corpus."
-            )
-        counts = " and ".join(
-            f"{count:,} of the {len(splits[split]):,} rows of {split}" for split, count in met.items()
+        met = rows_among(rows, chain(text.disambiguating(), text.training(warn=True)))
+        counts = Counter(names[at] for at in sorted(met))
+        found = " and ".join(
+            f"{n:,} of the {len(splits[name]):,} rows of {name}" for name, n in counts.items()
         )
-        return Finding(
-            check,
-            "warn",
-            f"The corpus has the source or the target of {counts} of {task}. They will count as seen.",
-        )
+        message = f"The corpus has the source or the target of {found or 'no evaluated row'} of {task}."
+        return Finding(check, "warn" if met else "pass", message)
 
     def _text(self, plan: "Plan") -> CorpusText:
         """The corpus, whose generated sentences avoid the evaluated rows of every task that uses it."""
 
         def evaluated() -> set[str]:
-            specs = (spec for spec in plan.study.runs if spec.model_spec.pretrain)
-            tasks = {
-                spec.task
-                for spec in specs
-                if (each := spec.model_spec.pretrain) and each.corpus.name == corpus.name
-            }
-            splits = (
-                rows for task in tasks for split, rows in plan.tasks[task].splits.items() if split != "train"
+            users = (run for run in plan.runs.values() if isinstance(run, PretrainedRun))
+            tasks = [
+                plan.tasks[name]
+                for name in {run.spec.task for run in users if run.pretrain.corpus.name == corpus.name}
+            ]
+            rows = (
+                row
+                for task in tasks
+                for split, rows in task.splits.items()
+                if split != "train"
+                for row in rows
             )
-            return {
-                sentence_key(text) for rows in splits for row in rows for text in (row.source, row.target)
-            } - {""}
+            return {sentence_key(text) for row in rows for text in (row.source, row.target)} - {""}
 
         corpus = self.pretrain.corpus
         return corpus_text(corpus, plan.once(("evaluated", corpus.name), evaluated))
@@ -214,10 +207,7 @@ class PretrainedRun(Run):
         """Add the text. A twin has only its vocabulary."""
         yield from super().learns_from()
         if self.pretrain.settings.max_steps != 0:
-            key = (
-                self.origins if self.needs or not self.folder.has_work() else self.folder.record().origins
-            ).get("corpus")
-            yield self.out / "corpora" / str(key) / "train.txt"
+            yield from (job.text.path / "train.txt" for job in self.needs)
 
     def first_model(self, device: "torch.device") -> "NeuralModel":
         """Load the pre-trained model. A copy of its curves keeps the report whole if `pretrained/` is deleted."""

@@ -35,18 +35,9 @@ if TYPE_CHECKING:
 
     from headstart.runs.plan import Plan
 
-_ROWS_AT_ONCE = {
-    "cpu": 256,
-    "cuda": 4096,
-    "mps": 512,
-}  # a few full batches, which is the most that a stop loses
-_ROW_BYTES = 700
-_USUAL_ROWS = (
-    ("dev", 1000),
-    ("test", 10_000),
-    ("gen", 10_000),
-    ("gen", 10_000),
-)  # `challenge` is as large as `gen`
+_ROWS_AT_ONCE = {"cpu": 256, "cuda": 4096, "mps": 512}
+"""A few full batches. Outputs are saved in parts of this size."""
+_ROW_BYTES, _USUAL_ROWS = 700, {"dev": 1000, "test": 10_000, "gen": 10_000, "challenge": 10_000}
 
 
 class Run(Job):
@@ -60,12 +51,9 @@ class Run(Job):
     ) -> None:
         super().__init__(spec, out, origins)
         self.folder, self.data = StudyFolder(out).run(*spec.key), data
-        self.written = SettingsRecord(
-            model=spec.model_spec.written, train=spec.train, sweep_steps=sweep_steps
-        )
-        self.settings = (
-            spec.train.model_copy(update={"max_steps": sweep_steps}) if sweep_steps else spec.train
-        )
+        model, train = spec.model_spec.written, spec.train
+        self.written = SettingsRecord(model=model, train=train, sweep_steps=sweep_steps)
+        self.settings = train.model_copy(update={"max_steps": sweep_steps or train.max_steps})
         self.steps = self.written.steps(data)
 
     def __str__(self) -> str:
@@ -92,25 +80,28 @@ class Run(Job):
         """Return the splits that it has not been evaluated on as they are now."""
         done = {split: each.data for split, each in self.folder.evaluations().items() if not each.incomplete}
         return [
-            split for split, rows in self.data.splits.items() if split != "train" and done.get(split) != rows
+            split for split, rows in self.data.splits.items() if split != "train" and rows != done.get(split)
         ]
 
     def can_evaluate(self) -> bool:
         """Return whether a finished run's model can be had again."""
         return not self.steps or self.folder.model.is_dir()
 
+    def first_splits(self) -> list[str]:
+        """Return the splits that it began with. One that was added since has no effect on its training."""
+        return list((self.folder.record().data if self.folder.has_work() else self.data).splits)
+
     def record(self) -> RunRecord:
-        """Return its record. A split that was added after it began has no part in it."""
-        spec, first = self.spec, (self.folder.record().data if self.folder.has_work() else self.data).splits
+        """Return its record."""
+        spec, first = self.spec, self.first_splits()
+        splits = {name: rows for name, rows in self.data.splits.items() if name in first}
         return RunRecord(
             task=spec.task,
             model=spec.model,
             seed=spec.seed,
             factors=spec.factors,
             settings=self.written,
-            data=self.data.model_copy(
-                update={"splits": {name: self.data.splits.get(name, first[name]) for name in first}}
-            ),
+            data=self.data.model_copy(update={"splits": splits}),
             origins=self.origins,
             controls=spec.model_spec.controls,
             caveat=self.kind.caveat,
@@ -120,9 +111,8 @@ class Run(Job):
 
     def learns_from(self) -> Iterator[Path]:
         """Yield the files of rows and of sentences that its model meets at any stage."""
-        yield from (
-            rows_path(self.out, rows.sha256) for split, rows in self.data.splits.items() if split == "train"
-        )
+        if train := self.data.splits.get("train"):
+            yield rows_path(self.out, train.sha256)
 
     def weight_bytes(self) -> int | None:
         """Estimate the size of its saved model."""
@@ -133,12 +123,9 @@ class Run(Job):
         if (weights := self.weight_bytes()) is None:
             return None
         train, source = self.settings, self.spec.source
-        sizes = (getattr(source.settings, f"{split}_size") or rows for split, rows in _USUAL_ROWS)
-        rows = (
-            sum(each.rows for split, each in self.data.splits.items() if split != "train")
-            if source.files
-            else sum(sizes)
-        )
+        known = (each.rows for split, each in self.data.splits.items() if split != "train")
+        usual = (getattr(source.settings, f"{split}_size") or rows for split, rows in _USUAL_ROWS.items())
+        rows = sum(known if source.files else usual)
         # The last checkpoint has the optimizer's state too. While it is replaced, there are two.
         checkpoint = weights * (2 if train.optimizer == "sgd" else 4) * (train.max_steps != 0)
         kept = weights * train.keep_weights + checkpoint * train.keep_checkpoint + _ROW_BYTES * rows
@@ -148,35 +135,31 @@ class Run(Job):
 
     def carry_out(self, monitor: Monitor) -> None:
         """Train it if it is unfinished, and evaluate it on the splits that it lacks."""
-        from headstart.training.objectives import Supervised
-
-        folder, settings, result = self.folder, self.settings, self.folder.result()
+        folder, result = self.folder, self.folder.result()
         with self.on_device() as device:
             kept = result and folder.model.is_dir()
             model = self.load(self.kind, folder, device.type) if kept else self.first_model(device)
             if not result:
                 self.write_record(**self.describe(model))
-            record = folder.record()
+            record, part = folder.record(), self.settings.eval_batch_size or _ROWS_AT_ONCE[device.type]
             saved = folder.saved_outputs / digest([record.inputs(), record.hardware.precision])
-            monitor = replace(
-                monitor, saved=saved, part=settings.eval_batch_size or _ROWS_AT_ONCE[device.type]
-            )
-            if not result:
-                result = ResultRecord(steps=0, selected_step=0)
-                if self.steps:
-                    splits, task = self.rows(*record.data.splits), open_task(self.spec.source.use)
-                    result = self.train(model, Supervised(model, task, splits, settings), monitor)
-                if settings.keep_weights:
-                    with sealing(folder.model) as new:
-                        self.save(model, new)
-                else:
-                    shutil.rmtree(folder.model, ignore_errors=True)
-            self.evaluate(
-                model,
-                cache(partial(self.first_model, device)) if self.steps else lambda: model,
-                result,
-                monitor,
-            )
+            monitor = replace(monitor, saved=saved, part=part)
+            untrained = cache(partial(self.first_model, device)) if self.steps else lambda: model
+            self.evaluate(model, untrained, result or self._train_and_save(model, monitor), monitor)
+
+    def _train_and_save(self, model: Any, monitor: Monitor) -> ResultRecord:
+        from headstart.training.objectives import Supervised
+
+        result = ResultRecord(steps=0, selected_step=0)
+        if self.steps:
+            splits, task = self.rows(*self.first_splits()), open_task(self.spec.source.use)
+            result = self.train(model, Supervised(model, task, splits, self.settings), monitor)
+        if self.settings.keep_weights:
+            with sealing(self.folder.model) as new:
+                self.save(model, new)
+        else:
+            shutil.rmtree(self.folder.model, ignore_errors=True)
+        return result
 
     def first_model(self, device: "torch.device") -> Any:
         """Return its model as it is before it learns the task."""
@@ -184,12 +167,8 @@ class Run(Job):
 
     def describe(self, model: Any) -> Table:
         """Return the fields of its record that only the model can give."""
-        prompts = self.kind.prompts(model) if self.data.trains else {}
-        return {
-            "hardware": self.hardware_of(model),
-            "features": model.network.feature_identity(),
-            "prompts": prompts,
-        }
+        found = {"hardware": self.hardware_of(model), "features": model.network.feature_identity()}
+        return found | {"prompts": self.kind.prompts(model) if self.data.trains else {}}
 
     def save(self, model: Any, folder: Path) -> None:
         """Write its model to a new folder."""
@@ -213,13 +192,8 @@ class Run(Job):
 
     def sizing_rows(self) -> Splits:
         """Return the splits whose lengths size its model. Generated `challenge` rows never change a model."""
-        return self.rows(
-            *(
-                name
-                for name in self.record().data.splits
-                if name != "challenge" or name in self.spec.source.files
-            )
-        )
+        files = self.spec.source.files
+        return self.rows(*(name for name in self.first_splits() if name != "challenge" or name in files))
 
     def evaluate(
         self, model: Model, untrained: Callable[[], Model], result: ResultRecord, monitor: Monitor
@@ -228,12 +202,12 @@ class Run(Job):
         folder, task, found, points = self.folder, open_task(self.spec.source.use), {}, []
         record, step = folder.record(), result.selected_step
         for split, rows in self.rows(*self.splits_left()).items():
-            predicted = task.evaluate(
-                Resumable(model, monitor, step, split, self.settings.eval_batch_size), rows
-            )
+            watched = Resumable(model, monitor, step, split, self.settings.eval_batch_size)
+            predicted = task.evaluate(watched, rows)
             if self.settings.forced_choice and model.can_score:
-                own = Resumable(model, monitor, step, f"forced choice on {split}")
-                predicted = with_forced_choice(predicted, own, untrained)
+                predicted = with_forced_choice(
+                    predicted, replace(watched, work=f"forced choice on {split}"), untrained
+                )
             judged = [(each, judge(task, each)) for each in predicted]
             found[split] = EvalRecord(
                 data=self.data.splits[split],

@@ -40,16 +40,13 @@ class StudyFolder:
         try:
             self.study()
         except InputError as error:
-            if self._record.exists() and self.begun():
-                raise InputError(f"{error} If the file is not your own, you may just delete it.") from None
-            if taken := [
-                name
-                for name in (self._record.name, *names)
-                if (self.path / name).exists() and not self.begun()
-            ]:
+            taken = [name for name in (self._record.name, *names) if (self.path / name).exists()]
+            if taken and not self.begun():
                 raise InputError(
                     f"{self.path} has a {taken[0]} that no study wrote. Choose another --out."
                 ) from None
+            if self._record.exists():
+                raise InputError(f"{error} If the file is not your own, you may just delete it.") from None
 
     def study(self) -> StudyRecord:
         """Return the record of the latest study."""

@@ -4,8 +4,9 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from headstart.infra.errors import InputError
 from headstart.infra.locks import file_lock
@@ -22,12 +23,18 @@ J = TypeVar("J", bound=JobRecord)
 def read_record(path: Path, kind: type[R]) -> R:
     """Return the record in a file, or raise `InputError` if it is missing, damaged or of a later format."""
     with reading(path):
-        saved = dict(json.loads(path.read_bytes()))
-        if saved.get("format", FORMAT) > FORMAT:
-            raise InputError(
-                f"{path} has format {saved['format']}, and this headstart reads {FORMAT}. Upgrade headstart."
-            )
-        return kind.model_validate(upgraded(kind, saved))
+        record: R = _parsed(path.read_bytes(), kind, path)
+    return record
+
+
+@lru_cache(maxsize=8192)  # a plan asks for each record many times
+def _parsed(data: bytes, kind: type[Record], path: Path) -> Any:
+    saved = dict(json.loads(data))
+    if saved.get("format", FORMAT) > FORMAT:
+        raise InputError(
+            f"{path} has format {saved['format']}, and this headstart reads {FORMAT}. Upgrade headstart."
+        )
+    return kind.model_validate(upgraded(kind, saved))
 
 
 def write_record(path: Path, record: Record) -> None:

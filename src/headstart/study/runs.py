@@ -77,7 +77,7 @@ class ModelSpec:
                 yield from names(value) if isinstance(value, dict) else [str(value)] * (key in keys)
 
         keys = kind_class(self.kind).path_settings
-        return [name.startswith(("/", ".", "~")) for name in names(self.settings)]
+        return [Path(name).is_absolute() or name.startswith((".", "~")) for name in names(self.settings)]
 
 
 @dataclass(frozen=True)
