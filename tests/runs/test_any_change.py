@@ -91,7 +91,7 @@ def finished(tmp_path_factory, tiny):
 
 def changed(data, chance):
     """Another letter or digit in one place."""
-    at = chance.choice([match.start() for match in re.finditer(rb"[a-y0-8]", data)])
+    at = chance.choice([match.start() for match in re.finditer(rb"[a-y0-8]", data)] or [0])
     return data[:at] + bytes([data[at] + 1]) + data[at + 1 :]
 
 

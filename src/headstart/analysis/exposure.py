@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headstart.analysis.items import ScoredSplit
+from headstart.runs.met import input_of
 from headstart.tasks.example import Example
 from headstart.tasks.scoring import Predicted, means
 from headstart.tasks.task import Judgement
@@ -16,8 +17,8 @@ SEEN, UNREADABLE = "@seen", "@unreadable"
 
 def met_in(train: Sequence[Example], examples: Sequence[Example]) -> list[int]:
     """Return the numbers of the examples whose input occurs in `train`."""
-    inputs = {(row.source, row.marker) for row in train}
-    return [at for at, row in enumerate(examples) if (row.source, row.marker) in inputs]
+    inputs = {input_of(row.source, row.marker) for row in train}
+    return [at for at, row in enumerate(examples) if input_of(row.source, row.marker) in inputs]
 
 
 @dataclass(frozen=True)

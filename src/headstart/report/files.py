@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,19 +13,16 @@ from headstart.report.browser import ShownRows
 from headstart.report.contents import Contents
 from headstart.report.page import page
 from headstart.report.spreadsheets import FILES, PAGE, SHEETS, spreadsheet
+from headstart.store.older import is_first_report_file
 
 _MANIFEST = ".report-files.json"
 _EDITED_BY_HAND = (".tex", ".md", ".svg")
 _log = logging.getLogger(__name__)
-_FIRST_RELEASE = re.compile(
-    r"tables/(.+)\.(verdicts|scores|comparisons|seeds|head-start|errors-.+|tags-.+)\.(tex|md)"
-    r"|figures/(.+)\.(curves|checkpoints|layers|efficiency)\.(svg|pdf)"
-)
 
 
 def write_report(conclusions: Conclusions, shown: ShownRows, out: Path) -> None:
     """Write the spreadsheets, the page, and its tables and figures. A file that is up to date is left alone."""
-    tasks = conclusions.models["task"]
+    tasks = [factors.task for factors in conclusions.study.runs["factors"]]
     contents = Contents(conclusions, _written_earlier(out, tasks))
     files = {name: spreadsheet(sheet(conclusions)).encode() for name, sheet in SHEETS.items()}
     files |= contents.files | {PAGE: page(conclusions, contents, shown).encode()}
@@ -59,12 +55,11 @@ def _written_earlier(out: Path, tasks: Iterable[str]) -> dict[str, bytes]:
     except (FileNotFoundError, ValueError, TypeError):
         digests = {}
     # Earlier releases did not list the spreadsheets and the page, and the first listed nothing.
-    known = {task.partition("+")[0] for task in tasks} if not digests and (out / PAGE).exists() else set()
+    known = set(tasks) if not digests and (out / PAGE).exists() else set()
     found = {}
     for path in (*out.glob("tables/*"), *out.glob("figures/*"), *(out / name for name in FILES)):
         name = path.relative_to(out).as_posix()
-        match = _FIRST_RELEASE.fullmatch(name)
-        unlisted = (match[1] or match[4]).partition("+")[0] in known if match else name in FILES
+        unlisted = name in FILES or is_first_report_file(name, known)
         with suppress(OSError):  # another process may be reporting too
             if _digest(data := path.read_bytes()) in str(digests.get(name)):
                 found[name] = data

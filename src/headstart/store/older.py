@@ -1,6 +1,8 @@
 """All that it takes to open the folders of earlier releases, and to go on with them."""
 
 import json
+import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +15,11 @@ from headstart.store.rows import stored_rows
 from headstart.tasks.loading import TaskSource, load_splits
 from headstart.tasks.task import DataSettings, Splits, Task
 from headstart.version import __version__
+
+_FIRST_REPORT = re.compile(
+    r"tables/([^+]+).*\.(verdicts|scores|comparisons|seeds|head-start|errors-.+|tags-.+)\.(tex|md)"
+    r"|figures/([^+]+).*\.(curves|checkpoints|layers|efficiency)\.(svg|pdf)"
+)
 
 
 def upgraded(kind: type[Record], saved: Table) -> Table:
@@ -49,6 +56,11 @@ def _factors(*names: str) -> Factors:
     (task, *of_task), (model, *of_model) = (name.split("+") for name in names)
     labels = ([each.partition("=") for each in labels] for labels in (of_task, of_model))
     return Factors(task, model, *({key: value(text) for key, _, text in each} for each in labels))
+
+
+def is_first_report_file(name: str, tasks: Collection[str]) -> bool:
+    """Return whether the first release, which kept no list of them, wrote a table or figure of this name."""
+    return bool((match := _FIRST_REPORT.fullmatch(name)) and (match[1] or match[4]) in tasks)
 
 
 def earlier_rows(
