@@ -1,5 +1,6 @@
 import dataclasses
 import hashlib
+import random
 import subprocess
 import sys
 
@@ -45,12 +46,27 @@ def test_a_file_is_downloaded_once(server, remote, cache):
 @pytest.mark.parametrize("sha256", [SHA256, None])
 def test_a_cut_transfer_leaves_nothing_and_can_be_tried_again(server, cache, sha256):
     remote = Remote(f"{server.url}/rows", "rows", sha256)
-    server.cut = True
+    server.cut = 100
     with pytest.raises(DownloadError, match="cut short"):
         fetch([remote])
     assert kept(cache) == []
-    server.cut = False
+    server.cut = 0
     assert fetch([remote])[0].read_bytes() == CONTENT
+
+
+def test_a_cut_transfer_goes_on_where_it_stopped(server):
+    server.files["/large"] = content = random.Random(0).randbytes(3 * 2**20)
+    server.cut, server.ranges = 2**20 + 5, True
+    assert locate(f"{server.url}/large").read_bytes() == content
+    assert len(server.sent) == 3
+
+
+@pytest.mark.parametrize("ranges", [False, True])
+def test_it_starts_again_if_the_file_has_changed_or_the_server_has_no_ranges(server, ranges):
+    old, new = bytes(2**21), b"x" * 2**21
+    server.files["/large"], server.cut, server.ranges = old, 2**20 + 5, ranges
+    server.after = lambda: vars(server).update(cut=0, files={"/large": new if ranges else old})
+    assert locate(f"{server.url}/large").read_bytes() == (new if ranges else old)
 
 
 def test_a_wrong_checksum_is_refused(server, remote, cache):

@@ -15,6 +15,8 @@ from headstart.infra.storage import cache_folder, remove_partial_files, replacin
 _log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 30
+_RETRIES, _BACKOFF_SECONDS = 4, 0.5
+_PASSING = (408, 429, 500, 502, 503, 504)
 
 
 class DownloadError(HeadstartError):
@@ -134,15 +136,37 @@ def _download(remote: Remote) -> None:
 
 
 def _transfer(url: str, path: Path, label: str) -> None:
+    """Fetch the file. After a failure that may pass, ask for the part that is missing."""
     import requests  # slow to import, and most commands download nothing
+    from urllib3.util import Retry
 
-    with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response, path.open("wb") as file:
-        response.raise_for_status()
-        # The length of a compressed transfer is not that of the file.
-        length = "" if "Content-Encoding" in response.headers else response.headers.get("Content-Length", "")
-        with progress(label, int(length) if length.isdecimal() else None, in_bytes=True) as advance:
-            for chunk in response.iter_content(2**20):
-                advance(file.write(chunk))
+    retry, version = Retry(_RETRIES, backoff_factor=_BACKOFF_SECONDS), ""
+    with path.open("wb") as file:
+        while True:
+            # A range of a compressed transfer is not that of the file.
+            headers = {"Accept-Encoding": "identity"}
+            headers |= (
+                {"Range": f"bytes={file.tell()}-", "If-Range": version} if version and file.tell() else {}
+            )
+            try:
+                with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+                    response.raise_for_status()
+                    if response.status_code != requests.codes.partial_content:
+                        file.truncate(file.seek(0))
+                        version = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
+                    length = response.headers.get("Content-Length", "")
+                    if "Content-Encoding" in response.headers:
+                        length = version = ""
+                    total = file.tell() + int(length) if length.isdecimal() else None
+                    with progress(label, total, file.tell(), in_bytes=True) as advance:
+                        for chunk in response.iter_content(2**20):
+                            advance(file.write(chunk))
+                return
+            except requests.RequestException as error:
+                lasting = error.response is not None and error.response.status_code not in _PASSING
+                if lasting or isinstance(error, requests.Timeout) or not retry.total:
+                    raise
+                (retry := retry.increment()).sleep()
 
 
 def _cause(error: OSError) -> str:

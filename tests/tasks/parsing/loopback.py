@@ -13,7 +13,12 @@ class Handler(BaseHTTPRequestHandler):
         if self.server.silent:
             return None
         content = self.server.files.get(self.path)
-        self.send_response(404 if content is None else 200)
+        version, start = f'"{hash(content)}"', 0
+        if self.server.ranges and self.headers["If-Range"] == version:
+            start = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
+            content = content[start:]
+        self.send_response(404 if content is None else 206 if start else 200)
+        self.send_header("ETag", version)
         self.send_header("Content-Length", str(len(content or b"")))
         self.end_headers()
         return content
@@ -22,14 +27,16 @@ class Handler(BaseHTTPRequestHandler):
         time.sleep(self.server.delay)
         if content := self.do_HEAD():
             self.server.sent.append(self.path)
-            self.wfile.write(content[: len(content) // 2] if self.server.cut else content)
+            self.wfile.write(content[: self.server.cut or None])
+            self.server.after()
 
     def log_message(self, *arguments):
         pass
 
 
 class Server(ThreadingHTTPServer):
-    cut = False
+    cut = 0  # the most bytes in an answer
+    ranges = False
     silent = False
     delay = 0
 
@@ -37,6 +44,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.files = files
         self.sent = []
+        self.after = lambda: None
         self.url = f"http://127.0.0.1:{self.server_port}"
 
 
@@ -44,6 +52,7 @@ class Server(ThreadingHTTPServer):
 def serving(files):
     with Server(files) as server, pytest.MonkeyPatch.context() as patch:
         patch.setenv("no_proxy", "127.0.0.1")
+        patch.setattr("headstart.infra.downloads._BACKOFF_SECONDS", 0)
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
