@@ -6,18 +6,22 @@ import re
 import shlex
 import shutil
 import threading
+import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
-from huggingface_hub import constants
+import transformers as hf
+from huggingface_hub import constants, hf_hub_download
 from safetensors.torch import load_file, save_file
 
 import headstart
 from headstart.infra.errors import InputError
 from headstart.models.hub import HubCheckpoint
+from headstart.models.hub_files import hub_bytes
 from headstart.report import canvas
 from headstart.report.canvas import render
 from headstart.tasks.benchmarks import blimp
@@ -32,13 +36,17 @@ class Hub(BaseHTTPRequestHandler):
     """Serves /NAME/resolve/REVISION/FILE from the folder of each commit."""
 
     def do_HEAD(self):
+        self.server.asked.append(self.path)
         revision, _, file = self.path.removeprefix(f"/{NAME}/resolve/").partition("/")
         commit = self.server.branches.get(revision, revision)
         folder = self.server.commits.get(commit)
         found = folder and (folder / file).is_file()
         body = (folder / file).read_bytes() if found else b""
-        self.send_response(200 if found else 404)
-        if not found:
+        status, code = self.server.refusals.get(file, (200 if found else 404, None))
+        self.send_response(status)
+        if code:
+            self.send_header("X-Error-Code", code)
+        elif not found:
             self.send_header(
                 "X-Error-Code", "EntryNotFound" if folder or not revision else "RevisionNotFound"
             )
@@ -61,6 +69,7 @@ def hub(tiny, tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     source = Path(tiny("gpt2")["checkpoint"])
     server.commits = {commit: shutil.copytree(source, tmp_path / commit) for commit in (OLD, NEW)}
+    server.asked, server.refusals = [], {}
     server.branches = {"main": OLD, "step10": OLD, "step1000": NEW}
     weights = load_file(source / "model.safetensors")
     save_file(weights | {EMBEDDINGS: -weights[EMBEDDINGS]}, tmp_path / NEW / "model.safetensors")
@@ -72,6 +81,9 @@ def hub(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", address)
     monkeypatch.setattr("transformers.utils.hub._hf_api", None)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("huggingface_hub.utils._http.time", Mock(wraps=time, sleep=lambda seconds: None))
+    hub_bytes.cache_clear()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
     server.shutdown()
@@ -112,6 +124,65 @@ def test_a_study_goes_on_with_its_recorded_commit(hub, tmp_path):
     assert torch.equal(saved[f"module.{EMBEDDINGS}"], embeddings(hub, OLD))
     assert NEW not in (runs / "frozen/seed-1/run.json").read_text()
     assert len(headstart.predict(runs / "frozen/seed-0", "the yak")) == 1
+
+
+@pytest.mark.parametrize("filled_by", ["headstart", "hf download"])
+def test_a_cached_checkpoint_asks_the_hub_nothing(hub, filled_by):
+    settings = {"kind": "pretrained", "checkpoint": NAME, "shots": 0}
+    if filled_by == "headstart":
+        make(settings)
+    for path in hub.commits[OLD].iterdir() if filled_by == "hf download" else ():
+        hf_hub_download(NAME, path.name)
+    hub.asked.clear()
+    assert torch.equal(make(settings).network.module.get_parameter(EMBEDDINGS), embeddings(hub, OLD))
+    assert HubCheckpoint(NAME).has_safetensors() and HubCheckpoint(NAME).weight_bytes()
+    assert hub.asked == []
+
+
+def test_what_the_cache_lacks_is_still_fetched(hub):
+    (hub.commits[OLD] / "generation_config.json").write_text('{"eos_token_id": 7}')
+    for file in ("config.json", "model.safetensors"):
+        hf_hub_download(NAME, file)
+    assert HubCheckpoint(NAME).end_ids() == {0, 7}
+    assert HubCheckpoint(NAME).tokenizer.tokenize(" yak") == ["Ġyak"]
+
+
+@pytest.mark.parametrize(
+    ("file", "status", "code", "cause"),
+    [
+        ("config.json", 401, "GatedRepo", "gated.*hf auth login"),
+        ("model.safetensors", 403, "GatedRepo", "gated.*hf auth login"),
+        ("config.json", 404, "RepoNotFound", "spelling.*private"),
+        ("config.json", 429, None, "rate limit"),
+        ("model.safetensors", 429, None, "rate limit"),
+        ("config.json", 503, None, "error 503"),
+    ],
+)
+def test_a_refusal_of_the_hub_is_explained(hub, file, status, code, cause):
+    hub.refusals[file] = status, code
+    with pytest.raises(InputError, match=cause):
+        HubCheckpoint(NAME).load_model("AutoModel")
+
+
+def test_adapters_alone_and_a_hub_out_of_reach_are_explained(hub, monkeypatch):
+    (hub.commits[OLD] / "config.json").rename(hub.commits[OLD] / "adapter_config.json")
+    for name in (NAME, hub.commits[OLD]):
+        with pytest.raises(InputError, match="only adapters"):
+            _ = HubCheckpoint(name).config
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(InputError, match="cannot be reached"):
+        _ = HubCheckpoint(NAME, NEW).config
+
+
+@pytest.mark.parametrize("shard", ["20KB", "1GB"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_the_size_on_disk_is_that_of_fp32(hub, tmp_path, dtype, shard):
+    module = hf.AutoModelForCausalLM.from_pretrained(hub.commits[OLD], dtype=dtype)
+    module.save_pretrained(folder := tmp_path / "other", max_shard_size=shard)
+    hub.commits[OLD] = folder
+    for name in (NAME, folder):
+        assert HubCheckpoint(name).weight_bytes() == pytest.approx(4 * module.num_parameters(), rel=0.05)
+    assert not list(tmp_path.glob("cache/*/snapshots/*/*"))
 
 
 def test_pickled_weights_start_no_conversion(hub, monkeypatch):

@@ -8,18 +8,20 @@ import copy
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from headstart.infra.downloads import file_sha256
-from headstart.infra.errors import InputError, first_line
+from headstart.infra.errors import InputError
+from headstart.models.hub_files import ONLY_ADAPTERS, Files, hub_bytes
 
 _COMMIT = re.compile("[0-9a-f]{40}")
 _HASHED_SUFFIXES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja"}
 _SAFETENSORS = ("model.safetensors", "model.safetensors.index.json")
+_CACHE_ONLY = {"local_files_only": True}
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 
@@ -45,20 +47,23 @@ class HubCheckpoint:
         """The hub commit, or None for a folder. A branch means the commit on this machine, if there is one."""
         if self.folder:
             return None
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import hf_hub_download
 
+        files = Files(self.name, self._revision)
         try:
-            config = try_to_load_from_cache(self.name, "config.json", revision=self._revision)
-            if not isinstance(config, str):
-                config = hf_hub_download(self.name, "config.json", revision=self._revision)
+            config = files.local("config.json") or hf_hub_download(
+                self.name, "config.json", revision=self._revision
+            )
         except Exception as error:  # The hub's client raises its own errors and those of its HTTP library.
             version = f" at revision {self._revision!r}" if self._revision else ""
             raise InputError(
-                f"Cannot load the checkpoint {self.name!r}{version}. It is not a folder, and the Hugging Face hub "
-                f"did not supply it ({first_line(error).split('. ')[0]}). Check its spelling on huggingface.co "
-                "and your network, or give the path of a folder written by save_pretrained."
+                f"Cannot load the checkpoint {self.name!r}{version}: {files.explain(error)}"
             ) from error
         return Path(config).parent.name  # .../snapshots/COMMIT/config.json
+
+    @cached_property
+    def _files(self) -> Files:
+        return Files(self.name, self.commit)
 
     @cached_property
     def origin(self) -> str:
@@ -72,15 +77,16 @@ class HubCheckpoint:
     def config(self) -> Any:
         """The model's configuration."""
         if self.folder and not (self.folder / "config.json").is_file():
-            raise InputError(f"{self.folder} has no config.json. Give a folder written by save_pretrained.")
+            adapters = self._files.local("adapter_config.json")
+            fix = ONLY_ADAPTERS if adapters else "Give a folder written by save_pretrained."
+            raise InputError(f"{self.folder} has no config.json. {fix}")
         return self._load("AutoConfig")
 
     @cached_property
     def tokenizer(self) -> Any:
         """The checkpoint's own tokenizer."""
-        tokenizer = self._load("AutoTokenizer", config=self.config)
-        # Without tokenizer files, transformers makes one that reads every word as unknown.
-        if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+        tokenizer = self._load("AutoTokenizer", _has_vocabulary, config=self.config)
+        if not _has_vocabulary(tokenizer):
             raise InputError(
                 f"The checkpoint {self.name!r} has no tokenizer. Add it with tokenizer.save_pretrained."
             )
@@ -91,8 +97,9 @@ class HubCheckpoint:
         import transformers
 
         configs = [self.config, self.config.get_text_config()]
-        with suppress(OSError), quietly():  # some checkpoints have no generation settings
-            configs.append(transformers.GenerationConfig.from_pretrained(self.name, revision=self.commit))
+        if not self._files.local_weights() or self._files.size("generation_config.json"):
+            with suppress(OSError), quietly():  # some checkpoints have no generation settings
+                configs.append(transformers.GenerationConfig.from_pretrained(self.name, revision=self.commit))
         named = (getattr(config, "eos_token_id", None) for config in configs)
         return {
             token
@@ -135,41 +142,54 @@ class HubCheckpoint:
 
     def has_safetensors(self) -> bool:
         """Return whether the weights are in the safetensors format, without downloading them."""
-        if self.folder:
-            return any((self.folder / file).is_file() for file in _SAFETENSORS)
-        from huggingface_hub import file_exists, try_to_load_from_cache
+        from huggingface_hub import file_exists
 
-        commit = self.commit
+        if (found := any(map(self._files.local, _SAFETENSORS))) or self.folder:
+            return found
         with self._reading():
-            cached = (try_to_load_from_cache(self.name, file, revision=commit) for file in _SAFETENSORS)
-            return any(isinstance(path, str) for path in cached) or any(
-                file_exists(self.name, file, revision=commit) for file in _SAFETENSORS
-            )
+            return any(file_exists(self.name, file, revision=self.commit) for file in _SAFETENSORS)
 
     def weight_bytes(self) -> int | None:
-        """Return the size of the weights without downloading anything, or None if it cannot be learned."""
-        if not self.folder:
-            return _hub_bytes(self.name, self._revision)
-        formats = (self.folder.glob(pattern) for pattern in ("*.safetensors", "*.bin"))
-        return next(filter(None, (sum(path.stat().st_size for path in files) for files in formats)), None)
+        """Return the size of the weights in float32 without downloading them, or None if it cannot be learned."""
+        files = Files(self.name, self._revision)
+        return files.float32_bytes() if self.folder else hub_bytes(files)
 
-    def _load(self, class_name: str, **options: Any) -> Any:
+    def _load(
+        self, class_name: str, usable: Callable[[Any], bool] = lambda _: True, /, **options: Any
+    ) -> Any:
+        """Try the cache first. Weights are fetched last, so without them it may lack optional files too."""
         import transformers
 
-        commit = self.commit
+        load = partial(
+            getattr(transformers, class_name).from_pretrained,
+            self.name,
+            revision=self.commit,
+            trust_remote_code=False,
+            **options,
+        )
         with self._reading():
-            return getattr(transformers, class_name).from_pretrained(
-                self.name, revision=commit, trust_remote_code=False, **options
-            )
+            if not self.folder and self._files.local_weights():
+                # A model's class looks for adapters with options of its own.
+                more = {"adapter_kwargs": _CACHE_ONLY} if class_name.startswith("AutoModel") else {}
+                with suppress(Exception):
+                    if usable(found := load(**_CACHE_ONLY, **more)):
+                        return found
+            return load()
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         """Turn the many unrelated errors of transformers and the hub's client into one message."""
+        files = self._files
         try:
             with quietly(), _without_conversion():
                 yield
         except Exception as error:
-            raise InputError(f"Cannot load the checkpoint {self.name!r}: {first_line(error)}") from error
+            raise InputError(f"Cannot load the checkpoint {self.name!r}: {files.explain(error)}") from error
+
+
+def _has_vocabulary(tokenizer: Any) -> bool:
+    """Without tokenizer files, transformers makes one that reads every word as unknown."""
+    return len(tokenizer) > len(tokenizer.added_tokens_decoder) + 1
 
 
 PLAIN_MODULES = {"dtype": "float32", "use_kernels": False}
@@ -202,15 +222,3 @@ def _without_conversion() -> Iterator[None]:
         del os.environ[_NO_CONVERSION]
         if before is not None:
             os.environ[_NO_CONVERSION] = before
-
-
-@cache
-def _hub_bytes(name: str, revision: str | None) -> int | None:
-    import huggingface_hub as hub
-
-    for file in ("model.safetensors", "pytorch_model.bin"):
-        with suppress(Exception):  # no such file, no such model, or no network
-            if isinstance(cached := hub.try_to_load_from_cache(name, file, revision=revision), str):
-                return Path(cached).stat().st_size
-            return hub.get_hf_file_metadata(hub.hf_hub_url(name, file, revision=revision), timeout=2).size
-    return None
