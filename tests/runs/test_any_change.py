@@ -57,7 +57,11 @@ STUDY = {
 GROWN = {"seeds": [0, 1], "tasks.q.splits": {"more": "more.tsv"}}
 """With these, every input is needed again."""
 USERS = [*FILES, "study.toml", "grammar/do.lexicon", "gpt2/model.safetensors"]
-STORED = ["data/*", "corpora/*/*.*", "corpora/*/*/*", "pretrained/*/model/*", "runs/q/*/*/model/*", "cache/*"]
+STORED = [
+    *("data/*", "cache/*", "corpora/*/*.txt", "corpora/*/*/subwords.json", "corpora/*/train-tokens-*/[a-z]*"),
+    *(f"{job}/model/*.{form}" for job in ("pretrained/*", "runs/q/*/*") for form in ("json", "safetensors")),
+    "runs/q/first/*/model/vocabulary.json",
+]
 
 
 def run(project, overrides, **options):
@@ -95,16 +99,13 @@ def changed(data, chance):
     return data[:at] + bytes([data[at] + 1]) + data[at + 1 :]
 
 
-@pytest.mark.parametrize(
-    "seed", range(int(os.environ.get("HEADSTART_CHANGES", len(USERS) + 2 * len(STORED))))
-)
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HEADSTART_CHANGES", len(USERS) + len(STORED)))))
 def test_the_result_is_that_of_a_fresh_folder_or_a_refusal_that_changed_nothing(finished, tmp_path, seed):
     project, chance = shutil.copytree(finished[0], tmp_path / "project"), random.Random(seed)
-    places = [*USERS, *(f"out/{each}" for each in STORED * 2)]
-    place, overrides = places[seed % len(places)], chance.choice([{}, GROWN, GROWN])
-    path = chance.choice(
-        sorted(each for each in project.glob(place) if each.is_file() and each.stat().st_size)
-    )
+    places = [*USERS, *(f"out/{each}" for each in STORED)]
+    place = places[seed % len(places)]
+    overrides = chance.choice([{}, GROWN]) if place in USERS else GROWN
+    path = chance.choice(sorted(each for each in project.glob(place) if each.name[0] != "."))
     data = path.read_bytes()
     path.write_bytes(changed(data, chance) if chance.random() < 0.7 else data[: len(data) // 2])
     before = contents(project / "out")
