@@ -11,6 +11,7 @@
 import dataclasses
 import random
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,7 +20,9 @@ import pytest
 from headstart.evaluation.progress import Monitor
 from headstart.infra.executors import Interrupted
 from headstart.models.hardware import choose_device
+from headstart.models.hooks import recording
 from headstart.models.kinds import Kind
+from headstart.models.network import Network
 from headstart.models.neural import NeuralModel, Reduction
 from headstart.study.model_tables import model_spec
 from headstart.tasks.example import Example
@@ -79,6 +82,12 @@ def gradients(model: NeuralModel) -> dict[str, Any]:
     }
     model.network.zero_grad()
     return found
+
+
+def _zeroed(output: Any) -> Any:
+    if type(output) is tuple:
+        return tuple(map(_zeroed, output))
+    return output * 0 if hasattr(output, "grad_fn") else output
 
 
 class KindTests:
@@ -173,6 +182,54 @@ class KindTests:
             assert found.allclose(expected[name], rtol=1e-3, atol=1e-5 * whole), (
                 f"The gradient of {name} differs."
             )
+
+    def test_forward_gives_the_loss_and_the_gradient_of_training(self, kind: Kind) -> None:
+        """Check that any tuned path computes what `forward` does, and that each token has a log-probability."""
+        model = build(kind)
+        batch, members = model.encode(TOY), getattr(model.network.eval(), "members", [model.network])
+        log_probs = Network.forward(model.network, batch)
+        assert log_probs.shape == batch.labels.ids.shape and log_probs.max() <= 0
+        assert (-batch.losses(log_probs)).tolist() == pytest.approx(model.score(TOY), rel=1e-4)
+        loss: Any = -sum(Network.forward(each, batch).mean() for each in members) / len(members)
+        loss.backward()
+        expected = gradients(model)
+        assert float(model.backward(TOY)) == pytest.approx(loss.item(), rel=1e-5), "The loss differs."
+        found = gradients(model)
+        assert found.keys() == expected.keys()
+        for name, gradient in expected.items():
+            assert (found[name] - gradient).norm() <= 1e-3 * gradient.norm() + 1e-5, name
+
+    def test_hooks_fire_and_change_nothing(self, trained: NeuralModel) -> None:
+        """Check that the network gives the same scores and outputs while hooks watch it."""
+        model, rows = trained, TOY[::3]
+        scores, outputs = model.score(rows), texts(model, rows)
+        with recording(self._with_weights(model).values()) as calls:
+            assert model.score(rows) == pytest.approx(scores, rel=1e-3, abs=1e-4)
+            assert calls, "No hook fired. Write layer(x), not layer.forward(x)."
+            assert texts(model, rows) == outputs
+            searching = dataclasses.replace(
+                model, settings=model.settings.model_copy(update={"beam_size": 2})
+            )
+            hooked = texts(searching, rows)
+        assert hooked == texts(searching, rows)
+
+    def test_a_hook_changes_outputs_scores_and_gradients(self, trained: NeuralModel) -> None:
+        """Check that no path goes round a hook that changes an activation."""
+        model = trained
+        before = texts(model, TOY), model.score(TOY), float(model.backward(TOY))
+        gradients(model)
+        with ExitStack() as hooks:
+            for module in self._with_weights(model).values():
+                hooks.enter_context(module.register_forward_hook(lambda _, __, output: _zeroed(output)))
+            after = texts(model, TOY), model.score(TOY), float(model.backward(TOY))
+        gradients(model)
+        assert all(old != new for old, new in zip(before, after, strict=True))
+        assert model.score(TOY) == before[1]
+
+    @staticmethod
+    def _with_weights(model: NeuralModel) -> dict[str, Any]:
+        modules = model.network.own_module().named_modules()
+        return {name: each for name, each in modules if name and list(each.parameters(recurse=False))}
 
     def test_the_seed_decides_the_first_weights(self, kind: Kind) -> None:
         """Check that the same seed gives the same model, and another seed another."""

@@ -5,6 +5,7 @@ import dataclasses
 import pytest
 import torch
 
+from headstart.models.hooks import recording
 from headstart.testing import KindTests, build
 from headstart.training.optimizer import Optimizer
 from headstart.training.settings import TrainSettings
@@ -50,6 +51,15 @@ class TestEveryKind(KindTests):
         torch.testing.assert_close(
             {name: model.backward(TOY, name) for name in expected}, expected, rtol=1e-5, atol=0
         )
+
+    def test_a_hook_fires_on_every_module_with_weights(self, kind):
+        model = build(kind)
+        batch, silent = model.encode(TOY[-2:]), set()
+        for name, module in self._with_weights(model).items():
+            with recording([module]) as calls:
+                model.score(batch)
+            silent |= set() if calls else {name.rpartition(".")[2]}
+        assert silent <= {"shared"}  # transformers only keeps the tied embeddings there
 
     def test_building_leaves_torchs_random_state_alone(self, kind):
         before = torch.get_rng_state()

@@ -156,14 +156,15 @@ def test_a_prompted_model_saves_no_weights_and_an_older_one_still_loads(tiny, tm
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "gpt_neo", "mistral"])
 @torch.no_grad()
-def test_the_shared_prefix_is_read_once_and_changes_nothing(tiny, family):
+def test_the_shared_prefix_is_read_once_and_changes_nothing(tiny, family, monkeypatch):
     model, rows, counted = make(tiny(family, shots=4, max_output_tokens=3)), TOY[::5], []
     tokenizer, module = model.tokenizer.inner, model.network.module
-    hook = module.get_input_embeddings().register_forward_hook(
-        lambda _, ids, __: counted.append(ids[0].numel())
-    )
-    scores = model.score(rows)
-    hook.remove()
+    run = model.network.run
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            model.network, "run", lambda ids, *a, **k: counted.append(ids.numel()) or run(ids, *a, **k)
+        )
+        scores = model.score(rows)
     assert (sum(counted) < len(model.encode(rows).source.ids)) == (family != "mistral")
     lines = "".join(f"{row.marker}: {row.source} => {row.target}\n" for row in draw_demonstrations(TOY, 4, 0))
     for row, score, output in zip(rows, scores, model.generate(rows, batch_size=3), strict=True):

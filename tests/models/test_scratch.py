@@ -38,7 +38,7 @@ def test_the_encoder_equals_a_bidirectional_layer_on_each_row_alone(kind):
     reference = getattr(nn, kind.upper())(16, 24, bidirectional=True)
     backwards = {f"{name}_reverse": each for name, each in encoder.backwards[0].state_dict().items()}
     reference.load_state_dict(encoder.forwards[0].state_dict() | backwards)
-    _, states, summary = encoder(model.encode(TOY))
+    _, (_, states), summary = encoder(model.encode(TOY))
     for at, row in enumerate(rows):
         expected, last = reference(encoder.embedding(torch.tensor(row.source)))
         torch.testing.assert_close(states[at, : len(row.source)], expected)

@@ -138,14 +138,18 @@ class Batch(Sequence[Example]):
         rows = zip(self.source.followed_by(self.inputs).tolist(), self.labels.tolist(), strict=True)
         return self.of(self.examples, [Encoded([], ids[0], [*ids[1:], labels[-1]]) for ids, labels in rows])
 
-    def losses(self, logits: Tensor) -> Tensor:
-        """Return each row's negative log-likelihood, given each label's logits: (tokens, vocabulary) -> (rows,)."""
+    def log_probs(self, logits: Tensor) -> Tensor:
+        """Return each label's log-probability, given its logits: (tokens, vocabulary) -> (tokens,)."""
         labels = to_device(self.labels.ids, logits.device)
         # In slices, since the softmax and the cast each copy their input. A gradient would keep all the copies.
         size = len(labels) if logits.requires_grad else _LOGITS_AT_ONCE // logits.shape[1]
         slices = zip(torch.split(logits, size), torch.split(labels, size), strict=True)
         losses = [functional.cross_entropy(part.float(), right, reduction="none") for part, right in slices]
-        return self.labels.pad(torch.cat(losses)).sum(1)
+        return -torch.cat(losses)
+
+    def losses(self, log_probs: Tensor) -> Tensor:
+        """Return each row's negative log-likelihood, given each label's log-probability: (tokens,) -> (rows,)."""
+        return self.labels.pad(-log_probs).sum(1)
 
     def __len__(self) -> int:
         return len(self.examples)

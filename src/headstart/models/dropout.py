@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 _LEVELS = 1 << 16
@@ -52,3 +52,15 @@ def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
         return functional.dropout(values, rate)
     result: Tensor = _Dropout.apply(values, rate)
     return result
+
+
+class Dropout(nn.Module):
+    """`dropout` as a module."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Drop elements, in training."""
+        return dropout(values, self.rate, self.training)

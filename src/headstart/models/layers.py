@@ -1,8 +1,17 @@
-"""The layers of a Transformer trained from scratch, with layer normalisation before each sublayer."""
+"""The layers of a Transformer trained from scratch, with layer normalisation before each sublayer.
+
+Hidden states are (rows, length, width), padded on the right. `describe` hands the same weights to the packed
+Transformer, which computes the same function faster.
+"""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from headstart.models.dropout import Dropout
+from headstart.models.hooks import recording
 from headstart.models.packed.architecture import Attention, Block, FeedForward, Stack
 from headstart.models.packed.linear import lookup
 from headstart.models.settings import TransformerShape
@@ -15,56 +24,104 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
 
 
 class _Attention(nn.Module):
-    def __init__(self, width: int) -> None:
+    """`weights` returns (rows, heads, queries, keys), and `output` takes the heads' outputs side by side."""
+
+    def __init__(self, settings: TransformerShape) -> None:
         super().__init__()
+        width = settings.hidden_size
+        self.heads, self.scale = settings.heads, (width / settings.heads) ** -0.5
         self.norm = nn.LayerNorm(width)
         self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
+        self.weights, self.dropout = nn.Softmax(-1), Dropout(settings.dropout)
 
-    def describe(self, settings: TransformerShape) -> Attention:
-        scale = (settings.hidden_size / settings.heads) ** -0.5
-        return Attention(
-            self.norm, self.query, self.key, self.value, self.output, settings.heads, scale, settings.dropout
+    def forward(self, hidden: Tensor, allowed: Tensor, memory: Tensor | None = None) -> Tensor:
+        hidden = self.norm(hidden)
+        seen = hidden if memory is None else memory
+        queries, keys, values = (
+            each.unflatten(2, (self.heads, -1)).transpose(1, 2)
+            for each in (self.query(hidden), self.key(seen), self.value(seen))
         )
+        scores = (self.scale * queries @ keys.transpose(2, 3)).masked_fill(~allowed, -torch.inf)
+        heads = self.dropout(self.weights(scores)) @ values
+        result: Tensor = self.output(heads.transpose(1, 2).flatten(2))
+        return result
+
+    def describe(self) -> Attention:
+        projections = self.query, self.key, self.value, self.output
+        return Attention(self.norm, *projections, self.heads, self.scale, self.dropout.rate)
 
 
 class _Block(nn.Module):
-    def __init__(self, width: int, inner: int, cross_attention: bool) -> None:
+    def __init__(self, settings: TransformerShape, cross_attention: bool) -> None:
         super().__init__()
-        self.attention = _Attention(width)
-        self.cross_attention = _Attention(width) if cross_attention else None
+        width, inner = settings.hidden_size, settings.feedforward_size or 4 * settings.hidden_size
+        self.attention = _Attention(settings)
+        self.cross_attention = _Attention(settings) if cross_attention else None
         self.norm, self.up, self.down = nn.LayerNorm(width), nn.Linear(width, inner), nn.Linear(inner, width)
+        self.dropout = Dropout(settings.dropout)
 
-    def describe(self, settings: TransformerShape) -> Block:
+    def forward(self, hidden: Tensor, allowed: Tensor, memory: Tensor | None, real: Tensor | None) -> Tensor:
+        hidden = hidden + self.dropout(self.attention(hidden, allowed))
+        if self.cross_attention:
+            hidden = hidden + self.dropout(self.cross_attention(hidden, real, memory))
+        inner = self.dropout(self.up(self.norm(hidden)).relu())
+        return torch.add(hidden, self.dropout(self.down(inner)))
+
+    def describe(self) -> Block:
         return Block(
-            self.attention.describe(settings),
-            self.cross_attention.describe(settings) if self.cross_attention else None,
-            FeedForward(self.norm, self.up, self.down, torch.relu, settings.dropout),
+            self.attention.describe(),
+            self.cross_attention.describe() if self.cross_attention else None,
+            FeedForward(self.norm, self.up, self.down, torch.relu, self.dropout.rate),
         )
 
 
 class Layers(nn.Module):
-    """The weights of an encoder or a decoder. Positions beyond `positions` share the last learned embedding."""
+    """An encoder or a decoder. Positions beyond `positions` share the last learned embedding."""
 
     def __init__(self, settings: TransformerShape, words: int, positions: int, cross_attention: bool) -> None:
         super().__init__()
-        self._settings, width = settings, settings.hidden_size
+        width = settings.hidden_size
         self.words = nn.Embedding(words, width)
         self.positions = nn.Embedding(positions, width) if settings.positions == "learned" else None
-        inner = settings.feedforward_size or 4 * width
-        self.blocks = nn.ModuleList(_Block(width, inner, cross_attention) for _ in range(settings.layers))
+        self.dropout = Dropout(settings.dropout)
+        self.blocks = nn.ModuleList(_Block(settings, cross_attention) for _ in range(settings.layers))
         self.norm = nn.LayerNorm(width)
 
-    def embed(self, ids: Tensor, positions: Tensor) -> Tensor:
-        """Return the sum of the words' and the positions' embeddings: (tokens, width)."""
-        places = (
-            lookup(self.positions, positions.clamp(max=self.positions.num_embeddings - 1))
-            if self.positions
-            else sinusoids(positions, self.words.embedding_dim)
-        )
-        return lookup(self.words, ids) + places
+    def forward(
+        self, ids: Tensor, real: Tensor | None = None, memory: Tensor | None = None, *, causal: bool = False
+    ) -> Tensor:
+        """Return the last hidden states. `real` marks the source's tokens, in `ids` or in `memory`: (rows, length)."""
+        positions = torch.arange(ids.shape[1], device=ids.device)
+        real = None if real is None else real[:, None, None]
+        allowed = positions <= positions[:, None] if causal else real
+        hidden = self.dropout(self._embed(nn.Embedding.__call__, ids, positions))
+        for block in self.blocks:
+            hidden = block(hidden, allowed, memory, real)
+        result: Tensor = self.norm(hidden)
+        return result
+
+    def states(self, run: Callable[[], object]) -> list[Tensor]:
+        """Return the embeddings and each block's output during `run`. As in transformers, the last is normalised."""
+        with recording([self.dropout, *list(self.blocks)[:-1], self]) as states:
+            run()
+        return states
+
+    def softmaxes(self, name: str = "attention") -> list[nn.Module]:
+        """Return for each block the module that gives the weights of its `attention` or `cross_attention`."""
+        return [block.get_submodule(f"{name}.weights") for block in self.blocks]
 
     def describe(self) -> Stack:
         """Return the description that the packed forward pass computes with."""
-        settings = self._settings
-        blocks = [block.describe(settings) for block in self.blocks if isinstance(block, _Block)]
-        return Stack(self.embed, blocks, settings.dropout, norm_first=True, final_norm=self.norm)
+        blocks = [block.describe() for block in self.blocks if isinstance(block, _Block)]
+        embed = partial(self._embed, lookup)
+        return Stack(embed, blocks, self.dropout.rate, norm_first=True, final_norm=self.norm)
+
+    def _embed(
+        self, look_up: Callable[[nn.Embedding, Tensor], Tensor], ids: Tensor, positions: Tensor
+    ) -> Tensor:
+        places = (
+            look_up(self.positions, positions.clamp(max=self.positions.num_embeddings - 1))
+            if self.positions
+            else sinusoids(positions, self.words.embedding_dim)
+        )
+        return look_up(self.words, ids) + places

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import torch
 from torch import Tensor, nn
 
+from headstart.infra.errors import InputError
 from headstart.models.batch import Batch
 from headstart.models.kernels import deterministic, full_float32, without_cudnn_attention
 from headstart.models.narrow import Widened
@@ -34,8 +35,29 @@ class Decoder(ABC):
         return self.step(tokens).argmax(-1, keepdim=True).tolist()
 
 
+class Rereading(Decoder):
+    """A decoder without a cache. `last_logits` takes all the tokens so far, (rows, steps), and then `state`."""
+
+    def __init__(self, last_logits: Callable[..., Tensor], *state: Tensor) -> None:
+        self._last_logits = last_logits
+        self._ids, self._state = state[0].new_zeros(len(state[0]), 0, dtype=torch.int64), state
+
+    def step(self, tokens: Tensor) -> Tensor:
+        """Read each row again, with one more token."""
+        self._ids = torch.cat([self._ids, tokens[:, None]], 1)
+        return self._last_logits(self._ids, *self._state)
+
+    def keep(self, rows: Tensor) -> None:
+        """Go on with these rows."""
+        self._ids, self._state = self._ids[rows], tuple(each[rows] for each in self._state)
+
+
 class Network(nn.Module, ABC):
-    """A torch module that gives the losses of a batch, and a decoder for it."""
+    """A torch module that gives each label of a batch a log-probability, and a decoder for it.
+
+    `forward` is the definition, and calls every module. `losses`, `backward` and `start` may take a tuned path,
+    which must give the same numbers, and must stand aside while the network `is_hooked`.
+    """
 
     precision = torch.float32
     """The type of matrix products in training. Weights that are trained always stay in float32."""
@@ -57,15 +79,25 @@ class Network(nn.Module, ABC):
     """The names of the weights that training leaves alone and that the model's kind can find again."""
     bf16_fault: Callable[["Network"], str] | None = None
     """Tries the network in bf16, and says what went wrong if anything did."""
+    _is_computing = False
 
     @property
     def device(self) -> torch.device:
         """The device that holds the weights."""
         return next(self.parameters()).device
 
+    def forward(self, batch: Batch) -> Tensor:
+        """Return each label's log-probability after the labels before it, row after row: (tokens,)."""
+        with nullcontext() if self._is_computing else self.computing():
+            return batch.log_probs(self.label_logits(batch))
+
     @abstractmethod
+    def label_logits(self, batch: Batch) -> Tensor:
+        """Return the logits at each label, through the modules: (tokens, vocabulary)."""
+
     def losses(self, batch: Batch) -> Tensor:
         """Return each row's negative log-likelihood, summed over its labels: (rows,)."""
+        return batch.losses(self(batch))
 
     @abstractmethod
     def start(self, batch: Batch) -> Decoder:
@@ -77,6 +109,24 @@ class Network(nn.Module, ABC):
         with self._autocast(enabled=False):
             loss.backward()
         return loss.detach()
+
+    def read_states(self, batch: Batch) -> list[Tensor]:
+        """Return the embeddings and each layer's states at the sources, which are of one length: (rows, length, any).
+
+        A decoder-only model reads the inputs after the source.
+        """
+        raise InputError("This model has no state for each word.")
+
+    def read_attention(self, batch: Batch) -> dict[str, list[Tensor]]:
+        """Return each layer's weights of `encoder`, `decoder` or `cross` attention: (rows, heads, queries, keys).
+
+        The sources are of one length, and so are the labels.
+        """
+        raise InputError("This model has no attention that headstart knows of. Put a hook on its `module`.")
+
+    def own_module(self) -> nn.Module:
+        """Return the module that a user looks into: the network, or the one that it wraps."""
+        return self
 
     def prepare(self, batch: Batch) -> None:
         """Do once, for a whole split, what would be slow step by step."""
@@ -95,7 +145,8 @@ class Network(nn.Module, ABC):
 
         Work without gradients is in float32 unless `precision` is given, since bf16 changes close predictions.
         """
-        before = self.precision
+        before, nested = self.precision, self._is_computing
+        self._is_computing = True
         self.precision = precision or (
             before if torch.is_grad_enabled() or self.stored_in_bf16 else torch.float32
         )
@@ -103,7 +154,7 @@ class Network(nn.Module, ABC):
             with self._computing():
                 yield
         finally:
-            self.precision = before
+            self.precision, self._is_computing = before, nested
 
     @contextmanager
     def _computing(self) -> Iterator[None]:

@@ -1,13 +1,15 @@
 """The simplest way to write a network: one method that encodes, and one that decodes a step."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from headstart.infra.errors import InputError
 from headstart.models.batch import Batch
+from headstart.models.hooks import recording
 from headstart.models.network import Decoder, Network
 
 State = tuple[Tensor, ...]
@@ -43,9 +45,32 @@ class Seq2Seq(Network):
         """Encode the sources."""
         return _Steps(self, self.encode(*batch.source.padded(self.device)))
 
+    def label_logits(self, batch: Batch) -> Tensor:
+        """Step through the targets."""
+        decoder, (inputs, _) = self.start(batch), batch.inputs.padded(self.device)
+        return batch.inputs.unpad(torch.stack([decoder.step(each) for each in inputs.T], 1))
+
     def losses(self, batch: Batch) -> Tensor:
-        """Return each row's loss under teacher forcing."""
-        return teacher_forced_losses(self, batch)
+        """Return each row's loss. A subclass is free to give `forward` a meaning of its own."""
+        return batch.losses(Network.forward(self, batch))
+
+    def read_states(self, batch: Batch) -> list[Tensor]:
+        """Return each (rows, length, width) that a layer returns during `encode`, and then any other in the state."""
+        source, mask = batch.source.padded(self.device)
+        with recording(_layers(self)) as outputs:
+            state = self.encode(source, mask)
+        found = [each[0] if isinstance(each, tuple) else each for each in outputs] + list(state)
+        by_word = {
+            id(each): each
+            for each in found
+            if isinstance(each, Tensor) and each.is_floating_point() and each.shape[:-1] == source.shape
+        }
+        return list(by_word.values()) or super().read_states(batch)
+
+
+def _layers(module: nn.Module) -> Iterator[nn.Module]:
+    for child in module.children():
+        yield from _layers(child) if isinstance(child, nn.ModuleList | nn.ModuleDict) else [child]
 
 
 @torch.no_grad()
@@ -73,12 +98,6 @@ def check_shapes(network: Seq2Seq, target_size: int) -> None:
             f"which is (3, {target_size}) here."
         )
     check_state("step", result[1])
-
-
-def teacher_forced_losses(network: Network, batch: Batch) -> Tensor:
-    """Return each row's loss by stepping the network's decoder through the target."""
-    decoder, (inputs, _) = network.start(batch), batch.inputs.padded(network.device)
-    return batch.losses(batch.inputs.unpad(torch.stack([decoder.step(each) for each in inputs.T], 1)))
 
 
 class _Steps(Decoder):

@@ -1,4 +1,4 @@
-"""A decoder-only Transformer on the packed fast path. A batch's `source` is the prompt."""
+"""A decoder-only Transformer, and its packed fast path. A batch's `source` is the prompt."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from headstart.models.batch import Batch, Sequences, to_device
+from headstart.models.hooks import recording
 from headstart.models.layers import Layers
-from headstart.models.network import Decoder
+from headstart.models.network import Decoder, Network, Rereading
 from headstart.models.packed.architecture import Architecture
 from headstart.models.packed.decoder import PackedDecoder
 from headstart.models.packed.linear import LinearLayers
@@ -18,25 +19,58 @@ from headstart.models.packed.tokens import PackedTokens
 from headstart.models.settings import TransformerShape
 
 
-class _LanguageModel(nn.Module):
+class LanguageModel(Network):
+    """One causal stack, which reads each prompt and then its target, through its own modules."""
+
     def __init__(self, settings: TransformerShape, words: int, positions: int) -> None:
         super().__init__()
         self.decoder = Layers(settings, words, positions, cross_attention=False)
         self.head = nn.Linear(settings.hidden_size, words)
 
+    def label_logits(self, batch: Batch) -> Tensor:
+        """Return the logits at each label."""
+        rows = batch.source.followed_by(batch.inputs)
+        labelled = rows.mask() & (torch.arange(rows.width) >= batch.source.lengths[:, None])
+        return self._logits(rows.padded(self.device)[0])[to_device(labelled, self.device)]
+
+    def start(self, batch: Batch) -> Decoder:
+        """Return a decoder that goes on from the prompts."""
+        lengths = to_device(batch.source.lengths, self.device)
+        return Rereading(self._last_logits, batch.source.padded(self.device)[0], lengths)
+
+    def read_states(self, batch: Batch) -> list[Tensor]:
+        """Return the states at the prompts and the inputs."""
+        return self.decoder.states(lambda: self(batch))
+
+    def read_attention(self, batch: Batch) -> dict[str, list[Tensor]]:
+        """Return the only attention that it has."""
+        with recording(self.decoder.softmaxes()) as weights:
+            self(batch)
+        return {"decoder": weights}
+
+    def _logits(self, ids: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.decoder(ids, causal=True))
+        return logits
+
+    def _last_logits(self, written: Tensor, prompts: Tensor, lengths: Tensor) -> Tensor:
+        columns = lengths[:, None] + torch.arange(written.shape[1], device=self.device)
+        ids = torch.cat([prompts, torch.zeros_like(written)], 1).scatter(1, columns, written)
+        return self._logits(ids)[torch.arange(len(ids), device=self.device), columns[:, -1]]
+
     def describe(self) -> Architecture:
+        """Point the packed Transformer at these weights."""
         stack = self.decoder.describe()
         return Architecture(dataclasses.replace(stack, blocks=[]), stack, self.head)  # no encoder is run
 
 
 class DecoderOnlyNetwork(PackedNetwork):
-    """One causal stack, which reads each prompt and then its target."""
+    """A `LanguageModel` on the fast path."""
 
     def __init__(self, settings: TransformerShape, words: int, positions: int) -> None:
-        super().__init__(_LanguageModel(settings, words, positions), _LanguageModel.describe)
+        module = LanguageModel(settings, words, positions)
+        super().__init__(module, module, LanguageModel.describe)
 
-    def start(self, batch: Batch) -> Decoder:
-        """Read the prompts."""
+    def _decoder(self, batch: Batch) -> Decoder:
         return _PromptedDecoder(self._architecture, self._linear, batch.source, self.device)
 
     def _teacher_force(self, batch: Batch) -> tuple[Tensor, PackedTokens]:

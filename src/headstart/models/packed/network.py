@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from headstart.models.batch import Batch, to_device
+from headstart.models.hooks import is_hooked
 from headstart.models.kernels import full_float32
 from headstart.models.network import Decoder, Network
 from headstart.models.packed.architecture import Architecture
@@ -19,17 +20,46 @@ from headstart.models.packed.tokens import PackedTokens
 
 
 class PackedNetwork(Network):
-    """Computes with the weights of `module`, whose layers `describe` points at. The module is never altered."""
+    """Computes with the weights of `module`, whose layers `describe` points at. The module is never altered.
 
-    def __init__(
-        self, module: nn.Module, describe: Callable[[Any], Architecture], max_positions: int | None = None
-    ) -> None:
+    `plain` is a network that calls the same module. It serves `forward`, and all else while there is a hook.
+    """
+
+    _tuned = False
+
+    def __init__(self, module: nn.Module, plain: Network, describe: Callable[[Any], Architecture]) -> None:
         super().__init__()
-        self.module, self._describe, self.max_positions = module, describe, max_positions
+        self.module, self._describe, self.max_positions = module, describe, plain.max_positions
+        self._plain: Network
+        vars(self)["_plain"] = plain  # as a submodule, it would give every weight a second name
+
+    def label_logits(self, batch: Batch) -> Tensor:
+        """Return the logits at each label, through the modules."""
+        with super()._computing():
+            return self._plain.label_logits(batch)
+
+    def read_states(self, batch: Batch) -> list[Tensor]:
+        """Return the states of the plain network."""
+        with super()._computing():
+            return self._plain.read_states(batch)
+
+    def read_attention(self, batch: Batch) -> dict[str, list[Tensor]]:
+        """Return the attention of the plain network."""
+        with super()._computing():
+            return self._plain.read_attention(batch)
+
+    def own_module(self) -> nn.Module:
+        """Return the module that has the weights."""
+        return self.module
 
     @contextmanager
     def _computing(self) -> Iterator[None]:
         """Keep the cast weights for the length of the block."""
+        self._tuned = not is_hooked(self)
+        if not self._tuned:
+            with super()._computing():
+                yield
+            return
         self._architecture, self._linear = self._describe(self.module), LinearLayers(self.precision)
         try:
             # Only the backward pass has sums whose order could vary, and fixing it would slow decoding.
@@ -40,21 +70,27 @@ class PackedNetwork(Network):
 
     def start(self, batch: Batch) -> Decoder:
         """Encode the sources."""
-        return PackedDecoder(self._architecture, self._linear, self._encode(batch))
+        return self._decoder(batch) if self._tuned else self._plain.start(batch)
 
-    @torch.no_grad()
     def losses(self, batch: Batch) -> Tensor:
-        """Return each row's loss, without gradients."""
+        """Return each row's loss."""
+        if not self._tuned or torch.is_grad_enabled():
+            return super().losses(batch)
         head, labels = Head(self._architecture, self._linear), to_device(batch.labels.ids, self.device)
         return batch.labels.pad(head.losses(self._teacher_force(batch)[0], labels)).sum(1)
 
     def backward(self, batch: Batch, weights: Tensor) -> Tensor:
         """Add the gradient, without ever holding all the logits at once."""
+        if not self._tuned:
+            return super().backward(batch, weights)
         head, labels = Head(self._architecture, self._linear), to_device(batch.labels.ids, self.device)
         hidden, tokens = self._teacher_force(batch)
         loss, gradient = head.backward(hidden, labels, weights[tokens.rows])
         hidden.backward(gradient)
         return loss
+
+    def _decoder(self, batch: Batch) -> Decoder:
+        return PackedDecoder(self._architecture, self._linear, self._encode(batch))
 
     def _encode(self, batch: Batch) -> Memory:
         stack = self._architecture.encoder

@@ -200,7 +200,7 @@ def _wrappers(settings: PretrainedSettings, module: Any) -> Iterator[tuple[str, 
     config, positions = module.config, max_positions(module.config)
     if config.is_encoder_decoder:
         if architecture := _fast_path(settings, config):
-            yield "fast path", partial(PackedNetwork, describe=architecture, max_positions=positions)
+            yield "fast path", lambda each: PackedNetwork(each, Seq2SeqNetwork(each, positions), architecture)
         yield "own modules", partial(Seq2SeqNetwork, max_positions=positions)
         return
     # A recurrent state may take in so little of the padding that a check would miss it.

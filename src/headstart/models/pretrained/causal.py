@@ -12,10 +12,12 @@ from torch import Tensor
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from headstart.models.batch import Batch, Sequences
-from headstart.models.network import Decoder, Network
+from headstart.models.hooks import is_hooked
+from headstart.models.network import Decoder
+from headstart.models.pretrained.wrapping import TransformersNetwork
 
 
-class CausalNetwork(Network):
+class CausalNetwork(TransformersNetwork):
     """Pads rows on the left, and decodes with the model's cache of keys and values.
 
     Attributes:
@@ -27,8 +29,8 @@ class CausalNetwork(Network):
     end_id = 0
 
     def __init__(self, module: Any, max_positions: int | None, shares_prefix: bool = False) -> None:
-        super().__init__()
-        self.module, self.max_positions, self.shares_prefix = module, max_positions, shares_prefix
+        super().__init__(module, max_positions)
+        self.shares_prefix = shares_prefix
         self._takes = inspect.signature(module.forward).parameters
         self._prefix: tuple[list[int], Any] = [], None  # its ids and its cache
 
@@ -50,33 +52,44 @@ class CausalNetwork(Network):
         finally:
             self._prefix = [], None
 
-    def losses(self, batch: Batch) -> Tensor:
-        """Return each row's negative log-likelihood: (rows,)."""
+    def label_logits(self, batch: Batch) -> Tensor:
+        """Return the logits at each label."""
         ids, seen = _joined(batch).padded(self.device, left=True)
         cache, read = self.prefix_cache(batch.source, seen)
         width = batch.labels.width
         logits = self.run(ids[:, read:], seen, width, cache, use_cache=bool(read)).logits[:, -width:]
-        return batch.losses(batch.labels.unpad(logits, left=True))
+        return batch.labels.unpad(logits, left=True)
+
+    def read_states(self, batch: Batch) -> list[Tensor]:
+        """Return the states at the prompts and the inputs."""
+        return list(self._call(batch, output_hidden_states=True).hidden_states)
+
+    def _call(self, batch: Batch, **options: bool) -> Any:
+        ids, seen = _joined(batch).padded(self.device)
+        return self.run(ids, seen, 1, use_cache=False, **options)
 
     def start(self, batch: Batch) -> Decoder:
         """Return a decoder that goes on from the prompts."""
         decoder = self._decoder(batch.source)
         return _EndingDecoder(decoder, self.last_ids, self.end_id) if self.last_ids else decoder
 
-    def run(self, ids: Tensor, seen: Tensor, keep: int, cache: Any = None, *, use_cache: bool) -> Any:
+    def run(
+        self, ids: Tensor, seen: Tensor, keep: int, cache: Any = None, *, use_cache: bool, **options: bool
+    ) -> Any:
         """Call the model on the last columns of `seen`, and ask for the logits of the last `keep`."""
         positions = (seen.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
         optional = {"position_ids": positions, "logits_to_keep": keep}
         more = {name: value for name, value in optional.items() if name in self._takes}
         more |= {} if cache is None else {"cache": cache}
-        return self.module(input_ids=ids, attention_mask=seen.long(), use_cache=use_cache, **more)
+        return self.module(input_ids=ids, attention_mask=seen.long(), use_cache=use_cache, **more, **options)
 
     def prefix_cache(self, prompts: Sequences, seen: Tensor) -> tuple[Any, int]:
         """Return a cache of the rows' first columns and their number, or None and 0 if nothing is shared.
 
         A row's columns are its padding and then the start of the prefix, exactly as if it had been read whole.
         """
-        if not self.shares_prefix or self.training or not (shared := _common_start(prompts.tolist())):
+        tuned = self.shares_prefix and not (self.training or torch.is_grad_enabled() or is_hooked(self))
+        if not tuned or not (shared := _common_start(prompts.tolist())):
             return None, 0
         if 2 * len(_common_start([shared, self._prefix[0]])) < len(shared):
             ids = torch.tensor([shared], device=self.device)
@@ -107,9 +120,9 @@ class RightPaddedNetwork(CausalNetwork):
     That is slower, but right for any causal model: also for RWKV and its like, whose state takes in padding.
     """
 
-    def losses(self, batch: Batch) -> Tensor:
-        """Return each row's negative log-likelihood: (rows,)."""
-        return batch.losses(self.last_logits(_joined(batch), batch.labels.lengths))
+    def label_logits(self, batch: Batch) -> Tensor:
+        """Return the logits at each label."""
+        return self.last_logits(_joined(batch), batch.labels.lengths)
 
     def last_logits(self, rows: Sequences, counts: Tensor) -> Tensor:
         """Return the logits at each row's last `counts` tokens: (tokens, vocabulary)."""

@@ -94,7 +94,7 @@ def _row(module: Any, ids: list[int]) -> Tensor:
 
 
 def _score_gap(network: Network, batch: Batch) -> float:
-    expected = batch.losses(torch.cat(list(own_logits(network.module, batch))))
+    expected = batch.losses(batch.log_probs(torch.cat(list(own_logits(network.module, batch)))))
     return float(((network.losses(batch) - expected).cpu().abs() / batch.labels.lengths).max())
 
 

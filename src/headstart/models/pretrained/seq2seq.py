@@ -5,24 +5,31 @@ from typing import Any
 from torch import Tensor
 
 from headstart.models.batch import Batch
-from headstart.models.network import Decoder, Network
+from headstart.models.network import Decoder
+from headstart.models.pretrained.wrapping import TransformersNetwork
 
 
-class Seq2SeqNetwork(Network):
+class Seq2SeqNetwork(TransformersNetwork):
     """An encoder-decoder of transformers."""
 
-    def __init__(self, module: Any, max_positions: int | None) -> None:
-        super().__init__()
-        self.module, self.max_positions = module, max_positions
+    def label_logits(self, batch: Batch) -> Tensor:
+        """Return the logits at each label."""
+        return batch.inputs.unpad(self._call(batch).logits)
 
-    def losses(self, batch: Batch) -> Tensor:
-        """Return each row's negative log-likelihood: (rows,)."""
+    def read_states(self, batch: Batch) -> list[Tensor]:
+        """Return the encoder's states."""
+        source, seen = batch.source.padded(self.device)
+        encoder = self.module.get_encoder()
+        return list(
+            encoder(input_ids=source, attention_mask=seen.long(), output_hidden_states=True).hidden_states
+        )
+
+    def _call(self, batch: Batch, **options: bool) -> Any:
         source, seen = batch.source.padded(self.device)
         inputs, _ = batch.inputs.padded(self.device)
-        output = self.module(
-            input_ids=source, attention_mask=seen.long(), decoder_input_ids=inputs, use_cache=False
+        return self.module(
+            input_ids=source, attention_mask=seen.long(), decoder_input_ids=inputs, use_cache=False, **options
         )
-        return batch.losses(batch.inputs.unpad(output.logits))
 
     def start(self, batch: Batch) -> Decoder:
         """Encode the sources, and return a decoder for them."""

@@ -28,6 +28,10 @@ class Attention(nn.Module):
     Queries are decoder states, (rows, steps, size). `tokens` are the embeddings read at those steps.
     """
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.weights = nn.Softmax(-1)
+
     def keys(self, states: Tensor) -> Tensor:
         """Return the part of the scores that needs no query."""
         return states[:, :, :0]
@@ -38,7 +42,7 @@ class Attention(nn.Module):
 
     def forward(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
         """Return the context: (rows, steps, width)."""
-        return torch.bmm((self.scores(queries, tokens, source) + source.padding).softmax(-1), source.states)
+        return torch.bmm(self.weights(self.scores(queries, tokens, source) + source.padding), source.states)
 
 
 class ContentAttention(Attention):
@@ -51,13 +55,13 @@ class ContentAttention(Attention):
 
     def keys(self, states: Tensor) -> Tensor:
         """Project the source states."""
-        return self.key.forward(states)
+        keys: Tensor = self.key(states)
+        return keys
 
     def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
         """Score each source position against each query."""
-        return (self.query.forward(queries)[:, :, None] + source.keys[:, None]).tanh_() @ self.energy.weight[
-            0
-        ]
+        scores: Tensor = self.energy((self.query(queries)[:, :, None] + source.keys[:, None]).tanh_())
+        return scores.squeeze(-1)
 
 
 class BilinearAttention(Attention):
@@ -70,7 +74,8 @@ class BilinearAttention(Attention):
 
     def keys(self, states: Tensor) -> Tensor:
         """Project the source states."""
-        return self.key.forward(states)
+        keys: Tensor = self.key(states)
+        return keys
 
     def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
         """Score each source position against each query."""
@@ -86,7 +91,8 @@ class LocationAttention(Attention):
 
     def scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
         """Score each source position. Those beyond the table share its last score."""
-        scores, length = self.positions.forward(torch.cat([queries, tokens], -1)), source.states.shape[1]
+        scores: Tensor = self.positions(torch.cat([queries, tokens], -1))
+        length = source.states.shape[1]
         if length > scores.shape[2]:
             scores = functional.pad(scores, (0, length - scores.shape[2]), mode="replicate")
         return scores[:, :, :length]

@@ -26,7 +26,7 @@ class Copying(nn.Module):
     def forward(self, logits: Tensor, outputs: Tensor, source: Source) -> Tensor:
         """Add the copy scores to the logits, (rows, steps, words), given the outputs, (rows, steps, size)."""
         target_ids = self.target_ids[source.ids][:, None]
-        scores = torch.bmm(self.query.forward(outputs), source.states.transpose(1, 2)) + source.padding
+        scores = torch.bmm(self.query(outputs), source.states.transpose(1, 2)) + source.padding
         scores = scores.masked_fill(target_ids == _NOT_A_TARGET, -torch.inf)
         places = target_ids.clamp(min=0).expand_as(scores)
         # Each word is shifted by its own largest term, so that no sum underflows to zero.

@@ -56,8 +56,11 @@ class Encoder(nn.Module):
     def _words(self, examples: Sequence[Example]) -> list[tuple[str, ...]]:
         return [source_words(example, self.settings.source_boundaries) for example in examples]
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the padded ids; the top states (rows, length, width); and a summary (layers, rows, width)."""
+    def forward(self, batch: Batch) -> tuple[Tensor, list[Tensor], Tensor]:
+        """Return the padded ids; the embeddings and each layer's states (rows, length, any); and a summary.
+
+        The summary is (layers, rows, width).
+        """
         ids, real = batch.source.padded(self.embedding.weight.device)
         states = self.embedding(ids)
         if self.features and self.mix:
@@ -73,11 +76,12 @@ class Encoder(nn.Module):
         def reverse(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, mirror).view(values.shape)
 
-        half, summaries = self.settings.hidden_size, []
+        half, layers, summaries = self.settings.hidden_size, [states], []
         for depth, layer in enumerate(self.forwards):
             outputs = layer(states)[0]
             if self.backwards:
                 outputs = torch.cat([outputs, reverse(self.backwards[depth](reverse(states))[0])], -1)
             states = dropout(outputs, self.settings.encoder_dropout, self.training)
+            layers.append(states)
             summaries.append(torch.cat([states[row, last, :half], states[:, 0, half:]], -1))
-        return ids, states, torch.stack(summaries)
+        return ids, layers, torch.stack(summaries)

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from headstart.models.batch import Batch
 from headstart.models.network import Decoder, Network
-from headstart.models.seq2seq import teacher_forced_losses
 
 
 class Ensemble(Network):
@@ -30,9 +29,18 @@ class Ensemble(Network):
         """Start every member's decoder."""
         return _MeanDecoder([member.start(batch) for member in self.members])
 
-    def losses(self, batch: Batch) -> Tensor:
-        """Return each row's loss under the mean probabilities."""
-        return teacher_forced_losses(self, batch)
+    def label_logits(self, batch: Batch) -> Tensor:
+        """Return the logarithms of the mean probabilities."""
+        return _mean([member.label_logits(batch) for member in self.members])
+
+    def read_states(self, batch: Batch) -> list[Tensor]:
+        """Return the members' states side by side."""
+        states = [member.read_states(batch) for member in self.members]
+        return [torch.cat(layer, -1) for layer in zip(*states, strict=True)]
+
+    def read_attention(self, batch: Batch) -> dict[str, list[Tensor]]:
+        """Return each member's attention as one head."""
+        return {"cross": [torch.cat([each.read_attention(batch)["cross"][0] for each in self.members], 1)]}
 
     def backward(self, batch: Batch, weights: Tensor) -> Tensor:
         """Add the gradient of the mean of the members' own losses."""
@@ -49,13 +57,16 @@ class Ensemble(Network):
         return [fmean(layer) for layer in zip(*shares, strict=True)] or None
 
 
+def _mean(logits: Sequence[Tensor]) -> Tensor:
+    return torch.stack([each.log_softmax(-1) for each in logits]).logsumexp(0) - math.log(len(logits))
+
+
 class _MeanDecoder(Decoder):
     def __init__(self, decoders: Sequence[Decoder]) -> None:
         self._decoders = decoders
 
     def step(self, tokens: Tensor) -> Tensor:
-        votes = torch.stack([decoder.step(tokens).log_softmax(-1) for decoder in self._decoders])
-        return votes.logsumexp(0) - math.log(len(votes))
+        return _mean([decoder.step(tokens) for decoder in self._decoders])
 
     def keep(self, rows: Tensor) -> None:
         for decoder in self._decoders:

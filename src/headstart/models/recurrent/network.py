@@ -7,6 +7,7 @@ Frank and Linzen 2020.
 """
 
 import json
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from headstart.models.batch import Batch
 from headstart.models.dropout import dropout
 from headstart.models.features.cache import FeatureCache
+from headstart.models.hooks import is_hooked, recording
 from headstart.models.network import Decoder, Network
 from headstart.models.recurrent.attention import (
     Attention,
@@ -83,43 +85,71 @@ class RecurrentNetwork(Network):
 
     def start(self, batch: Batch) -> "RecurrentDecoder":
         """Encode the sources."""
-        ids, states, summary = self.encoder(batch)
-        keys = self.attention.keys(states) if self.attention else states[:, :, :0]
-        source = Source(ids, states, keys, torch.where(ids > 0, 0.0, -torch.inf)[:, None])
-        return RecurrentDecoder(self, source, self.bridge(summary))
+        return self._start(batch, tuned=not is_hooked(self))
+
+    def label_logits(self, batch: Batch) -> Tensor:
+        """Return the logits at each label. In training, a batch may be fed the model's own outputs."""
+        tuned = not (torch.is_grad_enabled() or is_hooked(self))
+        return self._label_logits(batch, self._start(batch, tuned))
 
     def losses(self, batch: Batch) -> Tensor:
-        """Return each row's loss. In training, a batch may be fed the model's own outputs."""
-        decoder, (ids, _) = self.start(batch), batch.inputs.padded(self.device)
+        """Return each row's loss."""
+        if is_hooked(self):
+            return super().losses(batch)
+        return batch.losses(batch.log_probs(self._label_logits(batch, self._start(batch, tuned=True))))
+
+    def read_states(self, batch: Batch) -> list[Tensor]:
+        """Return the encoder's states."""
+        layers: list[Tensor] = self.encoder(batch)[1]
+        return layers
+
+    def read_attention(self, batch: Batch) -> dict[str, list[Tensor]]:
+        """Return the decoder's attention to the source, as one layer with one head."""
+        if not self.attention:
+            return super().read_attention(batch)
+        with recording([self.attention.weights]) as steps:
+            self(batch)
+        return {"cross": [torch.cat(steps, 1)[:, None]]}
+
+    def _start(self, batch: Batch, tuned: bool) -> "RecurrentDecoder":
+        ids, (*_, states), summary = self.encoder(batch)
+        keys = self.attention.keys(states) if self.attention else states[:, :, :0]
+        source = Source(ids, states, keys, torch.where(ids > 0, 0.0, -torch.inf)[:, None])
+        return RecurrentDecoder(self, source, self.bridge(summary), tuned)
+
+    def _label_logits(self, batch: Batch, decoder: "RecurrentDecoder") -> Tensor:
+        ids, _ = batch.inputs.padded(self.device)
         unpadded, forcing = batch.inputs.unpad, self.settings.teacher_forcing
         if self.training and forcing < 1 and torch.rand(()) >= forcing:
             steps = [decoder.read(ids[:, :1])]
             while len(steps) < ids.shape[1]:
                 steps.append(decoder.read(steps[-1].argmax(-1)))
-            logits = unpadded(torch.cat(steps, 1))
-        elif self.copying:  # it points into each row's own source, so the rows must stay apart
-            logits = unpadded(decoder.read(ids))
-        else:
-            logits = self.logits(unpadded(decoder.outputs(ids)), decoder.source)
-        return batch.losses(logits)
+            return unpadded(torch.cat(steps, 1))
+        if self.copying:  # it points into each row's own source, so the rows must stay apart
+            return unpadded(decoder.read(ids))
+        return self.logits(unpadded(decoder.outputs(ids)), decoder.source)
 
     def logits(self, outputs: Tensor, source: Source) -> Tensor:
         """Apply the output layer, and copying if there is any."""
         if self.combine:
             outputs = self.combine(outputs).tanh()
         outputs = dropout(outputs, self.settings.decoder_dropout, self.training)
-        logits = self.head.forward(outputs)
-        return self.copying.forward(logits, outputs, source) if self.copying else logits
+        logits: Tensor = self.head(outputs)
+        if self.copying:
+            logits = self.copying(logits, outputs, source)
+        return logits
 
 
 class RecurrentDecoder(Decoder):
     """The hidden states of a batch of outputs that are being written."""
 
-    def __init__(self, network: RecurrentNetwork, source: Source, hidden: Tensor) -> None:
+    def __init__(self, network: RecurrentNetwork, source: Source, hidden: Tensor, tuned: bool) -> None:
         self._network, self.source = network, source
         self._hidden, self._memory = list(hidden), list(torch.zeros_like(hidden))  # (rows, size) a layer
-        stepwise = network.settings.attend == "before"
-        self._cells = [Cell(network.decoder, depth) for depth in range(len(hidden))] if stepwise else []
+        self._stepwise = network.settings.attend == "before"
+        self._cells = (
+            [Cell(network.decoder, depth) for depth in range(len(hidden))] if self._stepwise and tuned else []
+        )
 
     def step(self, tokens: Tensor) -> Tensor:
         """Read one token of each row, and return the next token's logits."""
@@ -139,23 +169,28 @@ class RecurrentDecoder(Decoder):
         """Read several tokens of each row, and return the output layer's inputs: (rows, steps, any)."""
         network = self._network
         tokens = dropout(network.embedding(ids), network.settings.target_dropout, network.training)
-        if self._cells:
+        if self._stepwise:
             return torch.stack([self._attend_and_step(token) for token in tokens.unbind(1)], 1)
-        if isinstance(network.decoder, nn.LSTM):
-            states, (hidden, memory) = network.decoder(
-                tokens, (torch.stack(self._hidden), torch.stack(self._memory))
-            )
-            self._memory = list(memory)
-        else:
-            states, hidden = network.decoder(tokens, torch.stack(self._hidden))
-        self._hidden = list(hidden)
+        states = self._recur(tokens)
         parts = [states, network.attention(states, tokens, self.source)] if network.attention else [states]
         return torch.cat(parts, -1)
+
+    def _recur(self, inputs: Tensor) -> Tensor:
+        layers = self._network.decoder
+        if isinstance(layers, nn.LSTM):
+            states, (hidden, memory) = layers(inputs, (torch.stack(self._hidden), torch.stack(self._memory)))
+            self._memory = list(memory)
+        else:
+            states, hidden = layers(inputs, torch.stack(self._hidden))
+        self._hidden = list(hidden)
+        return cast(Tensor, states)
 
     def _attend_and_step(self, inputs: Tensor) -> Tensor:
         if attention := self._network.attention:
             context = attention(self._hidden[-1].unsqueeze(1), inputs.unsqueeze(1), self.source)
             inputs = torch.cat([context.squeeze(1), inputs], -1)
+        if not self._cells:
+            return self._recur(inputs[:, None])[:, 0]
         for depth, cell in enumerate(self._cells):
             inputs, self._memory[depth] = cell(inputs, self._hidden[depth], self._memory[depth])
             self._hidden[depth] = inputs

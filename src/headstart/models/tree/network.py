@@ -36,10 +36,11 @@ class Composition(nn.Module):
     def forward(self, left: Tensor, right: Tensor) -> Tensor:
         """Return the parents. All three are (nodes, size)."""
         reset_left, reset_right, keep_left, keep_right, update = (
-            self.gates.forward(torch.cat([left, right], 1)).sigmoid().chunk(5, 1)
+            self.gates(torch.cat([left, right], 1)).sigmoid().chunk(5, 1)
         )
-        candidate = self.candidate.forward(torch.cat([reset_left * left, reset_right * right], 1)).tanh()
-        return keep_left * left + keep_right * right + update * candidate
+        candidate = self.candidate(torch.cat([reset_left * left, reset_right * right], 1)).tanh()
+        parents: Tensor = keep_left * left + keep_right * right + update * candidate
+        return parents
 
 
 class TreeNetwork(Network):
@@ -55,13 +56,13 @@ class TreeNetwork(Network):
         self.left, self.right = nn.GRUCell(1, size), nn.GRUCell(1, size)  # their input is always 0
         self.head = nn.Linear(size, target_size)
 
-    def losses(self, batch: Batch) -> Tensor:
-        """Return each row's loss. The end token costs nothing, since the tree gives the length."""
-        return batch.losses(self._logits(batch))
-
     def start(self, batch: Batch) -> Decoder:
         """Decode all leaves at once, and return a decoder that hands them out in order."""
-        return _Leaves(batch.labels.pad(self._logits(batch)))
+        return _Leaves(batch.labels.pad(self.label_logits(batch)))
+
+    def read_states(self, batch: Batch) -> list[Tensor]:
+        """Return the embeddings. Its other states belong to phrases, not to words."""
+        return [self.embedding(batch.source.padded(self.device)[0])]
 
     def _trees(self, example: Example) -> tuple[Bracketing, Bracketing]:
         """Return the source's tree, with the marker joined at its root, and the target's."""
@@ -72,14 +73,14 @@ class TreeNetwork(Network):
             source, target = (right_branching(text.split()) for text in (example.source, example.target))
         return (source, example.marker) if example.marker else source, target
 
-    def _logits(self, batch: Batch) -> Tensor:
-        """Return the logits at each label: (tokens, words)."""
+    def label_logits(self, batch: Batch) -> Tensor:
+        """Return the logits at each label. The end token costs nothing, since the tree gives the length."""
         sources, targets = zip(*map(self._trees, batch.examples), strict=True)
         roots = self._encode(sources, self.embedding(to_device(batch.source.ids, self.device)))
         leaves, labels = self._decode(targets, roots, batch.labels.starts.tolist())
         is_end = torch.arange(self.head.out_features, device=self.device) == END
         ends = torch.where(is_end, 0.0, _IMPOSSIBLE).repeat(len(batch.labels.ids), 1)
-        return ends.index_copy(0, labels, self.head.forward(leaves).masked_fill(is_end, _IMPOSSIBLE))
+        return ends.index_copy(0, labels, self.head(leaves).masked_fill(is_end, _IMPOSSIBLE))
 
     def _encode(self, trees: Sequence[Bracketing], states: Tensor) -> Tensor:
         """Compose the words' vectors, (tokens, size), and return the roots': (rows, size)."""
