@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import weakref
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,10 @@ from headstart.testing import TOY
 from tests.toys import CPU, kind_of, make, reloaded, texts, write_study
 
 ROWS = TOY[:4]
+TASKS = {
+    "q": {"use": "question-en"}
+    | {f"{split}_size": 2 for split in ("train", "dev", "test", "gen", "challenge")}
+}
 LORA = {"lora": {"rank": 2}}
 
 
@@ -130,12 +135,25 @@ def test_a_larger_vocabulary_is_scored_in_smaller_slices(tiny, monkeypatch, pass
 def test_eval_batch_size_holds_for_every_evaluation(tiny, tmp_path, passes):
     make(tiny("gpt2"))  # its self-check has a batch of its own
     train = {"eval_batch_size": 1, "max_steps": 1, "select_by": "loss", "precision": "fp32"}
-    task = {"use": "question-en"} | {
-        f"{split}_size": 2 for split in ("train", "dev", "test", "gen", "challenge")
-    }
     models = {"m": tiny("gpt2", max_output_tokens=2)}
-    study = write_study(tmp_path, tasks={"q": task}, models=models, train=train | {"forced_choice": True})
+    study = write_study(tmp_path, tasks=TASKS, models=models, train=train | {"forced_choice": True})
     passes.clear()
     assert not headstart.run(study, tmp_path / "out").failed
     headstart.predict(tmp_path / "out", ["the yak has eaten ."] * 3)
     assert set(passes) == {1}
+
+
+def test_the_trained_model_is_gone_before_its_control_is_built(tiny, tmp_path, monkeypatch):
+    built, alive, build = [], [], building.pretrained_module
+
+    def watched(*arguments):
+        alive.append(sum(each() is not None for each in built))
+        built.append(weakref.ref(module := build(*arguments)))
+        return module
+
+    monkeypatch.setattr(building, "pretrained_module", watched)
+    models = {"m": tiny("gpt2", max_output_tokens=2, **LORA)}
+    study = write_study(tmp_path, tasks=TASKS, models=models, train={"max_steps": 1, "forced_choice": True})
+    assert not headstart.run(study, tmp_path / "out").failed
+    assert alive == [0, 0]
+    assert "no_source" in (tmp_path / "out/runs/q/m/seed-0/predictions/gen.jsonl").read_text()

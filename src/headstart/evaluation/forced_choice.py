@@ -1,10 +1,9 @@
 """Forced choice: whether a model gives the target a higher probability than each rival rule's output."""
 
-import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from headstart.evaluation.progress import Resumable
 from headstart.infra.errors import HeadstartError
 from headstart.infra.text import tokens
 from headstart.models.model import Model
@@ -20,36 +19,38 @@ def choices(example: Example) -> dict[str, Example]:
     target = tokens(example.target)
     rivals = {rule: text for rule, text in example.rivals.items() if tokens(text) != target}
     texts = {TARGET: example.target, **rivals} if rivals else {}
-    return {name: dataclasses.replace(example, target=text) for name, text in texts.items()}
+    return {name: replace(example, target=text) for name, text in texts.items()}
 
 
 def score_choices(model: Model, examples: Sequence[Example]) -> list[LogProbs]:
     """Return the log-probabilities of each example's choices."""
     options = list(map(choices, examples))
-    scores = model.score([example for option in options for example in option.values()])
+    scores = (
+        model.score([example for option in options for example in option.values()]) if any(options) else []
+    )
     if not all(map(math.isfinite, scores)):
         raise HeadstartError("The model gives an output a log-probability that is not finite.")
     in_order = iter(scores)
     return [{name: next(in_order) for name in option} for option in options]
 
 
-def with_forced_choice(
-    predicted: list[Predicted], model: Resumable, untrained: Callable[[], Model]
-) -> list[Predicted]:
-    """Add the log-probabilities of the competing outputs: under the model, and under its two controls.
+def with_forced_choice(predicted: list[Predicted], model: Model) -> list[Predicted]:
+    """Add the model's log-probabilities of the competing outputs."""
+    scores = score_choices(model, [each.example for each in predicted])
+    return [
+        replace(each, log_probs=own) if own else each for each, own in zip(predicted, scores, strict=True)
+    ]
 
-    The controls are the model before training, and that model with only the marker as its source. They show how
-    much of a preference comes from fluency alone.
+
+def with_controls(predicted: list[Predicted], untrained: Model) -> list[Predicted]:
+    """Add the same under the model before training, and under that model with only the marker as its source.
+
+    They show how much of a preference comes from fluency alone.
     """
     examples = [each.example for each in predicted]
-    if not any(map(choices, examples)):
-        return predicted
-    control = dataclasses.replace(model, model=untrained(), step=0)
-    own, before = score_choices(model, examples), score_choices(control, examples)
-    blind = score_choices(control, [dataclasses.replace(each, source="") for each in examples])
+    before = score_choices(untrained, examples)
+    blind = score_choices(untrained, [replace(each, source="") for each in examples])
     return [
-        dataclasses.replace(each, log_probs=one, controls={"untrained": two, "no_source": three})
-        if one
-        else each
-        for each, one, two, three in zip(predicted, own, before, blind, strict=True)
+        replace(each, controls={"untrained": one, "no_source": two}) if one else each
+        for each, one, two in zip(predicted, before, blind, strict=True)
     ]

@@ -3,15 +3,15 @@
 A subclass says where the model comes from, if it is not built new. `plan.run_type` chooses the class.
 """
 
+import gc
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from headstart.evaluation.forced_choice import with_forced_choice
+from headstart.evaluation.forced_choice import with_controls, with_forced_choice
 from headstart.evaluation.progress import Monitor, Resumable
 from headstart.infra.seals import digest, sealing
 from headstart.infra.validation import Table
@@ -26,7 +26,7 @@ from headstart.store.run_folder import RunFolder
 from headstart.study.runs import RunSpec
 from headstart.tasks.checks import Finding
 from headstart.tasks.loading import open_task, with_trees
-from headstart.tasks.scoring import judge, means, signature
+from headstart.tasks.scoring import TARGET, Predicted, judge, means, signature
 from headstart.tasks.task import Splits
 from headstart.training.curve import CurveFile
 
@@ -144,8 +144,18 @@ class Run(Job):
             record, part = folder.record(), self.settings.eval_batch_size or _ROWS_AT_ONCE[device.type]
             saved = folder.saved_outputs / digest([record.inputs(), record.hardware.precision])
             monitor = replace(monitor, saved=saved, part=part)
-            untrained = cache(partial(self.first_model, device)) if self.steps else lambda: model
-            self.evaluate(model, untrained, result or self._train_and_save(model, monitor), monitor)
+            result = result or self._train_and_save(model, monitor)
+            predicted, unreadable = self.predict(model, result.selected_step, monitor)
+            if any(TARGET in (each.log_probs or ()) for rows in predicted.values() for each in rows):
+                if self.steps:
+                    del model  # so that its weights and its control's are never in memory together
+                    gc.collect()
+                    model = self.first_model(device)
+                for split, rows in predicted.items():
+                    predicted[split] = with_controls(
+                        rows, Resumable(model, monitor, 0, f"forced choice on {split}")
+                    )
+            self.finish(predicted, unreadable, result)
 
     def _train_and_save(self, model: Any, monitor: Monitor) -> ResultRecord:
         from headstart.training.objectives import Supervised
@@ -195,26 +205,34 @@ class Run(Job):
         files = self.spec.source.files
         return self.rows(*(name for name in self.first_splits() if name != "challenge" or name in files))
 
-    def evaluate(
-        self, model: Model, untrained: Callable[[], Model], result: ResultRecord, monitor: Monitor
-    ) -> None:
-        """Save the predictions of the splits that it lacks, and finish. Without steps, their scores are its curves."""
-        folder, task, found, points = self.folder, open_task(self.spec.source.use), {}, []
-        record, step = folder.record(), result.selected_step
+    def predict(
+        self, model: Model, step: int, monitor: Monitor
+    ) -> tuple[dict[str, list[Predicted]], dict[str, list[int]]]:
+        """Return the predictions of the splits that it lacks, and the rows of each that the model cannot read."""
+        task, predicted, unreadable = open_task(self.spec.source.use), {}, {}
         for split, rows in self.rows(*self.splits_left()).items():
             watched = Resumable(model, monitor, step, split, self.settings.eval_batch_size)
-            predicted = task.evaluate(watched, rows)
+            predicted[split], unreadable[split] = task.evaluate(watched, rows), model.unreadable(rows)
             if self.settings.forced_choice and model.can_score:
-                predicted = with_forced_choice(
-                    predicted, replace(watched, work=f"forced choice on {split}"), untrained
+                predicted[split] = with_forced_choice(
+                    predicted[split], replace(watched, work=f"forced choice on {split}")
                 )
-            judged = [(each, judge(task, each)) for each in predicted]
+        return predicted, unreadable
+
+    def finish(
+        self, predicted: dict[str, list[Predicted]], unreadable: dict[str, list[int]], result: ResultRecord
+    ) -> None:
+        """Save the predictions, and finish. Without steps, their scores are its curves."""
+        folder, task, found, points = self.folder, open_task(self.spec.source.use), {}, []
+        record = folder.record()
+        for split, outputs in predicted.items():
+            judged = [(each, judge(task, each)) for each in outputs]
             found[split] = EvalRecord(
                 data=self.data.splits[split],
                 signature=signature(task),
                 predictions=folder.write_predictions(split, judged),
-                seen=rows_met(folder, rows),
-                unreadable=model.unreadable(rows),
+                seen=rows_met(folder, [each.example for each in outputs]),
+                unreadable=unreadable[split],
             )
             points += [(0, split, *score) for score in means((one.example, two) for one, two in judged)]
         if folder.result():
@@ -239,7 +257,7 @@ class FunctionRun(Run):
         """Evaluate it."""
         if not self.folder.result():
             self.write_record()
-        self.evaluate(self.kind.open(), self.kind.open, ResultRecord(steps=0, selected_step=0), monitor)
+        self.finish(*self.predict(self.kind.open(), 0, monitor), ResultRecord(steps=0, selected_step=0))
 
     @staticmethod
     def load(kind: Kind, folder: RunFolder, device: str = "auto") -> Model:
