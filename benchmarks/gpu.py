@@ -15,10 +15,11 @@ import transformers as hf
 from tabulate import tabulate
 
 from benchmarks import ours, peers, theirs
+from benchmarks.device import fastest_device
 from benchmarks.race import race
 from headstart.evaluation.progress import Monitor
 from headstart.infra.executors import Interrupted
-from headstart.models.hardware import choose_device, set_precision, tuned
+from headstart.models.hardware import set_precision, tuned
 from headstart.tasks.task import Task
 from headstart.training.curve import CurveFile
 from headstart.training.loop import Trainer
@@ -176,7 +177,7 @@ def timings(device, scratch):
 
 
 def main():
-    device = choose_device()
+    device = fastest_device()
     print(tabulate(peers.hardware().items()))
     if device == CPU:
         print("No CUDA or MPS device was found. The same code runs on the CPU, and is compared with itself.")

@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from benchmarks.device import fastest_device
 from headstart.models import matmul
-from headstart.models.hardware import choose_device, set_precision, tuned
+from headstart.models.hardware import set_precision, tuned
 from headstart.runs.finished import FinishedRun
 from headstart.study.model_tables import model_spec
 from headstart.training.optimizer import Optimizer
@@ -24,7 +25,7 @@ def precision():
 
 def train(settings, batches, steps, rate, tick):
     """A turn is `steps` batches, and none is used twice while others are left."""
-    device = choose_device()
+    device = fastest_device()
     with tuned(device):
         rows = [row for batch in batches for row in batch]
         model = model_spec(settings, "m", Path.cwd()).open().build({"train": rows, "dev": rows}, 0, device)
@@ -47,7 +48,7 @@ def train_through(onednn, *arguments):
 
 
 def decode(folder, rows, width, tick):
-    device = choose_device()
+    device = fastest_device()
     with tuned(device):
         model = FinishedRun(folder).kind.load(folder / "model", device)
         model.settings = model.settings.model_copy(update={"beam_size": width})
@@ -61,12 +62,12 @@ def decode(folder, rows, width, tick):
 
 
 def prompted(settings, splits):
-    return model_spec(settings, "m", Path.cwd()).open().build(splits, 0, choose_device())
+    return model_spec(settings, "m", Path.cwd()).open().build(splits, 0, fastest_device())
 
 
 def prompt(settings, splits, tick):
     """The work counts the demonstrations once, and each row's own words and target."""
-    with tuned(choose_device()):
+    with tuned(fastest_device()):
         model = prompted(settings, splits)
         set_precision(model.network, precision())
         rows = model.tokenizer.encode(splits["gen"])

@@ -16,9 +16,10 @@ import transformers as hf
 
 import headstart
 from benchmarks import ours, theirs
+from benchmarks.device import fastest_device
 from benchmarks.race import fastest, race
 from headstart.infra.text import tokens
-from headstart.models.hardware import choose_device, has_bf16
+from headstart.models.hardware import has_bf16
 from headstart.models.matmul import multiply
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.task import DataSettings
@@ -42,7 +43,7 @@ def rows():
 @cache
 def product_limit(bf16):
     """GFLOP/s of the fastest of several large products."""
-    device = choose_device()
+    device = fastest_device()
     size = 2048 if device.type == "cpu" else 8192
     matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)
     seconds = []
@@ -54,11 +55,11 @@ def product_limit(bf16):
 
 
 def use_bf16():
-    return ours.precision() == "auto" and has_bf16(choose_device())
+    return ours.precision() == "auto" and has_bf16(fastest_device())
 
 
 def hardware():
-    info, device = Path("/proc/cpuinfo"), choose_device()
+    info, device = Path("/proc/cpuinfo"), fastest_device()
     name = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
     return {
         "processor": name[1] if name else platform.machine(),

@@ -15,6 +15,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from benchmarks import marks
+from benchmarks.device import fastest_device
 from benchmarks.race import race
 from headstart.models.hardware import choose_device, has_bf16, set_precision, tuned
 from headstart.models.words.subwords import BPETokenizer
@@ -123,7 +124,7 @@ def objective_for(shape, scratch, device):
 
 def ours(shape, scratch, steps, tick):
     """Reading the rows and adding their noise are on the clock."""
-    with tuned(device := choose_device()):
+    with tuned(device := fastest_device()):
         model, objective, settings = objective_for(shape, scratch, device)
         set_precision(model.network, "auto")
         optimizer, batches = Optimizer(model, settings, 0, total=1), enumerate(objective.batches(0, 0))
@@ -163,7 +164,7 @@ def trainer(shape, scratch, steps, rounds, tick):
     import torch
     import transformers as hf
 
-    device = choose_device()
+    device = fastest_device()
     model, objective, settings = objective_for(shape, scratch, choose_device("cpu"))
     rows = []
     for batch in islice(objective.batches(0, 0), steps * (rounds + 1)):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import torch
 
-from headstart.models.hardware import choose_device
+from benchmarks.device import fastest_device
 
 
 def prefixed(row):
@@ -14,7 +14,7 @@ def prefixed(row):
 
 
 def device():
-    return choose_device().type
+    return fastest_device().type
 
 
 def trainer(checkpoint, batches, steps, tuned, bf16, micro_batch, tick):

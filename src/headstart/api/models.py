@@ -27,8 +27,10 @@ _log = logging.getLogger(__name__)
 class Predictor:
     """A finished run's model, which gives each row the marker and the language that it was trained with."""
 
-    def __init__(self, run: str | Path, marker: str | None = None, code: object = None) -> None:
-        self.run = FinishedRun(run, code)
+    def __init__(
+        self, run: str | Path, marker: str | None = None, code: object = None, device: str = "auto"
+    ) -> None:
+        self.run = FinishedRun(run, code, device)
         self._data = self.run.record.data
         self.task, self.markers = self._data.task(), self._data.markers
         if marker and marker not in self.markers:
@@ -93,7 +95,12 @@ class Predictor:
 
 
 def predict(
-    run: str | Path, sources: Iterable[str | Example], *, marker: str | None = None, code: object = None
+    run: str | Path,
+    sources: Iterable[str | Example],
+    *,
+    marker: str | None = None,
+    code: object = None,
+    device: str = "auto",
 ) -> list[str]:
     """Return the output of a finished run's model for each source.
 
@@ -102,8 +109,9 @@ def predict(
         sources: A source may carry its marker, as in `quest: the yak has eaten .`.
         marker: For sources without one. By default, the task's transformation.
         code: For a run of your own kind or function: its `file.py:name`, or the class or function itself.
+        device: `cpu`, `cuda` or `mps`. `auto` is CUDA, else the CPU.
     """
-    return Predictor(run, marker, code)([sources] if isinstance(sources, str) else list(sources))
+    return Predictor(run, marker, code, device)([sources] if isinstance(sources, str) else list(sources))
 
 
 def evaluate(
@@ -115,6 +123,7 @@ def evaluate(
     code: object = None,
     columns: Mapping[str, str | int] | None = None,
     encoding: str | None = None,
+    device: str = "auto",
 ) -> dict[str, Any]:
     """Score a finished run's model on new rows, and return what `score` returns. Nothing is written.
 
@@ -126,10 +135,11 @@ def evaluate(
         code: For a run of your own kind or function: its `file.py:name`, or the class or function itself.
         columns: Role -> a column's name, or its number from 1.
         encoding: Of the file. It is detected if left out.
+        device: `cpu`, `cuda` or `mps`. `auto` is CUDA, else the CPU.
     """
     from headstart.analysis.systems import score_outputs
 
-    predictor = Predictor(run, marker, code)
+    predictor = Predictor(run, marker, code, device)
 
     def read(judge: Task) -> Sequence[Example]:
         if isinstance(file, str | Path):
@@ -168,10 +178,10 @@ def evaluate(
     )
 
 
-def export(run: str | Path, out: str | Path) -> Path:
+def export(run: str | Path, out: str | Path, *, device: str = "cpu") -> Path:
     """Write a fine-tuned Hugging Face model as a folder that plain transformers loads. Its README says how."""
     finished, out = FinishedRun(run), Path(out)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not an empty folder. Name another.")
-    finished.kind.export(finished.folder.model, out, finished.record.data.languages)
+    finished.kind.export(finished.folder.model, out, finished.record.data.languages, device)
     return out

@@ -40,6 +40,7 @@ def run(
     overrides: Mapping[str, object] | None = None,
     jobs: int = 1,
     slurm: bool = False,
+    device: str | None = None,
 ) -> "Results":
     """Train the study's unfinished runs in `out`, and write the results and the report there.
 
@@ -52,6 +53,7 @@ def run(
         overrides: Settings by dotted key, such as `{"train.max_steps": 100}`.
         jobs: How many runs train at once, each in its own process.
         slurm: Submit the runs as a job array, and wait for it.
+        device: Sets `train.device` for every model.
     """
     from headstart.api.results import rebuild_report  # pandas is slow to import
 
@@ -59,7 +61,7 @@ def run(
         raise InputError(
             "--jobs and --slurm exclude each other. The [slurm] table limits the jobs of an array."
         )
-    plan = _prepare(study, out, overrides, "run")
+    plan = _prepare(study, out, {**(overrides or {}), "train.device": device} if device else overrides, "run")
     failures = carry_out(plan, jobs, plan.study.slurm if slurm else None)
     results = rebuild_report(out)
     for job, reason in failures.items():

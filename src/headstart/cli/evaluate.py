@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import headstart
-from headstart.cli.options import Code, Columns, Encoding, Marker, RunPath, parse_columns
+from headstart.cli.options import Code, Columns, Device, Encoding, Marker, RunPath, parse_columns
 from headstart.cli.score import scores_text
 
 
@@ -22,9 +22,17 @@ def evaluate(
     code: Code = None,
     columns: Columns = None,
     encoding: Encoding = None,
+    device: Device = "auto",
 ) -> None:
     """Score a trained model on new rows."""
     scores = headstart.evaluate(
-        run, file, task=task, marker=marker, code=code, columns=parse_columns(columns), encoding=encoding
+        run,
+        file,
+        task=task,
+        marker=marker,
+        code=code,
+        columns=parse_columns(columns),
+        encoding=encoding,
+        device=device,
     )
     print(json.dumps(scores, indent=2) if as_json else scores_text(scores))

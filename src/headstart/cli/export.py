@@ -6,9 +6,13 @@ from typing import Annotated
 import typer
 
 import headstart
-from headstart.cli.options import RunPath
+from headstart.cli.options import Device, RunPath
 
 
-def export(run: RunPath, out: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")]) -> None:
+def export(
+    run: RunPath,
+    out: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    device: Device = "cpu",
+) -> None:
     """Write a fine-tuned model as a folder that plain transformers loads."""
-    print(headstart.export(run, out))
+    print(headstart.export(run, out, device=device))

@@ -20,6 +20,7 @@ Marker = Annotated[
 Code = Annotated[
     str | None, typer.Option(metavar="FILE.py:NAME", help="For a run of your own kind or function: its code.")
 ]
+Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda or mps. auto is CUDA, else the CPU.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
 ]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from headstart.cli.options import Code, Marker, RunPath
+from headstart.cli.options import Code, Device, Marker, RunPath
 from headstart.infra.errors import InputError
 from headstart.infra.progress import printable, say
 
@@ -19,12 +19,13 @@ def predict(
     ] = None,
     marker: Marker = None,
     code: Code = None,
+    device: Device = "auto",
 ) -> None:
     """Print a trained model's output for each source."""
     from headstart.api.models import Predictor
     from headstart.files import read_sources
 
-    predictor = Predictor(run, marker, code)
+    predictor = Predictor(run, marker, code, device)
     if file or not sys.stdin.isatty():
         for output in predictor(read_sources(file, markers=predictor.markers)):
             print(printable(output))

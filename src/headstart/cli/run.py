@@ -22,13 +22,19 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs and the disk they need.")] = False,
     jobs: Annotated[int, typer.Option(min=1, help="Runs to train at once.")] = 1,
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit the runs as a Slurm job array.")] = False,
+    device: Annotated[
+        str | None, typer.Option(metavar="NAME", help="auto, cpu, cuda or mps.  [default: the study's]")
+    ] = None,
 ) -> None:
     """Train what is unfinished, then write the results and the report."""
     out = out or Path("results") / Path(study).stem
     if dry_run:
         _show_plan(headstart.plan(study, out, overrides=overrides(changes)), jobs)
     else:
-        show_results(headstart.run(study, out, overrides=overrides(changes), jobs=jobs, slurm=slurm), out)
+        show_results(
+            headstart.run(study, out, overrides=overrides(changes), jobs=jobs, slurm=slurm, device=device),
+            out,
+        )
 
 
 def _show_plan(planned: Sequence["PlannedRun"], jobs: int) -> None:

@@ -21,7 +21,7 @@ _CACHED_KERNELS = 16  # enough for the shapes that the layers of one pass share
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """Return the named device. `auto` is CUDA, else MPS, else the CPU."""
+    """Return the named device. `auto` is CUDA, else the CPU: MPS keeps a graph for each shape, and is unmeasured."""
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto" and os.environ.get(GPU_REQUESTED) and not present["cuda"]:
         raise InputError(
@@ -29,7 +29,7 @@ def choose_device(name: str = "auto") -> torch.device:
             "CUDA driver, or set gpus = 0 in [slurm]."
         )
     if name == "auto":
-        name = next(kind for kind, there in present.items() if there)
+        name = "cuda" if present["cuda"] else "cpu"
     if not present.get(name):
         raise InputError(f'device = "{name}", but torch finds no such device here. Use "auto" or "cpu".')
     return torch.device(name)

@@ -207,7 +207,7 @@ class ModelKind(Generic[S]):
             network = self.new_network(tokenizer, saved.positions or 0, saved.seed, device)
         return saved.restore(self.settings, tokenizer, network, device)
 
-    def export(self, folder: Path, out: Path, languages: Sequence[str]) -> None:
+    def export(self, folder: Path, out: Path, languages: Sequence[str], device: str = "cpu") -> None:
         """Write the model saved in `folder` for plain transformers."""
         raise InputError(
             f"transformers has no class for a model of kind {self.settings.kind!r}. Use it with `headstart predict`."

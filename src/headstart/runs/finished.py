@@ -23,8 +23,8 @@ class FinishedRun:
     `code` is a user's kind or function: `file.py:name`, relative to the working directory, or the thing itself.
     """
 
-    def __init__(self, path: str | Path, code: object = None) -> None:
-        self.folder = _find(Path(path))
+    def __init__(self, path: str | Path, code: object = None, device: str = "auto") -> None:
+        self.folder, self.device = _find(Path(path)), device
         self.record = self.folder.record()
         self.code = user_code.resolve(str(code), Path.cwd()) if user_code.is_reference(code) else code
         if not self.record.data.trains:
@@ -42,7 +42,7 @@ class FinishedRun:
     def model(self) -> Model:
         """The model with its selected weights, in the precision that it was trained in."""
         with user_code.errors_in(self.code):
-            model: Model = run_type(self.kind).load(self.kind, self.folder)
+            model: Model = run_type(self.kind).load(self.kind, self.folder, self.device)
         return model
 
     def _open_kind(self) -> Kind:

@@ -194,7 +194,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         self.checkpoint = base  # a model that starts from this one has the same base
         return base
 
-    def export(self, folder: Path, out: Path, languages: Sequence[str]) -> None:
+    def export(self, folder: Path, out: Path, languages: Sequence[str], device: str = "cpu") -> None:
         """Write the model saved in `folder` for plain transformers, with any adapters merged."""
         from headstart.models.hardware import choose_device
         from headstart.models.pretrained.export import write_export
@@ -206,4 +206,4 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
                 "A model with respell writes stand-ins that plain transformers would not read back. Use it with "
                 "`headstart predict`, or train it without respell."
             )
-        write_export(self.load(folder, choose_device("cpu")), folder, out, languages)
+        write_export(self.load(folder, choose_device(device)), folder, out, languages)
