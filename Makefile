@@ -1,6 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --quiet --constraint constraints.txt
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+
+# venv keeps the Python of a folder that exists already.
+define environment
+@$(PYTHON) $(NEW_ENOUGH) || { echo "headstart needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
+@test ! -e $1/bin/python || $1/bin/python $(NEW_ENOUGH) || { echo "$1 has a Python before 3.11. Delete that folder." >&2; exit 1; }
+$(PYTHON) -m venv $1
+endef
 
 .PHONY: quick test check bench gpu docs
 
@@ -26,7 +34,7 @@ docs: .venv/ready-dev
 	$(BIN)/mkdocs build --strict
 
 .venv/ready: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	$(call environment,.venv)
 	$(BIN)/python $(PIP) --editable .
 	@touch $@
 
@@ -36,7 +44,7 @@ docs: .venv/ready-dev
 
 # The peers get an environment of their own. Joey NMT's model needs few of the packages that it asks for.
 .venv-bench/ready: pyproject.toml constraints.txt benchmarks/peers.txt
-	$(PYTHON) -m venv .venv-bench
+	$(call environment,.venv-bench)
 	.venv-bench/bin/python $(PIP) --editable . --requirement benchmarks/peers.txt
 	.venv-bench/bin/python $(PIP) --no-deps joeynmt==2.3.0
 	@touch $@
