@@ -15,6 +15,7 @@ from headstart.infra.text import tokens
 from headstart.infra.user_code import errors_in
 from headstart.runs.finished import FinishedRun
 from headstart.runs.met import rows_met
+from headstart.tasks.checks import check_size
 from headstart.tasks.example import Example
 from headstart.tasks.loading import locate, open_task, read_split, with_trees
 from headstart.tasks.style import in_style
@@ -59,6 +60,8 @@ class Predictor:
         """Return the output for each example that `complete` gave, as the task evaluates it."""
         kind, model = self.run.kind, self.run.model
         task.check_model(kind)
+        if self.run.record.seeded and (too_large := check_size({"the input": examples})):
+            raise InputError(too_large[0].message)
         if unknown := model.unknown_words(examples):
             _log.warning(
                 "the model has never seen %s, and reads each as <unk>.", ", ".join(map(repr, unknown[:10]))

@@ -1,4 +1,4 @@
-"""The one normalisation under which outputs are compared, and the letters of a name."""
+"""The one normalisation under which outputs are compared, the letters of a name, and text in a spreadsheet."""
 
 import re
 import unicodedata
@@ -15,6 +15,7 @@ _PUNCTUATION = re.compile(r"([.,?!;:$])(?!(?<=\d[.,:])\d|(?<=\.)(?<![^\s$(+-]\.)
 _NEITHER_ASCII_NOR_LETTER = re.compile(r"[^\w\x00-\x7f](?!(?<=\d[\u066b\u066c\uff0e])\d)")
 # The middle dot of Catalan, and the geresh and gershayim of Hebrew, are part of a word.
 _INSIDE_WORDS = "\u00b7\u05f3\u05f4"
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 @cache
@@ -30,6 +31,16 @@ def tokens(text: str) -> list[str]:
         text = unicodedata.normalize("NFC", DIRECTION_MARKS.sub("", text)).translate(APOSTROPHES)
         text = _NEITHER_ASCII_NOR_LETTER.sub(lambda match: _spaced(match[0]), text)
     return " ".join(_PUNCTUATION.split(text)).split()
+
+
+def spreadsheet_text(text: str) -> str:
+    """Put an apostrophe before a text such as `=1+1` or `-past`, which a spreadsheet would take for a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def from_spreadsheet_text(cell: str) -> str:
+    """Undo `spreadsheet_text`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def is_letter(character: str) -> bool:

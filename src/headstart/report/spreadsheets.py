@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.analysis.conclusions import Conclusions
+from headstart.infra.text import spreadsheet_text
 from headstart.report.verdicts import described
 
 
@@ -48,6 +49,5 @@ def _cell(value: object) -> str:
     if not isinstance(value, str) or not value:
         return str(value)
     text = io.StringIO()
-    # A spreadsheet would take a tag such as `=1+1` or `-past` for a formula.
-    csv.writer(text).writerow([f"'{value}" if value[0] in "=+-@\t\r" else value])
+    csv.writer(text).writerow([spreadsheet_text(value)])
     return text.getvalue().removesuffix("\r\n")

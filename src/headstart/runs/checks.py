@@ -24,7 +24,7 @@ def check_models(plan: "Plan", data: TaskData, left: Sequence[Run]) -> Iterator[
     """Check a task's rows, and each model with work `left` against them. A finding's `check` names its subject."""
     if left and data.whole:
         with errors_in(data.source.use):
-            findings = check_data(data.task, data.splits)
+            findings = check_data(data.task, data.splits, for_networks=any(run.kind.neural for run in left))
         if any(run.steps and run.settings.select_by != "last" for run in left):
             findings += _selected_on_test(data)
         yield from (replace(each, check=f"{data.name}: {each.check}") for each in findings)

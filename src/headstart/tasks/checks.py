@@ -18,6 +18,7 @@ from headstart.tasks.task import TARGET, Splits, Task
 Status = Literal["pass", "warn", "fail"]
 _Problem = tuple[Status, str]
 _Input = tuple[str, str, str]
+_MOST_WORDS, _MOST_CHARACTERS = 2000, 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +30,28 @@ class Finding:
     message: str
 
 
-def check_data(task: Task, splits: Splits) -> list[Finding]:
+def check_size(splits: Splits) -> list[Finding]:
+    """Fail each split with a row that would exhaust a network's memory, which grows as the square of its length."""
+    found = []
+    for name, rows in splits.items():
+        for number, row in enumerate(rows, 1):
+            texts = (row.source, row.target)
+            characters = max(map(len, texts))
+            words = max(len(text.split()) for text in texts) if characters > _MOST_WORDS else 0
+            if words > _MOST_WORDS or characters > _MOST_CHARACTERS:
+                message = (
+                    f"Row {number:,} of {name} has {words:,} words and {characters:,} characters: {_quote(row)}. A "
+                    f"source or a target may have {_MOST_WORDS:,} and {_MOST_CHARACTERS:,}. Split or remove the row."
+                )
+                found.append(Finding("row-size", "fail", message))
+                break
+    return found
+
+
+def check_data(task: Task, splits: Splits, *, for_networks: bool = True) -> list[Finding]:
     """Run every check on the rows that a study would train on and evaluate."""
+    if for_networks and (too_large := check_size(splits)):
+        return too_large
     inputs = {name: [_input(example) for example in rows] for name, rows in splits.items()}
     results = {
         "overlap": (_overlap(splits, inputs), "No source is in two splits."),

@@ -4,10 +4,12 @@ import csv
 import io
 import os
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from headstart.infra.storage import reading, write_text
+from headstart.infra.text import from_spreadsheet_text, spreadsheet_text
 
 
 class CurvePoint(NamedTuple):
@@ -23,7 +25,9 @@ class CurvePoint(NamedTuple):
 
 def _text(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows(rows)
+    csv.writer(text).writerows(
+        [spreadsheet_text(each) if isinstance(each, str) else each for each in row] for row in rows
+    )
     return text.getvalue()
 
 
@@ -57,8 +61,9 @@ class CurveFile:
         with reading(self._path), self._path.open(encoding="utf-8", newline="") as file:
             self._require(size or 1)
             _, *rows = csv.reader(file)
+            plain = cache(from_spreadsheet_text)
             points = [
-                CurvePoint(int(step), split, metric, tag, float(value), int(n))
+                CurvePoint(int(step), plain(split), plain(metric), plain(tag), float(value), int(n))
                 for step, split, metric, tag, value, n in rows
             ]
             # The training loss is the last row of each evaluation.

@@ -53,6 +53,16 @@ class SlurmSettings(Settings):
     warning_seconds: int = Field(default=120, ge=1)  # to checkpoint in, before the time limit
     options: dict[str, str | int | bool] = Field(default_factory=dict)  # for sbatch, such as qos
 
+    @field_validator("partition", "account", "options")
+    @classmethod
+    def _on_one_line(cls, value: object) -> object:
+        texts = (*value, *value.values()) if isinstance(value, dict) else (value,)
+        if not all(str(text).isprintable() for text in texts):
+            raise ValueError(
+                "a line end or another control character would break the batch script; remove it"
+            )
+        return value
+
     @field_validator("options")
     @classmethod
     def _plain_names(cls, options: dict[str, str | int | bool]) -> dict[str, str | int | bool]:
