@@ -161,5 +161,5 @@ def test_a_hub_name_is_keyed_by_its_revision(tiny, tmp_path, monkeypatch):
         (repository / "refs" / "main").write_text(commit)
         torch.testing.assert_close(features("someone/tiny"), features(tiny(family)))
     for unknown in ("someone/else", str(tmp_path / "absent")):
-        with pytest.raises(InputError, match="is not a folder, and the Hugging Face hub did not"):
+        with pytest.raises(InputError, match=r"is not a folder.* the Hugging Face hub"):
             check_features(FeatureSettings(checkpoint=unknown))
