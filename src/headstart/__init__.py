@@ -15,6 +15,8 @@ from headstart.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from headstart.analysis.systems import score as score
+    from headstart.api.loading import LoadedModel as LoadedModel
+    from headstart.api.loading import load as load
     from headstart.api.models import evaluate as evaluate
     from headstart.api.models import export as export
     from headstart.api.models import predict as predict
@@ -48,6 +50,7 @@ _HOMES = {
     "HeadstartError": "infra.errors",
     "InputError": "infra.errors",
     "Interrupted": "infra.executors",
+    "LoadedModel": "api.loading",
     "ModelKind": "models.kind",
     "ModelSettings": "models.settings",
     "Results": "api.results",
@@ -59,6 +62,7 @@ _HOMES = {
     "evaluate": "api.models",
     "export": "api.models",
     "init": "study.catalogue",
+    "load": "api.loading",
     "plan": "api.studies",
     "predict": "api.models",
     "rebuild_report": "api.results",

@@ -11,13 +11,15 @@
 import dataclasses
 import random
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pytest
 
+from headstart.api.loading import LoadedModel
 from headstart.evaluation.progress import Monitor
+from headstart.infra.errors import InputError
 from headstart.infra.executors import Interrupted
 from headstart.models.hardware import choose_device
 from headstart.models.hooks import recording
@@ -225,6 +227,33 @@ class KindTests:
         gradients(model)
         assert all(old != new for old, new in zip(before, after, strict=True))
         assert model.score(TOY) == before[1]
+
+    def test_a_loaded_model_shows_what_it_computes(
+        self, kind: Kind, trained: NeuralModel, tmp_path: Path
+    ) -> None:
+        """Check what `headstart.load` gives: states by word, attention and token scores, alone or in a batch."""
+        kind.save(trained, tmp_path)
+        model, rows = LoadedModel(kind.load(tmp_path, choose_device("cpu"))), TOY[::3]
+        with self._may_lack():
+            for row, states in zip(rows, model.hidden_states(rows), strict=True):
+                assert states.ndim == 3 and states.shape[1] == len(row.source.split())
+                assert states == pytest.approx(model.hidden_states([row])[0], abs=1e-4)
+        if kind.reads_target:
+            return
+        assert model.predict(rows) == texts(trained, rows)
+        sums = [each.sum().item() for each in model.log_probs(rows, [row.target for row in rows])]
+        assert sums == pytest.approx(trained.score(rows), rel=1e-3, abs=1e-4)
+        with self._may_lack(getattr(kind.settings, "attention", "") == "none"):
+            for found in model.attention(rows):
+                read, written = len(found.encoder_tokens), len(found.decoder_tokens)
+                shapes = {"encoder": (read, read), "cross": (written, read), "decoder": (written, written)}
+                for name, shape in shapes.items():
+                    if (weights := getattr(found, name)) is not None:
+                        assert weights.shape[2:] == shape and weights.sum(3) == pytest.approx(1, abs=1e-5)
+
+    def _may_lack(self, known: bool = False) -> AbstractContextManager[None]:
+        """A user's network need not have a state for each word, nor attention."""
+        return suppress(InputError) if known or hasattr(self, "settings") else nullcontext()
 
     @staticmethod
     def _with_weights(model: NeuralModel) -> dict[str, Any]:

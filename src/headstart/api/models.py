@@ -47,14 +47,24 @@ class Predictor:
                 f"This model {self.run.kind.caveat}, so it cannot answer a source alone. "
                 "Give sources and targets to `headstart evaluate`."
             )
-        typed = [each if isinstance(each, Example) else parse_source(each, self.markers) for each in sources]
-        styled = [
-            self.complete(Example(in_style(each.source, self._data.style), "", each.marker, each.language))
-            for each in typed
-            if each.source
-        ]
-        texts = iter(self.outputs(styled) if styled else [])
+        typed = list(map(self.read, sources))
+        asked = [each for each in typed if each.source]
+        texts = iter(self.outputs(asked) if asked else [])
         return [next(texts) if each.source else "" for each in typed]
+
+    def read(self, source: str | Example) -> Example:
+        """Return a typed source in the style of the training rows, with its marker and its language."""
+        typed = source if isinstance(source, Example) else parse_source(source, self.markers)
+        if not (text := " ".join(typed.source.split())):
+            return Example("", "")
+        return self.complete(Example(in_style(text, self._data.style), "", typed.marker, typed.language))
+
+    def warn_of_unknown_words(self, examples: Sequence[Example]) -> None:
+        """Name the source words that the model has no id for."""
+        if unknown := self.run.model.unknown_words(examples):
+            _log.warning(
+                "the model has never seen %s, and reads each as <unk>.", ", ".join(map(repr, unknown[:10]))
+            )
 
     def outputs(self, examples: Sequence[Example], task: Task = _PLAIN) -> list[str]:
         """Return the output for each example that `complete` gave, as the task evaluates it."""
@@ -62,10 +72,7 @@ class Predictor:
         task.check_model(kind)
         if self.run.record.seeded and (too_large := check_size({"the input": examples})):
             raise InputError(too_large[0].message)
-        if unknown := model.unknown_words(examples):
-            _log.warning(
-                "the model has never seen %s, and reads each as <unk>.", ", ".join(map(repr, unknown[:10]))
-            )
+        self.warn_of_unknown_words(examples)
         with errors_in(self.run.code):
             size = self.run.record.settings.train.eval_batch_size
             watched = Resumable(model, Monitor(self.run.record.model, part=size), 0, "predicting", size)

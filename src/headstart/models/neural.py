@@ -14,7 +14,7 @@ from headstart.models.batch import Batch, Encoded, to_device
 from headstart.models.drafts import Draft
 from headstart.models.model import Generation, Model, OnProgress, no_progress
 from headstart.models.network import Network
-from headstart.models.search import beam, greedy
+from headstart.models.search import Output, beam, greedy
 from headstart.models.settings import ModelSettings
 from headstart.models.tokenizer import SentenceTokenizer, Tokenizer
 from headstart.tasks.example import Example
@@ -112,17 +112,24 @@ class NeuralModel(Model):
                 )
         return self.score(Batch.of([Example("", each) for each in sentences], encoded), done)
 
-    @torch.no_grad()
     def generate(
         self, examples: Sequence[Example], batch_size: int | None = None, done: OnProgress = no_progress
     ) -> list[Generation]:
-        """Return the output for each source.
+        """Return the output for each source."""
+        outputs = self.search(examples, batch_size, done)
+        return [Generation(self.tokenizer.decode(output.ids), not output.finished) for output in outputs]
+
+    @torch.no_grad()
+    def search(
+        self, examples: Sequence[Example], batch_size: int | None = None, done: OnProgress = no_progress
+    ) -> list[Output]:
+        """Return the token ids of the output for each source.
 
         The draft for speculative decoding is the target, or else the source. It has no effect on the output.
         """
         self.network.eval()
         batch, tokens = self.encode(examples), _DECODING_TOKENS[self.network.device.type]
-        results: dict[int, Generation] = {}
+        results: dict[int, Output] = {}
         with self.network.computing():
             for rows in _groups(self.network.decoding_costs(batch), batch_size, tokens):
                 results.update(zip(rows, self._search(batch.select(rows)), strict=True))
@@ -164,21 +171,19 @@ class NeuralModel(Model):
         most = self.network.max_labels(len(row.source))
         return most is None or len(row.labels) <= most
 
-    def _search(self, batch: Batch) -> list[Generation]:
+    def _search(self, batch: Batch) -> list[Output]:
         forced, end_ids, width = self.tokenizer.forced, self.tokenizer.end_ids, self.settings.beam_size
         most = self.network.max_labels(batch.source.width)
         limit = self.limit if most is None else min(self.limit, most - forced)
         decoder, prefixes = self.network.start(batch), batch.inputs.padded(self.network.device)[0]
         if (banned := self.tokenizer.banned_tokens(batch)) or width > 1:
-            outputs = beam(decoder, prefixes[:, : forced + 1], width, end_ids, limit, banned)
-        else:
-            texts = batch.labels.tolist()
-            if decoder.reads_drafts and not any(row.target for row in batch):
-                copies = [dataclasses.replace(row, target=row.source) for row in batch]
-                texts = [row.labels for row in self.tokenizer.encode(copies)]
-            drafts = [Draft(text[forced:]) for text in texts]
-            outputs = greedy(decoder, prefixes[:, : forced + 1], drafts, end_ids, limit)
-        return [Generation(self.tokenizer.decode(output.ids), not output.finished) for output in outputs]
+            return beam(decoder, prefixes[:, : forced + 1], width, end_ids, limit, banned)
+        texts = batch.labels.tolist()
+        if decoder.reads_drafts and not any(row.target for row in batch):
+            copies = [dataclasses.replace(row, target=row.source) for row in batch]
+            texts = [row.labels for row in self.tokenizer.encode(copies)]
+        drafts = [Draft(text[forced:]) for text in texts]
+        return greedy(decoder, prefixes[:, : forced + 1], drafts, end_ids, limit)
 
     def _micro_batches(self, batch: Batch, rows: int | None) -> Iterator[list[int]]:
         sizes = (batch.source.lengths + self.network.label_cost * batch.labels.lengths).tolist()

@@ -25,6 +25,12 @@ class Tokenizer(Protocol):
     def decode(self, ids: Sequence[int]) -> str:
         """Return the text of an output. Special tokens stay in it, where they count as errors."""
 
+    def spell(self, ids: Sequence[int], *, target: bool = False) -> list[str]:
+        """Return each token as the vocabulary spells it. `target` says that the decoder reads them."""
+
+    def word_spans(self, example: Example) -> list[slice]:
+        """Return where each word of the source is among the ids that the model reads."""
+
     def banned_tokens(self, examples: Sequence[Example]) -> BannedTokens | None:
         """Return the constraints on these examples' outputs, if there are any. The targets play no part."""
 

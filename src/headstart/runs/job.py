@@ -101,7 +101,10 @@ class Job(ABC):
             from headstart.training.tensorboard import TensorBoardCurve
 
             curve = TensorBoardCurve(folder.curve_path, folder.path / "tensorboard")
-        trainer = Trainer(model, objective, self.settings, self.spec.seed, folder.checkpoints, curve, monitor)
+        steps = folder.steps if self.settings.keep_steps else None
+        trainer = Trainer(
+            model, objective, self.settings, self.spec.seed, folder.checkpoints, curve, monitor, steps
+        )
 
         def note(step: int) -> None:
             nonlocal noted

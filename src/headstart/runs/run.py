@@ -129,6 +129,9 @@ class Run(Job):
         # The last checkpoint has the optimizer's state too. While it is replaced, there are two.
         checkpoint = weights * (2 if train.optimizer == "sgd" else 4) * (train.max_steps != 0)
         kept = weights * train.keep_weights + checkpoint * train.keep_checkpoint + _ROW_BYTES * rows
+        if train.keep_steps:
+            size = self.data.splits["train"].rows if self.steps else 1
+            kept += weights * (2 + sum(train.evaluates_at(step, size) for step in range(self.steps)))
         return kept, max(kept, 2 * checkpoint + _ROW_BYTES * rows)
 
     # What the worker asks.

@@ -47,7 +47,7 @@ class JobFolder(Generic[J]):
 
     def __init__(self, path: Path, kind: type[J]) -> None:
         self.path, self._kind = path, kind
-        self.checkpoints, self.model = path / "checkpoint", path / "model"
+        self.checkpoints, self.model, self.steps = path / "checkpoint", path / "model", path / "steps"
         self.curve_path, self.saved_outputs = path / "curve.csv", path / "outputs-so-far"
         self._record, self._result = path / kind.FILE, path / "result.json"
         self._progress, self._reopened = path / "progress.json", path / "going-on"

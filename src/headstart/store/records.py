@@ -198,7 +198,7 @@ class RunRecord(JobRecord):
         """The training settings that can change its result: its own, or those of each run that it is made of."""
         members = self.settings.model["members"].values() if self.members else ()
         settings = [TrainSettings(**each["train"]) for each in members] or [self.settings.train]
-        idle = {*EXECUTION_SETTINGS, "curve_rows", "curve_splits", "forced_choice"}
+        idle = {*EXECUTION_SETTINGS, "curve_rows", "curve_splits", "forced_choice", "keep_steps"}
         return [each.model_dump(exclude=idle) for each in settings]
 
     def inputs(self) -> Inputs:

@@ -5,9 +5,11 @@ it and whose predecessor is removed after it, so a kill at any moment leaves fil
 """
 
 import dataclasses
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from headstart.infra.errors import InputError
 from headstart.models.network import Network
 from headstart.models.weights import assign, read_tensors, write_tensors
 from headstart.training.curve import CurveFile
@@ -79,6 +81,22 @@ class Checkpoints:
     def load_selected(self, state: State) -> None:
         """Put the selected weights into the network."""
         assign(self._network, read_tensors(self._selected(state))[0])
+
+
+def keep_step(network: Network, folder: Path, step: int) -> None:
+    """Write the weights of a step. Step 0 begins a run, so it removes those of any earlier attempt."""
+    if not step:
+        shutil.rmtree(folder, ignore_errors=True)
+    write_tensors(folder / f"{step}.safetensors", network.tensors())
+
+
+def load_step(network: Network, folder: Path, step: int) -> None:
+    """Put the weights that `keep_step` wrote into the network."""
+    kept = sorted(int(path.stem) for path in folder.glob("*.safetensors") if path.stem.isdecimal())
+    if step not in kept:
+        fix = f"It has the steps {', '.join(map(str, kept))}." if kept else "Train it with keep_steps = true."
+        raise InputError(f"The run in {folder.parent} has no weights of step {step!r}. {fix}")
+    assign(network, read_tensors(folder / f"{int(step)}.safetensors")[0])
 
 
 def saved_state(folder: Path, curve: Path) -> State:

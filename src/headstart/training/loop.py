@@ -14,7 +14,7 @@ from headstart.infra.executors import Interrupted
 from headstart.infra.progress import progress, say
 from headstart.models.batch import Batch
 from headstart.models.neural import NeuralModel
-from headstart.training.checkpoint import Checkpoints, State
+from headstart.training.checkpoint import Checkpoints, State, keep_step
 from headstart.training.curve import CurveFile, CurvePoint
 from headstart.training.objectives import Objective
 from headstart.training.optimizer import Optimizer
@@ -27,7 +27,7 @@ _SECONDS_BETWEEN_CHECKPOINTS = 900  # bounds the work that a kill loses where ev
 class Trainer:
     """Trains one model. It continues from the checkpoint in `folder`, if there is one.
 
-    `total` is the most steps that it will take.
+    `total` is the most steps that it will take. The folder `steps` gets the weights of step 0 and each evaluated step.
     """
 
     def __init__(
@@ -39,9 +39,10 @@ class Trainer:
         folder: Path,
         curve: CurveFile,
         monitor: Monitor,
+        steps: Path | None = None,
     ) -> None:
         self._model, self._objective, self._settings, self._seed = model, objective, settings, seed
-        self._curve, self._monitor = curve, monitor
+        self._curve, self._monitor, self._steps = curve, monitor, steps
         self.total = settings.total_steps(objective.size)
         self._optimizer = Optimizer(model, settings, seed, self.total)
         self._checkpoints = Checkpoints(folder, curve, model.network, self._optimizer)
@@ -54,6 +55,8 @@ class Trainer:
         """Train to the end, and leave the selected weights in the model. Saves before raising `Interrupted`."""
         state, monitor, rows = self.state, self._monitor, self._objective.size
         state.finished = resumed_at_the_end = state.finished or state.evaluated == self.total
+        if self._steps and not state.step:
+            keep_step(self._model.network, self._steps, 0)
         stream = self._objective.batches(self._seed, state.step)
         early = self._settings.patience is not None
         with progress(
@@ -110,6 +113,8 @@ class Trainer:
             self._save()
         else:
             self._check_weights()
+        if self._steps:
+            keep_step(self._model.network, self._steps, state.step)
         result = self._objective.validate(state.step, self._monitor)
         steps = state.step - (state.evaluated or 0)
         points = [*result.points, CurvePoint(state.step, "train", "loss", "", state.loss_sum / steps, steps)]

@@ -21,7 +21,9 @@ EXECUTION_SETTINGS = frozenset(
     }
 )
 """Settings that say how the work is carried out, not what it is, and may change when a study continues."""
-NOT_FOR_TEXT = frozenset({"loss_on", "curve_splits", "forced_choice", "keep_weights", "keep_checkpoint"})
+NOT_FOR_TEXT = frozenset(
+    {"loss_on", "curve_splits", "forced_choice", "keep_weights", "keep_checkpoint", "keep_steps"}
+)
 
 
 class TrainSettings(Settings):
@@ -58,7 +60,16 @@ class TrainSettings(Settings):
     threads: Count | None = None
     keep_weights: bool = True
     keep_checkpoint: bool = False
+    keep_steps: bool = False
     tensorboard: bool = False
+
+    @model_validator(mode="after")
+    def _steps_need_a_model(self) -> Self:
+        if self.keep_steps and not self.keep_weights:
+            raise ValueError(
+                "keep_steps needs keep_weights, which saves the rest of the model: remove one of them"
+            )
+        return self
 
     @model_validator(mode="after")
     def _noam_needs_a_warmup(self) -> Self:

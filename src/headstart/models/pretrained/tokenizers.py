@@ -1,7 +1,9 @@
 """The special tokens that each family of checkpoints puts around a prompt and a target."""
 
+import os
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +52,32 @@ class SubwordTokenizer:
         """Return the text of an output."""
         text = " ".join(self.escaper.decode(ids).split())
         return self.respelling.read(text) if self.respelling else text
+
+    def spell(self, ids: Sequence[int], *, target: bool = False) -> list[str]:
+        """Return each token as the vocabulary spells it."""
+        return list(self.inner.convert_ids_to_tokens(list(ids)))
+
+    def word_spans(self, example: Example) -> list[slice]:
+        """Return where each word of the source is among the ids that the model reads.
+
+        Not every tokenizer gives offsets, so a word ends where the ids of the text up to it do.
+        """
+        (row,), (written,) = self.encode([example]), self._respelled([example])
+        source = self.escaper.escape(written.source)
+        before, words = self.text(example.marker, SOURCE).rpartition(SOURCE)[0], source.split(" ")
+        starts = [before + " ".join(words[:count]) for count in range(1, len(words) + 1)]
+        ids, *parts = self.escaper.encode_raw(
+            [self.text(example.marker, source), before.rstrip(" "), *starts]
+        )
+        shared = [len(os.path.commonprefix([ids, part])) for part in parts]  # noqa: RUF071  # it takes any sequences
+        # A word's last token may also hold what the template has after it.
+        bounds = [
+            shared[0],
+            *(min(len(part), same + 1) for part, same in zip(parts[1:], shared[1:], strict=True)),
+        ]
+        read = [*row.source, row.start]
+        shift = next(at for at in range(len(read)) if read[at : at + len(ids)] == ids)
+        return [slice(shift + min(start, end - 1), shift + end) for start, end in pairwise(bounds)]
 
     def exact_prompts(self) -> dict[str, str]:
         """Return by marker the text that the model reads, with `{source}` in the place of the row's source."""

@@ -74,11 +74,14 @@ class BPETokenizer(WordTokenizer):
         """Return the text of an output."""
         return " ".join(decoders.ByteLevel().decode([self.target.words[at] for at in ids]).split())
 
+    def _token_counts(self, words: Sequence[str]) -> list[int]:
+        return list(map(len, self.tokenize(words)))
+
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
         """Return the most source pieces, and the most target pieces with the end token."""
         sources, targets = ([*map(str.split, side)] for side in zip(*map(_texts, examples), strict=True))
         words = list({word for text in (*sources, *targets) for word in text})
-        pieces = dict(zip(words, map(len, self.tokenize(words)), strict=True))
+        pieces = dict(zip(words, self._token_counts(words), strict=True))
         source, target = (
             max(sum(map(pieces.__getitem__, text)) for text in side) for side in (sources, targets)
         )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise, starmap
 from pathlib import Path
 from typing import Self
 
@@ -102,6 +103,21 @@ class WordTokenizer:
     def decode(self, ids: Sequence[int]) -> str:
         """Return the text of an output."""
         return " ".join(self.target.words[at] for at in ids)
+
+    def spell(self, ids: Sequence[int], *, target: bool = False) -> list[str]:
+        """Return each token as the vocabulary spells it."""
+        words = (self.target if target else self.source).words
+        return [words[at] for at in ids]
+
+    def word_spans(self, example: Example) -> list[slice]:
+        """Return where each word of the source is among the ids that the model reads."""
+        first = self.boundaries + self.decoder_only
+        return list(
+            starmap(slice, pairwise(accumulate(self._token_counts(example.source.split()), initial=first)))
+        )
+
+    def _token_counts(self, words: Sequence[str]) -> list[int]:
+        return [1] * len(words)
 
     def banned_tokens(self, examples: Sequence[Example]) -> BannedTokens | None:
         """Return the constraints on these examples' outputs, if there are any."""
