@@ -9,7 +9,7 @@ from headstart.models.dropout import dropout
 from headstart.models.layers import sinusoids
 from headstart.models.recurrent.cells import Cell
 from headstart.tasks.example import Example
-from tests.toys import LSTM, TOY, fit, make, reloaded, texts
+from tests.toys import LSTM, TOY, fit, gradients, make, reloaded, texts
 
 
 @pytest.mark.parametrize("onednn", [False, torch.backends.mkldnn.is_available()])
@@ -29,6 +29,27 @@ def test_cells_equal_torch_in_values_and_gradients(kind, onednn, monkeypatch):
     torch.testing.assert_close(
         *(torch.autograd.grad(each.square().sum(), leaves) for each in (found, expected))
     )
+
+
+@pytest.mark.parametrize("onednn", [False, torch.backends.mkldnn.is_available()])
+@pytest.mark.parametrize("forcing", [0, 1])
+@pytest.mark.parametrize(
+    "more", [{}, {"attention": "bilinear", "bidirectional": True, "decoder_size": 20, "copying": True}]
+)
+def test_the_unrolled_loop_equals_forward_in_training(more, forcing, onednn, monkeypatch):
+    monkeypatch.setattr("headstart.models.matmul.prefers_onednn", lambda: onednn)
+    monkeypatch.setattr("headstart.models.matmul._LARGE", 0)
+    # Fed its own outputs, `forward` draws a mask for each step, so the two sides cannot share their masks.
+    monkeypatch.setattr(
+        "headstart.models.recurrent.network.dropout",
+        lambda values, rate, training: values * (torch.arange(values.shape[-1]) % 3 if rate else 1),
+    )
+    model = make(LSTM | {"attend": "before", "teacher_forcing": forcing} | more)
+    expected = -model.network.train()(model.encode(TOY)).mean()
+    expected.backward()
+    reference = gradients(model)
+    torch.testing.assert_close(model.backward(TOY), expected.detach())
+    torch.testing.assert_close(gradients(model), reference, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["lstm", "gru"])

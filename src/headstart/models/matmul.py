@@ -11,14 +11,21 @@ _LARGE = 1 << 18  # weights. With fewer, a call to oneDNN costs more than it sav
 
 
 @cache
+def on_amd() -> bool:
+    """Return whether the processor is AMD's and torch has oneDNN."""
+    info = Path("/proc/cpuinfo")
+    return torch.backends.mkldnn.is_available() and info.exists() and "AuthenticAMD" in info.read_text()
+
+
+@cache
 def prefers_onednn() -> bool:
     """Return whether float32 matrix products should go through oneDNN.
 
-    On AMD processors MKL, torch's default for float32, leaves the widest instructions unused. The
-    choice goes by the maker, not by a timing, so that a machine gives the same bits every time.
+    On AMD processors MKL, torch's default for float32, leaves AVX-512 unused. Without that the two are equally fast,
+    and oneDNN takes 0.4 ms or more to build a kernel for each new shape. The choice goes by the processor, not by a
+    timing, so that a machine gives the same bits every time.
     """
-    info = Path("/proc/cpuinfo")
-    return torch.backends.mkldnn.is_available() and info.exists() and "AuthenticAMD" in info.read_text()
+    return on_amd() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def through_onednn(matrix: Tensor) -> bool:
@@ -40,9 +47,10 @@ class RepeatedProducts:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self._weight, self._bias = weight, bias
         self._onednn = through_onednn(weight) and weight.numel() >= _LARGE
-        self._packed: Tensor = (
-            torch.ops.mkldnn._reorder_linear_weight(weight) if self._onednn else weight.T.contiguous()
-        )
+        if self._onednn:
+            self._packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight)
+        else:  # on AMD processors, the copy costs more than it saves
+            self._packed = weight.T if weight.is_cpu and on_amd() else weight.T.contiguous()
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Return inputs @ weight.T + bias."""

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from headstart.models.matmul import RepeatedProducts
+from headstart.models.matmul import RepeatedProducts, multiply
 
 Saved = list[tuple[Tensor, Tensor]]
 
@@ -26,7 +26,7 @@ class _Gather(torch.autograd.Function):
     def backward(ctx: Any, _: Tensor) -> tuple[Tensor, Tensor, None]:
         inputs, gradients = (torch.cat(column) for column in zip(*ctx.saved, strict=True))
         ctx.saved.clear()
-        return gradients.T @ inputs, gradients.sum(0), None
+        return multiply(gradients.T, inputs.T), gradients.sum(0), None
 
 
 class _Step(torch.autograd.Function):

@@ -28,6 +28,7 @@ from headstart.models.recurrent.cells import Cell
 from headstart.models.recurrent.copying import Copying
 from headstart.models.recurrent.encoder import LAYERS, Encoder, embedding
 from headstart.models.recurrent.settings import RecurrentSettings
+from headstart.models.recurrent.unrolled import Unrolled
 from headstart.models.words.tokenizer import WordTokenizer
 
 
@@ -96,6 +97,15 @@ class RecurrentNetwork(Network):
         """Return each row's loss."""
         if is_hooked(self):
             return super().losses(batch)
+        settings = self.settings
+        unrolls = (settings.kind, settings.layers, settings.attend) == ("lstm", 1, "before") and (
+            settings.attention in ("content", "bilinear")
+            and (
+                settings.teacher_forcing == 1 or not settings.decoder_dropout
+            )  # `_unrolled` would draw two masks
+        )
+        if unrolls and torch.is_grad_enabled():
+            return batch.losses(batch.log_probs(self._unrolled(batch)))
         return batch.losses(batch.log_probs(self._label_logits(batch, self._start(batch, tuned=True))))
 
     def read_states(self, batch: Batch) -> list[Tensor]:
@@ -112,22 +122,49 @@ class RecurrentNetwork(Network):
         return {"cross": [torch.cat(steps, 1)[:, None]]}
 
     def _start(self, batch: Batch, tuned: bool) -> "RecurrentDecoder":
+        return RecurrentDecoder(self, *self._encode(batch), tuned)
+
+    def _encode(self, batch: Batch) -> tuple[Source, Tensor]:
         ids, (*_, states), summary = self.encoder(batch)
         keys = self.attention.keys(states) if self.attention else states[:, :, :0]
         source = Source(ids, states, keys, torch.where(ids > 0, 0.0, -torch.inf)[:, None])
-        return RecurrentDecoder(self, source, self.bridge(summary), tuned)
+        return source, self.bridge(summary)
+
+    def _feeds_itself(self) -> bool:
+        forcing = self.settings.teacher_forcing
+        return self.training and forcing < 1 and bool(torch.rand(()) >= forcing)
+
+    def _unrolled(self, batch: Batch) -> Tensor:
+        assert self.attention
+        (source, hidden), ids = self._encode(batch), batch.inputs.padded(self.device)[0].T.contiguous()
+        loop, free = Unrolled(self.decoder, self.attention, source, hidden[0]), self._feeds_itself()
+        kept = dropout(
+            hidden.new_ones(*ids.shape, self.settings.embedding_size),
+            self.settings.target_dropout,
+            self.training,
+        )
+        with torch.no_grad():
+            for step in range(len(ids) if free else 0):
+                last = loop.read((self.embedding(ids[step]) * kept[step])[None])
+                ids[step + 1 : step + 2] = self.logits(last[:, None], source).argmax(-1).T
+        tokens = self.embedding(ids) * kept
+        if not free:
+            loop.read(tokens)
+        return self._at_labels(batch, loop.outputs(tokens).transpose(0, 1), source)
+
+    def _at_labels(self, batch: Batch, outputs: Tensor, source: Source) -> Tensor:
+        if self.copying:  # it points into each row's own source, so the rows must stay apart
+            return batch.inputs.unpad(self.logits(outputs, source))
+        return self.logits(batch.inputs.unpad(outputs), source)
 
     def _label_logits(self, batch: Batch, decoder: "RecurrentDecoder") -> Tensor:
         ids, _ = batch.inputs.padded(self.device)
-        unpadded, forcing = batch.inputs.unpad, self.settings.teacher_forcing
-        if self.training and forcing < 1 and torch.rand(()) >= forcing:
+        if self._feeds_itself():
             steps = [decoder.read(ids[:, :1])]
             while len(steps) < ids.shape[1]:
                 steps.append(decoder.read(steps[-1].argmax(-1)))
-            return unpadded(torch.cat(steps, 1))
-        if self.copying:  # it points into each row's own source, so the rows must stay apart
-            return unpadded(decoder.read(ids))
-        return self.logits(unpadded(decoder.outputs(ids)), decoder.source)
+            return batch.inputs.unpad(torch.cat(steps, 1))
+        return self._at_labels(batch, decoder.outputs(ids), decoder.source)
 
     def logits(self, outputs: Tensor, source: Source) -> Tensor:
         """Apply the output layer, and copying if there is any."""
