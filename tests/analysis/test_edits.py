@@ -93,6 +93,21 @@ def test_edits_that_do_not_depend_on_structure_are_not_divided_by_it(tmp_path):
     ]
 
 
+def test_a_word_that_stays_is_not_said_to_move(tmp_path):
+    def verb_last_in_its_clause(words, aux):
+        return [
+            words[aux[0]],
+            *words[: aux[0]],
+            *words[aux[0] + 2 : aux[1]],
+            words[aux[0] + 1],
+            *words[aux[1] :],
+        ]
+
+    folder = Folder(tmp_path, "question-en", drawn("question-en", gen_size=200))
+    found = edits(folder.add("m", question(verb_last_in_its_clause)))
+    assert found[0] == ("all", "moves the first Aux to the front", pytest.approx(2 / 3, abs=0.1))
+
+
 def test_shuffled_words_get_no_edit(tmp_path):
     folder = Folder(tmp_path, "question-en")
     folder.add("m", question(lambda words, aux: Random(" ".join(words)).sample(words, len(words))))

@@ -94,7 +94,7 @@ def edit_of(*steps: Step) -> Edit:
     return Edit(steps)
 
 
-def _output_parts(steps: Sequence[Step], shape: Shape) -> list[_Part]:
+def _output_parts(steps: Sequence[Step], shape: Shape) -> list[_Part] | None:
     def parts(piece: Piece, at: int = 0) -> list[_Part]:
         if piece.kind == "span":
             return list(range(*shape.spans[piece.name]))
@@ -102,6 +102,10 @@ def _output_parts(steps: Sequence[Step], shape: Shape) -> list[_Part]:
 
     if steps and steps[0].action == "write":
         return [part for step in steps for part in parts(step.piece)]
+    deleted = {step.where for step in steps if step.action == "delete"}
+    for action, where, piece in steps:
+        if action == "put" and piece.name in deleted and shape.places[where] in shape.spans[piece.name]:
+            return None  # to say that it moves there would be false, since it stays
     kept: list[list[_Part]] = [[at] for at in range(len(shape.labels))]
     kept.append([])  # so that a word can be put at the end
     before: list[list[_Part]] = [[] for _ in kept]
