@@ -65,21 +65,24 @@ class _Choice:
         self._acts: set[_Stretch] = set()  # where this rule writes or deletes something
         self._leaves: set[_Stretch] = set()  # where only another rule does
         self._twins: list[tuple[Words, Words]] = []
+        gaps = set()
         for other in others:
             # "saltan no" against "no saltan" can be aligned on either word, and each direction finds one way.
             both = Indel.editops(output, other), Indel.editops(other, output).inverse()
-            one, two = (set(_stretches(output, other, edits)) for edits in both)
-            only_gaps = (
-                each for each in (one, two) if all(_is_gap(part, source, output, other) for part in each)
-            )
-            for stretch in next(only_gaps, one | two):
-                if not _is_gap(stretch, source, output, other):
+            ways = [
+                {each: _is_gap(each, source, output, other) for each in _stretches(output, other, edits)}
+                for edits in both[: 1 + (both[0] != both[1])]
+            ]
+            for stretch, gap in next((way for way in ways if all(way.values())), ways[0] | ways[-1]).items():
+                if not gap:
                     self.opposed.add(other)
                     (self._leaves if _is_left_alone(stretch, source, output, other) else self._acts).add(
                         stretch
                     )
                 elif stretch.other:
-                    self._add_move(stretch, source)
+                    gaps.add(stretch)
+        for stretch in gaps:
+            self._add_move(stretch, source)
 
     def _add_move(self, gap: _Stretch, source: Words) -> None:
         """The moved words must land, and not come from another place where the source has the same words."""
@@ -177,10 +180,14 @@ def _is_left_alone(stretch: _Stretch, source: Words, output: Words, other: Words
 
 def _neighbours_kept(source: Words, output: Words, start: int, size: int) -> int:
     """Beside how many of their two neighbours in the output these words stand in the source."""
-    around, ended = ("", *output, "")[start : start + size + 2], ("", *source, "")
+    around, ended = ("", *output, "")[start : start + size + 2], _joined(("", *source, ""))
     return (
-        2 if _places(around, ended) else int(bool(_places(around[1:], ended) or _places(around[:-1], ended)))
+        2 if _joined(around) in ended else int(_joined(around[1:]) in ended or _joined(around[:-1]) in ended)
     )
+
+
+def _joined(words: Words) -> str:
+    return f" {' '.join(words)} "
 
 
 def _needs(output: Words, start: int, size: int, words: Words) -> bool:
