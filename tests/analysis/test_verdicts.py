@@ -123,6 +123,14 @@ def test_an_older_curve_is_read_by_its_one_word_metric(tmp_path, system, metric)
     assert "held from step 50" in described(Folder(tmp_path, "question-en").add("m", system, curve=curve))
 
 
+def test_choices_that_were_traced_only_after_an_upgrade_are_not_averaged(tmp_path):
+    later = [(step, "gen", "move_first_choice", "", 1.0, 200) for step in (75, 100)]
+    curve = [*curve_of([0, 1, 1, 1], metric="move_first"), *later]
+    folder = Folder(tmp_path, "question-en").add("m", move_first, curve=curve)
+    assert "held from step 50" in described(folder)
+    assert "move_first_choice" not in {row["metric"] for row in folder.rows("curves")}
+
+
 def test_a_mixed_run_names_its_leaning_and_its_exception(tmp_path):
     def first_unless_the_clause_is_intransitive(row):
         return row.target if re.match(r"\S+ \S+ (that|who) ha\S+ \S+ ha", row.source) else move_first(row)

@@ -67,8 +67,16 @@ class StudyFrames:
 
     @cached_property
     def whole_curves(self) -> pd.DataFrame:
-        """The rows of `curves` that are for a whole split, without the column `tag`."""
-        return untagged(self.curves)
+        """The rows of `curves` that are for a whole split, without the column `tag`.
+
+        A run that an earlier version began has choices for its later steps only. Their mean would mislead.
+        """
+        curves = untagged(self.curves)
+        begins, split_begins = (
+            curves.groupby([*RUN, "split", *more])["step"].transform("min") for more in (["metric"], [])
+        )
+        partial = (begins > split_begins) & curves["metric"].astype(str).str.endswith("_choice")
+        return curves[~partial].reset_index(drop=True)
 
     def without(self, column: str) -> "StudyFrames":
         """Leave out of the item tables the rows that a column marks, and any split that has no others.
