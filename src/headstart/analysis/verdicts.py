@@ -101,6 +101,7 @@ def _verdict(choices: Choices, shortcut: Shortcut) -> Verdict:
         if rows[1].any()
     }
     rule = max(shares, key=lambda name: shares[name].mean)
+    some_choice = np.any(list(chose.values()), 0)
     share, failure = shares[rule], choices.failure(rule)
     if rule == correct:
         failure = failure or _outvoted(choices, {rival: rows[1] for rival, rows in tested.items()})
@@ -115,7 +116,7 @@ def _verdict(choices: Choices, shortcut: Shortcut) -> Verdict:
     elif share.low > 0.5:
         word = "mixed"
     else:
-        word, rule = "mixed" if np.any(list(chose.values()), 0).mean() > 0.5 else "neither", ""
+        word, rule = "mixed" if some_choice.mean() > 0.5 else "neither", ""
 
     shown = rule or correct
     rows = choices.applies(shown)
@@ -137,7 +138,7 @@ def _verdict(choices: Choices, shortcut: Shortcut) -> Verdict:
         correct=correct,
         right=choices.followed(correct).mean(),
         right_choice=right_choice.mean(),
-        rival_choice=(np.any(list(chose.values()), 0) & ~right_choice).mean(),
+        rival_choice=(some_choice & ~right_choice).mean(),
         others={
             other: (each & ~chose[shown] & (other == correct or ~chose[correct])).mean()
             for other, each in chose.items()

@@ -76,7 +76,9 @@ def check_data(task: Task, splits: Splits, *, for_networks: bool = True) -> list
     findings = []
     for check, (problems, all_clear) in results.items():
         findings += [Finding(check, *problem) for problem in problems] or [Finding(check, "pass", all_clear)]
-    return findings + [Finding("shortcut", *_shortcut(task, splits))] * bool(with_rivals)
+    if with_rivals:
+        findings.append(Finding("shortcut", *_shortcut(task, splits)))
+    return findings
 
 
 def _shortcut(task: Task, splits: Splits) -> _Problem:
@@ -90,9 +92,8 @@ def _shortcut(task: Task, splits: Splits) -> _Problem:
             "which it fails can exclude it."
         )
     rows = [row for each in tested.values() for row in each if row.rivals]
-    for rival in (
-        task.rivals if any(output != row.target for row in rows for output in row.rivals.values()) else ()
-    ):
+    contested = any(output != row.target for row in rows for output in row.rivals.values())
+    for rival in task.rivals if contested else ():
         if all(_same(task.rival_outputs(row).get(rival, ""), row.target) for row in reversed(rows)):
             return "warn", f"The rows cannot tell {rule} from {rival}, which gives the target on all of them."
     if not found.n:
