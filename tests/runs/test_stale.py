@@ -64,6 +64,20 @@ def test_a_first_stage_may_not_go_on_under_a_second(stages, seeds):
     assert_refused(*stages, "second/seed-0 holds .* the version of init was", **changes)
 
 
+def test_a_first_stage_is_known_by_its_weights_wherever_it_is(stages, tmp_path):
+    study, out = stages
+    before, moved = outputs(out), out.rename(tmp_path / "moved")
+    there = {"models.second.init": "./moved/runs/q/first/seed-0/"}
+    assert not headstart.run(study, moved, overrides=there).failed
+    assert outputs(moved) == before
+    assert_refused(study, moved, "the version of init was .* 'missing'", **{"models.second.init": "typo"})
+
+
+def test_one_refusal_names_every_run_that_differs(stages):
+    message = "train.clip_norm was .* and is now 0.123. These runs differ too: q/second/seed-0. Undo"
+    assert_refused(*stages, message, **{"train.clip_norm": 0.123})
+
+
 def test_a_damaged_first_stage_starts_no_seed(stages):
     edit(stages[1] / "runs/q/first/seed-0/model/vocabulary.json", '"the"', '"teh"')
     assert_refused(*stages, r"vocabulary\.json is damaged", **{"models.second.seeds": [0, 1]})

@@ -2,12 +2,13 @@
 
 import logging
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.runs.rescoring import relabelled_splits, scoring_again
 from headstart.runs.run import Run
-from headstart.store.provenance import differences, refuse_changes
+from headstart.store.provenance import differences, refuse_all
 from headstart.store.records import STEPS, RunRecord, member_inputs, rows_inputs
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ def compare_with_folder(plan: "Plan") -> None:
     """
     # A run with work left knows the most about its model's inputs.
     models = {run.spec.key[:2]: run for run in (*plan.runs.values(), *plan.jobs) if isinstance(run, Run)}
+    changes: dict[Path, list[str]] = {}
     for key, record in plan.begun.items():
         if not (data := plan.tasks.get(key[0])):
             continue
@@ -40,13 +42,16 @@ def compare_with_folder(plan: "Plan") -> None:
             else:
                 del now[STEPS]
                 plan.first_steps.append(partial(_reopen, run))
-        refuse_changes(folder, now, *reasons)
+        if found := [*differences(folder.inputs(), now), *reasons]:
+            changes[folder.path] = found
+            continue
         if run and run.is_trained():
             _check_new_splits(run)
         if relabelled or (data.record.judge == "own" and folder.result()):
             plan.first_steps += scoring_again(folder, data, relabelled)
         if run and run.is_done():
             plan.first_steps.append(folder.tidy)  # after a kill in its last moment
+    refuse_all(changes)
     for job in dict.fromkeys(each for left in plan.jobs for each in (left, *left.needs)):
         if job.folder.result():
             job.folder.check_model()

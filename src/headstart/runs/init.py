@@ -98,12 +98,15 @@ class SecondStage(Run):
         return Finding(check, "pass", "Its vocabulary covers train.")
 
     def record(self) -> RunRecord:
-        """Add the hash of the first stage's weights. If they are gone, a finished run does not need them."""
+        """Add the hash of the first stage's weights. A finished run does not need them, if it names the same folder."""
         record, weights = super().record(), self.first.model / "weights.safetensors"
         if not all(each.is_trained() for each in self.needs):
             found = {"init": "yet to be trained"}
+        elif weights.exists():
+            found = {"init": _hash_of(weights, weights.stat().st_mtime_ns)}
         else:
-            found = {"init": _hash_of(weights, weights.stat().st_mtime_ns)} if weights.exists() else {}
+            named = self.folder.record().settings.model if self.folder.has_work() else self.written.model
+            found = {} if named["init"] == self.written.model["init"] else {"init": "missing"}
         return record.model_copy(update={"origins": record.origins | found})
 
     def learns_from(self) -> Iterator[Path]:

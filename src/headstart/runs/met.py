@@ -5,7 +5,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from headstart.infra.text import tokens
@@ -27,9 +27,7 @@ def rows_met(run: RunFolder, rows: Sequence[Example]) -> list[int]:
     met: set[int] = set()
     for path in files_met(run):
         if not path.is_file():
-            _log.warning(
-                "%s is gone, so the rows that the model in %s met there are not known.", path, run.path
-            )
+            _warn_of_loss(path)
         elif path.suffix == ".jsonl":
             known = _inputs(path)
             met.update(at for at, row in enumerate(rows) if input_of(row.source, row.marker) in known)
@@ -37,6 +35,11 @@ def rows_met(run: RunFolder, rows: Sequence[Example]) -> list[int]:
             with path.open(encoding="utf-8", newline="\n") as lines:
                 met.update(rows_among(rows, lines))
     return sorted(met)
+
+
+@cache
+def _warn_of_loss(path: Path) -> None:
+    _log.warning("%s is gone, so it is not known which rows a model met there.", path)
 
 
 def input_of(source: str, marker: str) -> tuple[str, str]:

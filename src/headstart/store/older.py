@@ -1,4 +1,7 @@
-"""All that it takes to open the folders of earlier releases, and to go on with them."""
+"""Opening the folders of earlier releases, and going on with them.
+
+The layers below the store read two older forms themselves: a checkpoint's state, and a prompted model's weights.
+"""
 
 import json
 import re

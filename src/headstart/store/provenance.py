@@ -5,13 +5,17 @@ needs. An input that only one side knows is not compared: an older headstart did
 that a finished run no longer needs.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from headstart.infra.errors import InputError
 from headstart.store.folder import RunKey, StudyFolder
 from headstart.store.job_folder import JobFolder
 from headstart.store.records import Inputs, member_inputs, rows_inputs
+
+_MOST_NAMED = 20
 
 
 def differences(old: Inputs, new: Inputs) -> list[str]:
@@ -24,17 +28,29 @@ def _described(key: str, before: Any, now: Any) -> Iterator[str]:
         for inner in sorted(before.keys() | now.keys()):
             yield from _described(f"{key}.{inner}", before.get(inner), now.get(inner))
     elif before != now:
-        yield f"{key} differ" if isinstance(before, tuple) else f"{key} was {before!r} and is now {now!r}"
+        was, has = ("unset" if each is None else repr(each) for each in (before, now))
+        yield f"{key} differ" if isinstance(before, tuple) else f"{key} was {was} and is now {has}"
 
 
 def refuse_changes(folder: JobFolder[Any], now: Inputs, *reasons: str) -> None:
     """Raise `InputError` if the folder has work that was made from other inputs, or if there are other `reasons`."""
-    if folder.has_work() and (changes := [*differences(folder.inputs(), now), *reasons]):
-        raise InputError(
-            f"{folder.path} holds a run that differs from this study: {'; '.join(changes)}. Undo the change, or give "
-            "the changed model or task a new name, or choose another --out, or delete the folders of the runs "
-            "that should train again."
-        )
+    if folder.has_work():
+        refuse_all({folder.path: [*differences(folder.inputs(), now), *reasons]})
+
+
+def refuse_all(changes: Mapping[Path, Sequence[str]]) -> None:
+    """Raise `InputError` if any job's folder has changes. It names them all, so that one correction is enough."""
+    if not (changed := [path for path, found in changes.items() if found]):
+        return
+    first, *others = changed
+    named = ", ".join(os.path.relpath(path, first.parents[2]) for path in others[:_MOST_NAMED])
+    rest = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
+    raise InputError(
+        f"{first} holds a run that differs from this study: {'; '.join(changes[first])}. "
+        + (f"These runs differ too: {named}{rest}. " if others else "")
+        + "Undo the change, or give the changed model or task a new name, or choose another --out, or delete "
+        "the folders of the runs that should train again."
+    )
 
 
 def refuse_mixture(folder: StudyFolder, finished: Iterable[RunKey]) -> None:

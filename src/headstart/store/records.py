@@ -204,7 +204,9 @@ class RunRecord(JobRecord):
     def inputs(self) -> Inputs:
         """Return what it is made from."""
         train = self.settings.train.model_dump(exclude={*EXECUTION_SETTINGS, "max_steps", "epochs"})
-        settings = {"model": self.settings.model, "train": train, STEPS: self.settings.steps(self.data)}
+        # A first stage is known by the hash of its weights, wherever its folder is.
+        model = self.settings.model | {"init": self.settings.model.get("init") and "a run"}
+        settings = {"model": model, "train": train, STEPS: self.settings.steps(self.data)}
         if_any = {"the files of its corpus": (*self.corpus_files,), "the frozen encoder": self.features}
         known = {key: value for key, value in if_any.items() if value}
         members = {"members": list(self.members)} | member_inputs(self.members, self.seed)
