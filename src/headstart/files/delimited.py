@@ -106,7 +106,7 @@ def _saved_with_quoting(lines: Sequence[str], chosen: Chosen) -> bool:
 
 
 def _quoted_rows(path: Path | None, lines: Sequence[str], separator: str) -> Iterator[Cells]:
-    ended = (line.rstrip(" ") + "\n" for line in lines)
+    ended = ((bare if (bare := line.rstrip(" ")).endswith('"') else line) + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, strict=True, skipinitialspace=True)
     line = 1
     try:

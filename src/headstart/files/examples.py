@@ -12,7 +12,7 @@ from headstart.files.columns import ONE_TEXT, ROLES, TWO_TEXTS, Chosen, Columns,
 from headstart.files.delimited import has_suffix, split_cells
 from headstart.files.faults import STRAY_CR, excerpt, fault, name_of
 from headstart.files.headers import table_rows
-from headstart.files.lines import Converted, Joined, clean, read_bytes, split_lines, text_of
+from headstart.files.lines import Converted, Joined, as_written, clean, read_bytes, split_lines, text_of
 from headstart.files.markers import PAPER_MARKERS, has_marker, read_marker, split_marker
 from headstart.files.records import is_json, json_records, parquet_records, record_rows
 from headstart.files.workbook import sheet_cells
@@ -45,6 +45,7 @@ def read_examples(
     columns: Chosen | None = None,
     encoding: str | None = None,
     keep_rows: bool = False,
+    written: bool = False,
 ) -> Examples:
     """Read every row of a file, or raise an `InputError` that names the line.
 
@@ -54,12 +55,13 @@ def read_examples(
         annotate: Applied to each example. Its `InputError` gains the file and line.
         columns: The roles that the user has settled.
         keep_rows: Keep the cells of every example, and not only of the first thousand.
+        written: Keep the source and the target as they are written, for a model to score. They have no marker.
     """
     chosen = {role: column for role, column in (columns or {}).items() if role != "prediction"}
     rows = _parallel(path, target_path, encoding) if target_path else _rows(path, markers, chosen, encoding)
     with no_garbage_collection():
         top = list(islice(rows, None if keep_rows else 1000))
-        examples, lines = _examples(path, chain(top, rows), markers, need_target=True)
+        examples, lines = _examples(path, chain(top, rows), markers, need_target=True, written=written)
     if not examples:
         raise fault(path, None, "the file has no examples. Give it a source and a target on each row.")
     examples.rows = [row for row in top if clean("".join(row[2]))]
@@ -155,7 +157,12 @@ def _doubt(role: str, examples: Examples) -> str:
 
 
 def _examples(
-    path: Path | None, rows: Iterable[Row], markers: Sequence[str], *, need_target: bool
+    path: Path | None,
+    rows: Iterable[Row],
+    markers: Sequence[str],
+    *,
+    need_target: bool,
+    written: bool = False,
 ) -> tuple[Examples, list[int]]:
     """The examples and their lines."""
     found: deque[_Fields] = deque()
@@ -165,6 +172,9 @@ def _examples(
             fields = _fields(columns, cells, markers, need_target)
         except InputError as error:
             raise fault(path, line, str(error)) from None
+        if fields and written:
+            source, target = (as_written(cells[at or 0]) for at in (columns.source, columns.target))
+            fields = source, target, fields[2] or "", *fields[3:]
         if fields or (columns is ONE_TEXT and not need_target):  # one line out for each line in
             found.append(fields or ("", "", None, "", (), {}))
             lines.append(line)

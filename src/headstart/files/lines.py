@@ -31,6 +31,10 @@ class Joined(str):
     """The words of a list, which could be tokens or alternatives."""
 
 
+class Padded(str):
+    """A string of JSON or Parquet with white space at an end. Unlike a table's, it was put there on purpose."""
+
+
 def read_bytes(path: Path | None) -> bytes:
     """Return the bytes of a file, or of standard input for None."""
     try:
@@ -80,6 +84,11 @@ def read_lines(path: Path | None, encoding: str | None = None) -> list[str]:
     """Return every line of a text file, or of standard input for None, in NFC. Blank lines are kept."""
     lines = split_lines(path, text_of(path, read_bytes(path), encoding)[0])
     return [unicodedata.normalize("NFC", _INVISIBLE.sub("", line)) for line in lines]
+
+
+def as_written(cell: str) -> str:
+    """Return the text of a cell for a model to score: unchanged, but for the white space around a table's cell."""
+    return str(cell) if type(cell) is Padded else cell.strip()
 
 
 def clean(text: str) -> str:

@@ -20,7 +20,7 @@ from headstart.files.columns import (
 )
 from headstart.files.delimited import has_suffix
 from headstart.files.faults import fault
-from headstart.files.lines import Converted, Joined
+from headstart.files.lines import Converted, Joined, Padded
 from headstart.infra.errors import InputError, first_line
 
 # JSON objects stay tuples of pairs, so that a repeated key is seen. Numbers stay as they were spelt.
@@ -137,7 +137,7 @@ def _flatten(members: Any, prefix: str, depth: int, chosen: Chosen) -> Iterator[
     for key, value in members.items() if isinstance(members, dict) else members:
         name = f"{prefix}{key}"
         if isinstance(value, str):
-            yield name, value
+            yield name, value if value == value.strip() else Padded(value)
         elif isinstance(value, tuple | dict):
             # The paper's rows are wrapped in "translation", after Hugging Face's translation script.
             yield from _flatten(value, "" if slug(name) == "translation" else f"{name} ", depth + 1, chosen)

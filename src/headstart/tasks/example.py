@@ -12,6 +12,8 @@ Bracketing: TypeAlias = "str | tuple[Bracketing, Bracketing]"
 class Example:
     """A source and its correct target, as NFC text with single spaces between words.
 
+    Text that a model only scores, such as a minimal pair, is as its file has it.
+
     Attributes:
         source: The input, without its marker.
         target: The correct output. In a syntax task, that of the hierarchical rule.

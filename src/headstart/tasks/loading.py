@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from headstart.files import find_splits, read_examples
+from headstart.files import find_splits
 from headstart.files.clusters import cluster_names
 from headstart.files.columns import ROLES, Chosen
 from headstart.files.examples import Examples
@@ -90,14 +90,8 @@ def read_split(
     """Read one file of a task's rows, and log its columns and first example."""
     chosen = dict(check_columns(columns or {}))
     cluster = chosen.pop("cluster", None)
-    rows = read_examples(
-        path,
-        markers=task.markers,
-        target_path=targets,
-        annotate=task.annotate,
-        columns=task.columns(chosen),
-        encoding=encoding,
-        keep_rows=keep_rows or bool(cluster),
+    rows = task.read(
+        path, chosen, target_path=targets, encoding=encoding, keep_rows=keep_rows or bool(cluster)
     )
     if cluster:
         names = cluster_names(path, rows, cluster)

@@ -5,11 +5,14 @@ the sentence that the model prefers, and is empty if it prefers neither.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from headstart.files.columns import Chosen
+from headstart.files.examples import Examples
+from headstart.files.lines import clean
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.validation import Table
 from headstart.tasks.example import Example, Predicted
@@ -31,7 +34,29 @@ _BLIMP_NOTES = (
     "one-prefix",
     "two-prefix",
 )
-_STRAIGHT = str.maketrans("‘’", "''")
+_TYPING: dict[str, Callable[[str], bool]] = {
+    "curly quotes": lambda text: not set("‘’“”").isdisjoint(text),
+    "unusual spaces or invisible characters": lambda text: (
+        clean(text) != text and clean(bare := text.replace("’", "'")) != bare
+    ),
+}
+
+
+def overlooked(items: Sequence[Sequence[str]]) -> list[str]:
+    """Warn of judgement marks, and of items whose sentences were typed in different ways."""
+    found = []
+    if marked := [text for texts in items for text in texts if text.startswith(tuple("*?#%"))]:
+        found.append(
+            f"{len(marked):,} sentences begin with a judgement mark, such as {marked[0]!r}. The model reads the "
+            "mark too, which makes the sentence far less likely. Remove the marks."
+        )
+    for what, has in _TYPING.items():
+        if uneven := [next(filter(has, texts)) for texts in items if 0 < sum(map(has, texts)) < len(texts)]:
+            found.append(
+                f"{len(uneven):,} items have {what} in only some of their sentences, such as {uneven[0]!a}. "
+                "Sentences are scored as they are written, so correct this unless it is what you test."
+            )
+    return found
 
 
 class MinimalPairs(Task):
@@ -44,14 +69,15 @@ class MinimalPairs(Task):
     trains = False
     sample_by_tag = True
 
-    def columns(self, chosen: Chosen) -> Chosen:
-        """Return the reader's roles. `source` and `target` are refused, as they are easily swapped."""
-        if other := chosen.keys() - PAIR_ROLES.keys():
+    def read(self, path: Path, columns: Chosen, **how: Any) -> Examples:
+        """Return the pairs as they are written. `source` and `target` are refused, as they are easily swapped."""
+        if other := columns.keys() - PAIR_ROLES.keys():
             raise InputError(
                 f"Minimal pairs have no {min(other)} column. Name their sentences as in "
                 'columns = { good = "NAME", bad = "NAME" } (--columns good=NAME,bad=NAME).'
             )
-        return {role: chosen.get(key, f"sentence_{key}") for key, role in PAIR_ROLES.items()}
+        roles = {role: columns.get(key, f"sentence_{key}") for key, role in PAIR_ROLES.items()}
+        return super().read(path, roles, written=True, **how)
 
     def training_settings(self, given: Table) -> Table:
         """Take no steps. The two sentences of a pair can be closer than the rounding of bf16."""
@@ -80,11 +106,10 @@ class MinimalPairs(Task):
         return found
 
     def annotate(self, example: Example) -> Example:
-        """Straighten every apostrophe, and turn BLiMP's keys into the tags `paradigm` and `phenomenon`."""
+        """Turn BLiMP's keys into the tags `paradigm` and `phenomenon`."""
         if example.marker:
             raise InputError(
-                f"{example.marker!r} was read as a task's marker, which pairs do not have. Rename its column, "
-                "or if it ends the bad sentence, put a full stop after it."
+                f"{example.marker!r} was read as a task's marker, which pairs do not have. Rename its column."
             )
         tags = [tag.partition("=") for tag in example.tags]
         names = {name.replace("_", "-") for name, _, _ in tags}
@@ -95,23 +120,15 @@ class MinimalPairs(Task):
             for name, equals, value in tags
             if not (key := name.replace("_", "-")).startswith(notes)
         ]
-        # The reader straightens only those inside a word, which would set `boy's` against `boys’`.
-        source, target = (text.translate(_STRAIGHT) for text in (example.source, example.target))
-        return replace(example, source=source, target=target, tags=tuple(kept))
+        return replace(example, tags=tuple(kept))
 
     def cluster(self, example: Example) -> str:
         """Return the declared cluster, or else the paradigm: its pairs come from one template."""
         return example.cluster or next((tag for tag in example.tags if tag.startswith("paradigm=")), "")
 
     def warnings(self, examples: Sequence[Example]) -> list[str]:
-        """Warn of a linguist's judgement marks, which the model would read."""
-        marked = [text for row in examples for text in (row.source, row.target) if text[0] in "*?#%"]
-        if not marked:
-            return []
-        return [
-            f"{len(marked):,} sentences begin with a judgement mark, such as {marked[0]!r}. The model reads the "
-            "mark too, which makes the sentence far less likely. Remove the marks."
-        ]
+        """Warn of what the model reads and a person overlooks."""
+        return overlooked([(row.target, row.source) for row in examples])
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score the preferred sentence. The two may differ in no more than a space, so nothing is normalised."""

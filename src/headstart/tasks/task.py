@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
 from headstart.files.columns import ROLES, Chosen
+from headstart.files.examples import Examples, read_examples
 from headstart.infra.errors import InputError
 from headstart.infra.settings import Settings
 from headstart.infra.text import NORMALISATION, tokens
@@ -102,14 +104,14 @@ class Task:
         """Return the task's own rows by split: `train`, `dev` and those to evaluate."""
         return {}
 
-    def columns(self, chosen: Chosen) -> Chosen:
-        """Return by the reader's roles the columns of a file, given a study's `columns` setting."""
-        if other := chosen.keys() - ROLES:
+    def read(self, path: Path, columns: Chosen, **how: Any) -> Examples:
+        """Return the rows of a file, given a study's `columns` setting and the other arguments of `read_examples`."""
+        if other := columns.keys() - ROLES:
             raise InputError(
                 f"{self.name} has no column {min(other)}. "
                 "For minimal pairs, add --task minimal-pairs, or use pairs in a study."
             )
-        return chosen
+        return read_examples(path, markers=self.markers, annotate=self.annotate, columns=columns, **how)
 
     def training_settings(self, given: Table) -> Table:
         """Return the study's `[train]` settings with this task's requirements."""

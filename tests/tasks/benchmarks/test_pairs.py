@@ -54,9 +54,29 @@ def read(tmp_path, text, **columns):
     return read_split(PAIRS, tmp_path / "a.csv", columns=columns)
 
 
-def test_both_sentences_get_the_same_apostrophes(tmp_path):
-    (row,) = read(tmp_path, "sentence_good,sentence_bad\nTwo boys’ yak eats.,Two boy’s yak eats.\n")
-    assert (row.target, row.source) == ("Two boys' yak eats.", "Two boy's yak eats.")
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "Milk and\neggs.",
+        "Milk and \n\n eggs.",
+        "Milk  and\teggs.",
+        "Milk\xa0and\u200b eggs.",
+        "Milk’s eggs.",
+        "Milk e\u0301ggs.",
+        "Milk PAST",
+        "quest: Milk",
+    ],
+)
+def test_sentences_are_kept_as_they_are_written(tmp_path, caplog, bad):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"sentence_good": "Milk and eggs.", "sentence_bad": bad}))
+    in_table = read(tmp_path, f'sentence_good,sentence_bad\nMilk and eggs. ,"{bad}" \n')
+    assert in_table == read_split(PAIRS, tmp_path / "a.jsonl") == [Example(bad, "Milk and eggs.")]
+    assert ("scored as they are written" in caplog.text) == bad.endswith(".")
+
+
+def test_json_keeps_the_space_around_a_sentence(tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"sentence_good": " Milk.", "sentence_bad": "Milk.\n"}))
+    assert read_split(PAIRS, tmp_path / "a.jsonl") == [Example("Milk.\n", " Milk.")]
 
 
 def test_other_columns_are_named_good_and_bad_and_never_source_and_target(tmp_path):
@@ -72,11 +92,9 @@ def test_a_users_own_columns_stay_tags_though_blimp_has_their_names(tmp_path):
     assert row.tags == ("uid=7", "paradigm=plural", "field=syntax")
 
 
-def test_a_star_draws_a_warning_and_a_marker_is_not_cut_off(tmp_path, caplog):
+def test_a_star_draws_a_warning(tmp_path, caplog):
     read(tmp_path, "sentence_good,sentence_bad\nYaks eat.,*Yaks eats.\n")
     assert "judgement mark, such as '*Yaks eats.'" in caplog.text
-    with pytest.raises(InputError, match="'PAST' was read as a task's marker"):
-        read(tmp_path, "sentence_good,sentence_bad\nthe yak eat,the yak eat PAST\n")
 
 
 @pytest.mark.parametrize("family", ["gpt2", "rwkv"])
@@ -94,7 +112,7 @@ def test_a_sentence_is_scored_after_the_start_token_and_without_an_end(tiny, fam
 
     pairs = [
         Example("The yak has eaten 5%60%.", "A yak."),
-        Example("yak", "yak has"),
+        Example("yak", "yak\n  has"),
         Example("Yak.", "Yak."),
     ]
     found = MinimalPairs().evaluate(make(tiny(family)), pairs)
