@@ -22,7 +22,8 @@ SCRATCH = {
     "lstm-copying": LSTM | {"copying": True, "attend": "before", "teacher_forcing": 0.5},
     "lstm-ensemble": LSTM | {"copying": True, "ensemble": 2, "beam_size": 2, "constrained": True},
     "transformer": TRANSFORMER,
-    "transformer-deep": TRANSFORMER | {"layers": 2, "positions": "learned", "beam_size": 2},
+    "transformer-deep": TRANSFORMER
+    | {"layers": 2, "positions": "learned", "beam_size": 2, "norm": "post", "weight_init": "xavier"},
     "decoder": TRANSFORMER | {"kind": "decoder", "layers": 2, "positions": "learned"},
     "tree": {"kind": "tree", "hidden_size": 32},
     "tree-right-branching": {"kind": "tree", "hidden_size": 32, "trees": "right-branching"},

@@ -9,7 +9,8 @@ from headstart.models.dropout import dropout
 from headstart.models.layers import sinusoids
 from headstart.models.recurrent.cells import Cell
 from headstart.tasks.example import Example
-from tests.toys import LSTM, TOY, fit, gradients, make, reloaded, texts
+from headstart.testing import build
+from tests.toys import LSTM, TOY, fit, gradients, kind_of, make, reloaded, texts
 
 
 @pytest.mark.parametrize("onednn", [False, torch.backends.mkldnn.is_available()])
@@ -80,6 +81,24 @@ def test_merged_targets_are_shorter_read_back_and_leave_copied_words_apart(tmp_p
     spelling = [model.tokenizer.target.words[at] for at in new.labels[:-1]]
     assert spelling == ["to", "( to $0", "c0", ") )", ")", "( to"]
     assert texts(model, rows) == [row.target for row in rows]
+
+
+@pytest.mark.parametrize("norm", ["pre", "post"])
+def test_a_stack_equals_torchs_own_layers(norm):
+    shape = {"kind": "transformer", "hidden_size": 16, "dropout": 0, "norm": norm, "weight_init": "xavier"}
+    ours = build(kind_of(shape)).network.own_module().encoder
+    theirs = torch.nn.TransformerEncoderLayer(16, 4, 64, 0, batch_first=True, norm_first=norm == "pre")
+    block, attention = ours.blocks[0], ours.blocks[0].attention
+    theirs.linear1, theirs.linear2, theirs.self_attn.out_proj = block.up, block.down, attention.output
+    theirs.self_attn.in_proj_weight.data = torch.cat(
+        [attention.query.weight, attention.key.weight, attention.value.weight]
+    )
+    ids = torch.tensor([[3, 5, 4, 3]])
+    expected = theirs(4 * ours.words(ids) + sinusoids(torch.arange(4), 16))
+    expected = torch.nn.functional.layer_norm(expected, [16]) if norm == "pre" else expected
+    torch.testing.assert_close(ours(ids, torch.ones_like(ids, dtype=torch.bool)), expected)
+    bound = (6 / (16 + 64)) ** 0.5
+    assert 0.95 * bound < block.up.weight.abs().max() <= bound
 
 
 def test_sinusoids_follow_the_formula():

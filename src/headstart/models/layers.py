@@ -1,4 +1,4 @@
-"""The layers of a Transformer trained from scratch, with layer normalisation before each sublayer.
+"""The layers of a Transformer trained from scratch.
 
 Hidden states are (rows, length, width), padded on the right. `describe` hands the same weights to the packed
 Transformer, which computes the same function faster.
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from headstart.models.dropout import Dropout
 from headstart.models.hooks import recording
-from headstart.models.packed.architecture import Attention, Block, FeedForward, Stack
+from headstart.models.packed.architecture import Attention, Block, FeedForward, Function, Stack
 from headstart.models.packed.linear import lookup
 from headstart.models.settings import TransformerShape
 
@@ -21,6 +21,15 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
     """Return the position encodings of Vaswani et al. (2017, section 3.5): (tokens,) -> (tokens, width)."""
     angles = positions[:, None] * 10_000 ** (-torch.arange(0, width, 2, device=positions.device) / width)
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :width]
+
+
+def initialise(network: nn.Module, settings: TransformerShape) -> None:
+    """Draw the weights again if `weight_init` asks for those of Glorot and Bengio (2010). Biases start at 0."""
+    for module in network.modules() if settings.weight_init == "xavier" else ():
+        if isinstance(module, nn.Linear | nn.Embedding):
+            nn.init.xavier_uniform_(module.weight)
+        if isinstance(module, nn.Linear):
+            nn.init.zeros_(module.bias)
 
 
 class _Attention(nn.Module):
@@ -35,7 +44,6 @@ class _Attention(nn.Module):
         self.weights, self.dropout = nn.Softmax(-1), Dropout(settings.dropout)
 
     def forward(self, hidden: Tensor, allowed: Tensor, memory: Tensor | None = None) -> Tensor:
-        hidden = self.norm(hidden)
         seen = hidden if memory is None else memory
         queries, keys, values = (
             each.unflatten(2, (self.heads, -1)).transpose(1, 2)
@@ -58,14 +66,17 @@ class _Block(nn.Module):
         self.attention = _Attention(settings)
         self.cross_attention = _Attention(settings) if cross_attention else None
         self.norm, self.up, self.down = nn.LayerNorm(width), nn.Linear(width, inner), nn.Linear(inner, width)
-        self.dropout = Dropout(settings.dropout)
+        self.dropout, self.norm_first = Dropout(settings.dropout), settings.norm == "pre"
 
     def forward(self, hidden: Tensor, allowed: Tensor, memory: Tensor | None, real: Tensor | None) -> Tensor:
-        hidden = hidden + self.dropout(self.attention(hidden, allowed))
-        if self.cross_attention:
-            hidden = hidden + self.dropout(self.cross_attention(hidden, real, memory))
-        inner = self.dropout(self.up(self.norm(hidden)).relu())
-        return torch.add(hidden, self.dropout(self.down(inner)))
+        hidden = self._add(hidden, self.attention.norm, lambda each: self.attention(each, allowed))
+        if cross := self.cross_attention:
+            hidden = self._add(hidden, cross.norm, lambda each: cross(each, real, memory))
+        return self._add(hidden, self.norm, lambda each: self.down(self.dropout(self.up(each).relu())))
+
+    def _add(self, hidden: Tensor, norm: Function, sublayer: Function) -> Tensor:
+        hidden = hidden + self.dropout(sublayer(norm(hidden) if self.norm_first else hidden))
+        return hidden if self.norm_first else norm(hidden)
 
     def describe(self) -> Block:
         return Block(
@@ -85,7 +96,8 @@ class Layers(nn.Module):
         self.positions = nn.Embedding(positions, width) if settings.positions == "learned" else None
         self.dropout = Dropout(settings.dropout)
         self.blocks = nn.ModuleList(_Block(settings, cross_attention) for _ in range(settings.layers))
-        self.norm = nn.LayerNorm(width)
+        self.norm = nn.LayerNorm(width) if settings.norm == "pre" else None
+        self.word_scale = width**0.5 if settings.weight_init == "xavier" else 1.0
 
     def forward(
         self, ids: Tensor, real: Tensor | None = None, memory: Tensor | None = None, *, causal: bool = False
@@ -97,7 +109,7 @@ class Layers(nn.Module):
         hidden = self.dropout(self._embed(nn.Embedding.__call__, ids, positions))
         for block in self.blocks:
             hidden = block(hidden, allowed, memory, real)
-        result: Tensor = self.norm(hidden)
+        result: Tensor = self.norm(hidden) if self.norm else hidden
         return result
 
     def states(self, run: Callable[[], object]) -> list[Tensor]:
@@ -114,7 +126,7 @@ class Layers(nn.Module):
         """Return the description that the packed forward pass computes with."""
         blocks = [block.describe() for block in self.blocks if isinstance(block, _Block)]
         embed = partial(self._embed, lookup)
-        return Stack(embed, blocks, self.dropout.rate, norm_first=True, final_norm=self.norm)
+        return Stack(embed, blocks, self.dropout.rate, norm_first=bool(self.norm), final_norm=self.norm)
 
     def _embed(
         self, look_up: Callable[[nn.Embedding, Tensor], Tensor], ids: Tensor, positions: Tensor
@@ -124,4 +136,4 @@ class Layers(nn.Module):
             if self.positions
             else sinusoids(positions, self.words.embedding_dim)
         )
-        return look_up(self.words, ids) + places
+        return torch.add(places, look_up(self.words, ids), alpha=self.word_scale)

@@ -37,6 +37,8 @@ class TransformerShape(ModelSettings):
     heads: Size = 4
     dropout: Rate = 0.1
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
+    norm: Literal["pre", "post"] = "pre"
+    weight_init: Literal["default", "xavier"] = "default"
 
     @model_validator(mode="after")
     def _heads_divide_the_width(self) -> Self:

@@ -18,6 +18,7 @@ from headstart.runs.run import Run
 from headstart.runs.sentences import CorpusText, corpus_text, sentence_key
 from headstart.runs.text_folder import TextFolder, corpus_key
 from headstart.store.folder import StudyFolder
+from headstart.store.older import without_later_defaults
 from headstart.store.provenance import refuse_changes
 from headstart.store.records import PretrainingRecord, ResultRecord, RunRecord
 from headstart.study.file import shipped_studies
@@ -177,7 +178,11 @@ class PretrainedRun(Run):
                     self.origins |= {"corpus": key}
         if not self.is_done():
             model, idle = self.spec.model_spec, self.kind.unused_in_pretraining
-            shared = {name: value for name, value in model.written.items() if name not in idle}
+            shared = {
+                name: value
+                for name, value in without_later_defaults(model.written).items()
+                if name not in idle
+            }
             shared["pretrain"] = shared["pretrain"] | {"corpus": None}
             # Origins with a space in their name came later. They are compared, so that older folders keep their names.
             named = {name: value for name, value in self.origins.items() if " " not in name} | {"corpus": key}

@@ -23,6 +23,12 @@ _FIRST_REPORT = re.compile(
     r"tables/([^+]+).*\.(verdicts|scores|comparisons|seeds|head-start|errors-.+|tags-.+)\.(tex|md)"
     r"|figures/([^+]+).*\.(curves|checkpoints|layers|efficiency)\.(svg|pdf)"
 )
+_LATER_SETTINGS = [("norm", "pre"), ("weight_init", "default")]
+
+
+def without_later_defaults(model: Table) -> Table:
+    """Return the settings that name a pre-training's folder. One that came later counts only if it is changed."""
+    return {key: value for key, value in model.items() if (key, value) not in _LATER_SETTINGS}
 
 
 def upgraded(kind: type[Record], saved: Table) -> Table:

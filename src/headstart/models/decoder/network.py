@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from headstart.models.batch import Batch, Sequences, to_device
 from headstart.models.hooks import recording
-from headstart.models.layers import Layers
+from headstart.models.layers import Layers, initialise
 from headstart.models.network import Decoder, Network, Rereading
 from headstart.models.packed.architecture import Architecture
 from headstart.models.packed.decoder import PackedDecoder
@@ -26,6 +26,7 @@ class LanguageModel(Network):
         super().__init__()
         self.decoder = Layers(settings, words, positions, cross_attention=False)
         self.head = nn.Linear(settings.hidden_size, words)
+        initialise(self, settings)
 
     def label_logits(self, batch: Batch) -> Tensor:
         """Return the logits at each label."""

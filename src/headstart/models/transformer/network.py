@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from headstart.models.batch import Batch
 from headstart.models.hooks import recording
-from headstart.models.layers import Layers
+from headstart.models.layers import Layers, initialise
 from headstart.models.network import Decoder, Network, Rereading
 from headstart.models.packed.architecture import Architecture
 from headstart.models.packed.network import PackedNetwork
@@ -19,6 +19,7 @@ class Transformer(Network):
         self.encoder = Layers(settings, sources, positions, cross_attention=False)
         self.decoder = Layers(settings, targets, positions, cross_attention=True)
         self.head = nn.Linear(settings.hidden_size, targets)
+        initialise(self, settings)
 
     def label_logits(self, batch: Batch) -> Tensor:
         """Return the logits at each label."""
