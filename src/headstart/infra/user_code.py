@@ -44,7 +44,7 @@ def load(reference: str) -> Any:
 
 
 def read_on_loading(code: object) -> set[Path]:
-    """Return the data files that a reference's file reads as it is run."""
+    """Return the files that a reference's file reads as it is run."""
     return _loaded(code)[1] if isinstance(code, str) else set()
 
 

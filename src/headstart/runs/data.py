@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from headstart.infra.errors import at_place
+from headstart.infra.fingerprints import fingerprint
 from headstart.infra.progress import say
-from headstart.infra.user_code import errors_in
+from headstart.infra.reads import files_opened, watching
+from headstart.infra.user_code import errors_in, is_reference
 from headstart.store.older import earlier_rows
 from headstart.store.records import DataRecord
 from headstart.store.rows import describe_rows, store_rows
@@ -29,6 +31,7 @@ class TaskData:
         name: The study's name for it.
         whole: False if the rows only stand in for the real ones, in a dry run.
         earlier: The record of the release that chose the rows, if this one did not.
+        read: The files that were opened while a user's own task made the rows.
     """
 
     name: str
@@ -37,6 +40,7 @@ class TaskData:
     splits: Splits
     whole: bool = True
     earlier: DataRecord | None = None
+    read: frozenset[Path] = frozenset()
 
     def metrics(self, split: str) -> set[str]:
         """Return the metrics that the task gives on a split."""
@@ -67,6 +71,8 @@ class TaskData:
             settings=self.source.settings.model_dump(),
             chosen_by=self.earlier.chosen_by if self.earlier else __version__,
             splits={name: describe_rows(examples) for name, examples in self.splits.items()},
+            from_files=list(self.source.files),
+            code=fingerprint(use, registered=True) if is_reference(use) else None,
         )
 
     def store(self, out: Path) -> None:
@@ -99,7 +105,10 @@ def load_task(name: str, source: TaskSource, *, whole: bool = True) -> TaskData:
     """Generate or read a task's rows. Without `whole`, a built-in task gives a few, or none if they are a download."""
     with at_place(f"tasks.{name}"):
         task = open_task(source.use)
-        if whole or source.files or source.use not in BUILTIN:
+        if source.use and source.use not in BUILTIN:
+            with watching():
+                return TaskData(name, source, task, load_splits(task, source), read=frozenset(files_opened()))
+        if whole or source.files:
             return TaskData(name, source, task, load_splits(task, source))
         sizes = {
             f"{split}_size": min(_FEW, getattr(source.settings, f"{split}_size") or _FEW)

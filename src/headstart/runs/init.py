@@ -1,11 +1,9 @@
 """A run that starts from the weights of the run that its `init` names, in this study or in any folder."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headstart.infra.downloads import file_sha256
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.validation import Table
 from headstart.models.description import saved_settings
@@ -34,8 +32,10 @@ class SecondStage(Run):
     @property
     def first(self) -> RunFolder:
         """The folder of the first stage."""
-        assert self.spec.model_spec.init
-        return RunFolder(self.spec.model_spec.init)
+        path, ran_in = self.spec.model_spec.init, self.spec.ran_in
+        assert path
+        moved = ran_in and path.is_relative_to(ran_in) and self.out.resolve() / path.relative_to(ran_in)
+        return RunFolder(moved or path)
 
     def link(self, plan: "Plan") -> None:
         """Find the first stage among the study's runs."""
@@ -99,11 +99,11 @@ class SecondStage(Run):
 
     def record(self) -> RunRecord:
         """Add the hash of the first stage's weights. A finished run does not need them, if it names the same folder."""
-        record, weights = super().record(), self.first.model / "weights.safetensors"
+        record = super().record()
         if not all(each.is_trained() for each in self.needs):
             found = {"init": "yet to be trained"}
-        elif weights.exists():
-            found = {"init": _hash_of(weights, weights.stat().st_mtime_ns)}
+        elif weights := self.first.weights_hash():
+            found = {"init": weights}
         else:
             named = self.folder.record().settings.model if self.folder.has_work() else self.written.model
             found = {} if named["init"] == self.written.model["init"] else {"init": "missing"}
@@ -120,8 +120,3 @@ class SecondStage(Run):
         if (finding := self._vocabulary(model, splits)).status == "fail":
             raise InputError(f"init: {finding.message}")
         return self.with_precision(model)
-
-
-@lru_cache
-def _hash_of(path: Path, modified: int) -> str:
-    return file_sha256(path)[:16]

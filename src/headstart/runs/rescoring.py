@@ -15,7 +15,7 @@ from headstart.store.run_folder import RunFolder
 from headstart.tasks.example import Example
 from headstart.tasks.scoring import judge
 
-_SCORING = {"signature", "headline", "rule", "rivals"}
+_SCORING = {"signature", "headline", "rule", "rivals", "code"}
 
 
 def relabelled_splits(out: Path, folder: RunFolder, data: TaskData) -> list[str]:

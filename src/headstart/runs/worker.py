@@ -46,7 +46,8 @@ def work(job: Job, wait: bool, bar: bool) -> None:
             stop.check()
             with job.folder.claim() as claimed:
                 if claimed and not job.is_done():
-                    _attempt(job, Monitor(str(job), stop, bar))
+                    with job.folder.timed():
+                        _attempt(job, Monitor(str(job), stop, bar))
             if claimed or not wait:
                 return
 

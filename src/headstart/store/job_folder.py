@@ -2,8 +2,9 @@
 
 import json
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -51,6 +52,7 @@ class JobFolder(Generic[J]):
         self.curve_path, self.saved_outputs = path / "curve.csv", path / "outputs-so-far"
         self._record, self._result = path / kind.FILE, path / "result.json"
         self._progress, self._reopened = path / "progress.json", path / "going-on"
+        self._began: float | None = None  # as if all its sittings had been one
 
     def record(self) -> J:
         """Return what the job is."""
@@ -92,7 +94,22 @@ class JobFolder(Generic[J]):
 
     def note(self, **progress: object) -> None:
         """Update `step`, `steps` or `failure` in `progress.json`."""
+        if self._began is not None:
+            progress["seconds"] = round(time.monotonic() - self._began, 2)
         write_record(self._progress, (self.progress() or ProgressRecord()).model_copy(update=progress))
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        """Add the block's time to the job's `seconds`. They stay unknown for work that an earlier release began."""
+        earlier = (self.progress() or ProgressRecord()).seconds
+        if earlier is not None or not self.has_work():
+            self._began = time.monotonic() - (earlier or 0)
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # a full disk
+                self.note()
+            self._began = None
 
     def reopen(self, record: J) -> None:
         """Make the job unfinished, to go on from its last checkpoint. Each file stays until its successor exists."""

@@ -68,6 +68,8 @@ class DataRecord(Record):
         settings: The sizes and the seed that chose the rows.
         chosen_by: The version of headstart that chose them.
         splits: The splits that the task had when the run began.
+        from_files: The splits that the user's files supplied. None in older folders.
+        code: The hash of the user's file that scored the saved predictions, if one did and that is known.
     """
 
     name: str
@@ -85,6 +87,8 @@ class DataRecord(Record):
     settings: dict[str, Any]
     chosen_by: str = "0.1.0"
     splits: dict[str, SplitRecord]
+    from_files: list[str] | None = None
+    code: str | None = None
 
     def task(self) -> Task | None:
         """Return the task that scores the rows, or None for a user's own: a folder never runs code."""
@@ -204,13 +208,18 @@ class RunRecord(JobRecord):
     def inputs(self) -> Inputs:
         """Return what it is made from."""
         train = self.settings.train.model_dump(exclude={*EXECUTION_SETTINGS, "max_steps", "epochs"})
-        # A first stage is known by the hash of its weights, wherever its folder is.
-        model = self.settings.model | {"init": self.settings.model.get("init") and "a run"}
+        model = _without_init_paths(self.settings.model)
         settings = {"model": model, "train": train, STEPS: self.settings.steps(self.data)}
         if_any = {"the files of its corpus": (*self.corpus_files,), "the frozen encoder": self.features}
         known = {key: value for key, value in if_any.items() if value}
         members = {"members": list(self.members)} | member_inputs(self.members, self.seed)
         return settings | self.data.inputs() | super().inputs() | known | members
+
+
+def _without_init_paths(table: dict[str, Any]) -> dict[str, Any]:
+    """A first stage is known by the hash of its weights, wherever its folder is. A member may have one too."""
+    inner = {key: _without_init_paths(each) for key, each in table.items() if isinstance(each, dict)}
+    return table | inner | ({"init": "a run"} if "kind" in table and table.get("init") else {})
 
 
 def member_inputs(digests: Mapping[str, str], seed: int) -> Inputs:
@@ -289,8 +298,9 @@ class StudyRecord(Record):
 
 
 class ProgressRecord(Record):
-    """How far an unfinished run has come, and why it failed if it did: `progress.json`."""
+    """How far a job has come, why it failed if it did, and how long it has worked if that is known: `progress.json`."""
 
     step: int = 0
     steps: int | None = None
     failure: str | None = None
+    seconds: float | None = None

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -91,6 +92,11 @@ class RunFolder(JobFolder[RunRecord]):
             )
         )
 
+    def weights_hash(self) -> str | None:
+        """Return the hash by which a run that starts from its weights knows them, or None if it has none."""
+        path = self.model / "weights.safetensors"
+        return _hash_of(path, path.stat().st_mtime_ns) if path.exists() else None
+
     def pretraining_curve(self) -> list[CurvePoint]:
         """Return the run's copy of its pre-training's curves, if it had one."""
         return CurveFile(self.pretraining_curve_path).read() if self.record().pretraining else []
@@ -131,3 +137,8 @@ class RunFolder(JobFolder[RunRecord]):
                 return not free
         except (OSError, LockError):  # a folder that is only readable, or has no locks
             return False
+
+
+@lru_cache
+def _hash_of(path: Path, modified: int) -> str:
+    return file_sha256(path)[:16]

@@ -10,6 +10,8 @@ from headstart.files import read_lines
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.validation import Table
 
+UNSET = {"unset": True}
+"""Python's None in a study file."""
 _SHIPPED = Path(__file__).parent / "studies"
 _DOT_OUTSIDE_QUOTES = re.compile(r'\.(?=(?:[^"]*"[^"]*")*[^"]*$)')
 
@@ -45,7 +47,7 @@ def parse_override(text: str) -> tuple[str, object]:
 def read_study(path: Path) -> Table:
     """Return the tables of a study file."""
     try:
-        return tomllib.loads("\n".join(read_lines(path)))
+        return dict(as_document(tomllib.loads("\n".join(read_lines(path)))))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"This is not valid TOML: {error}. Text needs straight quotes, and a path with backslashes single ones."
@@ -58,7 +60,7 @@ def as_document(value: Any) -> Any:
     Tasks, kinds and functions stay as they are.
     """
     if isinstance(value, Mapping):
-        return {str(key): as_document(each) for key, each in value.items()}
+        return None if value == UNSET else {str(key): as_document(each) for key, each in value.items()}
     if isinstance(value, list | tuple | range):
         return [as_document(each) for each in value]
     if isinstance(value, PurePath):

@@ -9,6 +9,7 @@ from headstart.infra import user_code
 from headstart.infra.downloads import file_sha256
 from headstart.infra.executors import SlurmSettings
 from headstart.infra.fingerprints import fingerprint
+from headstart.infra.reads import data_files
 from headstart.infra.validation import Table
 from headstart.models.kinds import Kind, kind_class
 from headstart.store.records import Factors
@@ -59,7 +60,7 @@ class ModelSpec:
         """Return the hashes of that code's data files: those that it has `read`, and those among `recorded` origins."""
         found: dict[str, str] = {}
         for code in self.code.values():
-            home, paths = user_code.home(code), {*read, *user_code.read_on_loading(code)}
+            home, paths = user_code.home(code), {*read, *data_files(user_code.read_on_loading(code))}
             names = {os.path.relpath(path, home) for path in paths}
             names |= {key.removeprefix(_FILE) for key in recorded if key.startswith(_FILE)}
             found |= {
@@ -85,7 +86,8 @@ class RunSpec:
     """One run. `task` and `model` are names, with any swept values added.
 
     `seeded` is False if no seed could change its result, so that it runs once. An ensemble's `members` name the
-    models whose runs it uses, on the same task and with the same seed.
+    models whose runs it uses, on the same task and with the same seed. An `init` inside the folder `ran_in` is
+    looked for in the output folder instead.
     """
 
     task: str
@@ -97,6 +99,7 @@ class RunSpec:
     train: TrainSettings
     seeded: bool = True
     members: tuple[str, ...] = ()
+    ran_in: Path | None = None
 
     @property
     def key(self) -> tuple[str, str, int]:
@@ -111,13 +114,21 @@ class RunSpec:
 
 @dataclass(frozen=True)
 class Study:
-    """The runs of a study, and what its report needs. `published` is task -> model -> `split metric` -> score."""
+    """The runs of a study, and what its report needs.
+
+    Attributes:
+        published: Task -> model -> `split metric` -> score.
+        document: Its tables, with the overrides applied.
+        base: The folder to which their paths are relative.
+    """
 
     name: str
     runs: Sequence[RunSpec]
     baseline: str | dict[str, str] | None
     slurm: SlurmSettings
     published: dict[str, dict[str, dict[str, float]]]
+    document: Table
+    base: Path
 
     def by_task(self) -> dict[str, list[RunSpec]]:
         """Return the runs of each task, in order."""

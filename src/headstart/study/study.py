@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,8 @@ def load_study(study: StudySource, overrides: Mapping[str, object] | None = None
 
 
 def _study(name: str, document: Table, base: Path) -> Study:
-    keys = "seeds", "baseline", "tasks", "corpora", "models", "train", "slurm", "published"
+    keys = "seeds", "baseline", "tasks", "corpora", "models", "train", "slurm", "published", "ran_in"
+    as_given = as_document(document)
     refuse_unknown(
         document, keys, "The study", dict.fromkeys(TrainSettings.model_fields, "It belongs in [train].")
     )
@@ -69,7 +71,9 @@ def _study(name: str, document: Table, base: Path) -> Study:
     order = {task: at for at, task in enumerate(in_order)}
     runs.sort(key=lambda run: order[run.task])
     slurm = validate(SlurmSettings, as_table(document.get("slurm", {}), "slurm"), "slurm")
-    return Study(name, runs, baseline, slurm, _published(document, runs))
+    if "ran_in" in document:
+        runs = [replace(run, ran_in=(base / str(document["ran_in"])).resolve()) for run in runs]
+    return Study(name, runs, baseline, slurm, _published(document, runs), as_given, base)
 
 
 def _seeds_and_tasks(table: Table, tasks: dict[str, Table], place: str) -> tuple[list[int], list[str]]:

@@ -66,8 +66,13 @@ def open_task(use: str | Task | None) -> Task:
         return use or Task()
     if use in BUILTIN:
         return builtin_task(use)
-    function = user_code.load(use)
-    return remembered(function, lambda: _own_task(function, use))[0]
+    return task_and_files(use)[0]
+
+
+def task_and_files(reference: str) -> tuple[Task, set[Path]]:
+    """Return the task of `file.py:function`, and the files that the function opened."""
+    function = user_code.load(reference)
+    return remembered(function, lambda: _own_task(function, reference))
 
 
 def _own_task(function: Callable[[], object], reference: str) -> Task:

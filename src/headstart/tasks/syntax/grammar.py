@@ -28,6 +28,7 @@ class Grammar:
     """
 
     def __init__(self, rules: str | PathLike[str], *lexicons: str | PathLike[str]) -> None:
+        self.files = [Path(each).absolute() for each in (rules, *lexicons)]
         self._start, productions = read_grammar(Path(rules))
         self._entries = [entry for path in lexicons for entry in read_lexicon(Path(path))]
         self._gen = GEN if any(p.parent.label == GEN.label for p in productions) else self._start
