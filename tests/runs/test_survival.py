@@ -62,9 +62,11 @@ def serial(tmp_path_factory):
     return study, outputs(folder / "out")
 
 
-def test_parallel_jobs_give_the_same(tmp_path, serial):
+def test_the_command_trains_side_by_side_and_gives_the_same(tmp_path, serial, cli, monkeypatch):
     study, expected = serial
-    headstart.run(study, tmp_path, jobs=2)
+    monkeypatch.setattr("headstart.runs.sharing.threads_each", lambda: 2)
+    status, _, message = cli("run", study, "--out", tmp_path)
+    assert status == 0 and "2 small models at a time" in message
     assert outputs(tmp_path) == expected
 
 

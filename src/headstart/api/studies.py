@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.runs.plan import Plan, Purpose
 from headstart.runs.run import Run
+from headstart.runs.sharing import is_small
 from headstart.runs.worker import carry_out
 from headstart.store.folder import StudyFolder
 from headstart.store.run_folder import RunStatus
@@ -38,7 +40,7 @@ def run(
     out: str | Path,
     *,
     overrides: Mapping[str, object] | None = None,
-    jobs: int = 1,
+    jobs: int | Literal["auto"] = 1,
     slurm: bool = False,
     device: str | None = None,
 ) -> "Results":
@@ -51,13 +53,16 @@ def run(
             hold a `Task` as `use`, a `ModelKind` class as `kind`, and a function as `function`.
         out: The folder to write to, or to continue in.
         overrides: Settings by dotted key, such as `{"train.max_steps": 100}`.
-        jobs: How many runs train at once, each in its own process.
+        jobs: How many runs train at once, each in its own process. `"auto"`, the default of the command,
+            trains small models side by side, and then large ones with all the threads.
         slurm: Submit the runs as a job array, and wait for it.
         device: Sets `train.device` for every model.
     """
     from headstart.api.results import rebuild_report  # pandas is slow to import
 
-    if slurm and jobs > 1:
+    if jobs != "auto" and not (isinstance(jobs, Integral) and jobs >= 1):
+        raise InputError(f"jobs must be auto or a number from 1, not {jobs!r}.")
+    if slurm and jobs not in (1, "auto"):
         raise InputError(
             "--jobs and --slurm exclude each other. The [slurm] table limits the jobs of an array."
         )
@@ -77,12 +82,14 @@ class PlannedRun:
     Attributes:
         pretraining: Equal for the unfinished runs that share a pre-training, and empty for a run without one. The
             disk space of a pre-training counts towards the first of its runs.
+        small: Whether `jobs="auto"` may train it beside others.
     """
 
     status: RunStatus
     kept_bytes: int | None
     peak_bytes: int | None
     pretraining: str = ""
+    small: bool = False
 
 
 def plan(
@@ -98,7 +105,8 @@ def plan(
         sizes = [job.disk_bytes() for job in (each, *uncounted.intersection(shared))]
         uncounted -= set(shared)
         kept, peak = (None, None) if None in sizes else map(sum, zip(*filter(None, sizes), strict=True))
-        planned.append(PlannedRun(status, kept, peak, "".join(job.folder.path.name for job in shared)))
+        pretraining = "".join(job.folder.path.name for job in shared)
+        planned.append(PlannedRun(status, kept, peak, pretraining, is_small(each)))
     return planned
 
 

@@ -1,6 +1,5 @@
 """The `headstart` command. Each subcommand calls one public function, which is imported when it runs."""
 
-import logging
 import os
 import sys
 from typing import Annotated
@@ -21,7 +20,7 @@ from headstart.cli.score import score
 from headstart.cli.status import status
 from headstart.cli.transform import transform
 from headstart.infra.errors import HeadstartError, InputError
-from headstart.infra.progress import say
+from headstart.infra.progress import say, show_log
 from headstart.version import __version__
 
 app = typer.Typer(
@@ -47,21 +46,12 @@ def _root(
     """Measure what pre-training gives a sequence-to-sequence model."""
 
 
-class _Messages(logging.Handler):
-    """Shows the library's log as the command's own messages."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
-
-
 def main() -> None:
     """Run the command line, and print expected errors as a message without a traceback.
 
     Exit status: 0 done, 1 a run or a check failed, 2 bad usage or input, 130 stopped on request.
     """
-    log = logging.getLogger("headstart")
-    log.setLevel(logging.INFO)
-    log.handlers = [_Messages()]
+    show_log()
     try:
         app(prog_name="headstart")
     except HeadstartError as error:

@@ -20,7 +20,9 @@ def run(
     ] = None,
     changes: Overrides = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs and the disk they need.")] = False,
-    jobs: Annotated[int, typer.Option(min=1, help="Runs to train at once.")] = 1,
+    jobs: Annotated[
+        str, typer.Option(metavar="N", help="Runs to train at once. auto puts small models side by side.")
+    ] = "auto",
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit the runs as a Slurm job array.")] = False,
     device: Annotated[
         str | None, typer.Option(metavar="NAME", help="auto, cpu, cuda or mps.  [default: the study's]")
@@ -28,18 +30,24 @@ def run(
 ) -> None:
     """Train what is unfinished, then write the results and the report."""
     out = out or Path("results") / Path(study).stem
+    if jobs != "auto" and not (jobs.isdecimal() and int(jobs)):
+        raise typer.BadParameter(f"{jobs!r} is not auto or a number from 1.", param_hint="--jobs")
+    count = None if jobs == "auto" else int(jobs)
     if dry_run:
-        _show_plan(headstart.plan(study, out, overrides=overrides(changes)), jobs)
+        _show_plan(headstart.plan(study, out, overrides=overrides(changes)), count)
     else:
         show_results(
-            headstart.run(study, out, overrides=overrides(changes), jobs=jobs, slurm=slurm, device=device),
+            headstart.run(
+                study, out, overrides=overrides(changes), jobs=count or "auto", slurm=slurm, device=device
+            ),
             out,
         )
 
 
-def _show_plan(planned: Sequence["PlannedRun"], jobs: int) -> None:
+def _show_plan(planned: Sequence["PlannedRun"], jobs: int | None) -> None:
     from rich.filesize import decimal
 
+    from headstart.infra.executors.hardware import threads_each
     from headstart.report.table import Table
 
     rows = [
@@ -48,9 +56,10 @@ def _show_plan(planned: Sequence["PlannedRun"], jobs: int) -> None:
         for each in planned
     ]
     left = [each for each in planned if each.status.state != "finished"]
-    sizes = [(each.kept_bytes, each.peak_bytes) for each in left if each.kept_bytes and each.peak_bytes]
-    kept = sum(size for size, _ in sizes)
-    extra = sum(sorted((peak - size for size, peak in sizes), reverse=True)[:jobs])
+    sizes = [(run.kept_bytes, run.peak_bytes, run.small) for run in left if run.kept_bytes and run.peak_bytes]
+    kept = sum(size for size, _, _ in sizes)
+    together = sorted((peak - size for size, peak, small in sizes if jobs or small), reverse=True)
+    extra = max([sum(together[: jobs or threads_each()]), *(peak - size for size, peak, _ in sizes)])
     notes = [f"{len(left)} of {len(planned)} runs to train."]
     if shared := len({each.pretraining for each in left} - {""}):
         notes.append(

@@ -1,5 +1,6 @@
 """Progress on standard error: a bar with a time estimate on a terminal, and plain lines elsewhere."""
 
+import logging
 import re
 import sys
 import time
@@ -18,7 +19,20 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     """Print a line on standard error."""
-    print(printable(message), file=sys.stderr, flush=True)
+    # In one write, so that the lines of workers do not run into each other.
+    print(f"{printable(message)}\n", end="", file=sys.stderr, flush=True)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def show_log() -> None:
+    """Show the library's log as the program's own messages."""
+    log = logging.getLogger("headstart")
+    log.setLevel(logging.INFO)
+    log.handlers = [_Messages()]
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import torch
 
 from headstart.infra.errors import InputError
-from headstart.infra.executors.hardware import GPU_REQUESTED
+from headstart.infra.executors.hardware import GPU_REQUESTED, cores
 from headstart.models.network import Network
 
 _log = logging.getLogger(__name__)
@@ -136,7 +136,7 @@ def _subnormals_flushed() -> Iterator[None]:
 def tuned(device: torch.device, threads: int | None = None) -> Iterator[None]:
     """Set threads, allocator and rounding for a run. They and torch's random state are put back after."""
     before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
+    torch.set_num_threads(threads or min(before, cores()))  # torch's default ignores a container's quota
     accelerators = [] if device.type == "cpu" else [device.index or 0]
     try:
         with (

@@ -127,6 +127,10 @@ class ModelKind(Generic[S]):
         """Estimate the size of its saved weights, or return None if that is unknown."""
         return None
 
+    def frozen_bytes(self) -> int | None:
+        """Estimate the size of the weights that a run loads besides. With None, its runs go one at a time."""
+        return 0
+
     def open(self) -> Model:
         """Return the model of a kind that is not `neural`."""
         raise NotImplementedError

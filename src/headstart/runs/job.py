@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from headstart.evaluation.progress import Monitor
 from headstart.infra.executors import Interrupted
+from headstart.infra.executors.hardware import cores
 from headstart.infra.progress import say
 from headstart.infra.reads import files_read
 from headstart.models.kinds import Kind
@@ -37,10 +38,12 @@ class Job(ABC):
         out: The study's output folder.
         origins: The hub commit or hash of each piece of weights, text or code that it uses.
         needs: The jobs that must be done before it begins.
+        new_threads: Its threads if it names none and has not begun. By default, all that the process may use.
     """
 
     folder: JobFolder[Any]
     settings: TrainSettings
+    new_threads: int | None = None
 
     def __init__(self, spec: RunSpec, out: Path, origins: dict[str, str]) -> None:
         self.spec, self.out, self.origins = spec, out, origins
@@ -67,13 +70,18 @@ class Job(ABC):
         """Its kind of model, set to load the hub commits among its origins."""
         return _kind_of(self, *self.origins.items())
 
+    def threads(self) -> int | None:
+        """Return its number of threads. A job that has begun keeps its own, on which its last bits depend."""
+        begun = self.folder.has_work() or self.folder.saved_outputs.exists()
+        return self.settings.threads or (self.folder.record().hardware.threads if begun else self.new_threads)
+
     @contextmanager
     def on_device(self) -> Iterator["torch.device"]:
         """Yield the device to compute on, with torch set up for it."""
         from headstart.models.hardware import choose_device, tuned
 
         device = choose_device(self.settings.device)
-        with tuned(device, self.settings.threads):
+        with tuned(device, self.threads()):
             yield device
 
     def with_precision(self, model: "NeuralModel") -> "NeuralModel":
@@ -130,7 +138,9 @@ class Job(ABC):
         from headstart.models.hardware import describe_hardware
 
         found = HardwareRecord.model_validate(describe_hardware(model.network))
-        say(f"{self}: on {found.device}, {found.precision}")
+        say(f"{self}: on {found.device}, {found.precision}, {found.threads} thread(s)")
+        if found.threads > cores() and not self.settings.threads:
+            say(f"{self}: it keeps the threads that it began with. To go faster here, set train.threads.")
         return found
 
 

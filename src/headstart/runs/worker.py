@@ -1,8 +1,10 @@
 """Carrying out a plan's jobs: in this process, in several, or on Slurm."""
 
 import errno
+import os
 from contextlib import nullcontext, suppress
 from functools import partial
+from typing import Literal
 
 from headstart.evaluation.progress import Monitor
 from headstart.infra.errors import HeadstartError
@@ -12,23 +14,34 @@ from headstart.infra.reads import watching
 from headstart.infra.user_code import errors_in
 from headstart.runs.job import Job
 from headstart.runs.plan import Plan
+from headstart.runs.sharing import share_machine
 from headstart.store.provenance import refuse_changes
 
 
-def carry_out(plan: Plan, workers: int, slurm: SlurmSettings | None) -> dict[Job, str]:
+def carry_out(plan: Plan, jobs: int | Literal["auto"], slurm: SlurmSettings | None) -> dict[Job, str]:
     """Do the plan's jobs, each once those that it needs are done. Return why any of them failed."""
     for device in set() if slurm else {job.settings.device for job in plan.jobs} - {"auto", "cpu"}:
         from headstart.models.hardware import choose_device
 
         choose_device(device)  # refuses one that this machine lacks
     plan.begin()
+    workers, alone = (jobs, ()) if jobs != "auto" else (1, ()) if slurm else share_machine(plan)
+    if jobs == "auto" and workers > 1:
+        say(f"Training {workers} small models at a time.")
     failures: dict[Job, str] = {}
     for wait in (False, True):  # the second round is for the jobs that another process held in the first
         left = [job for job in plan.jobs if job not in failures and not job.is_done()]
         index = {job: at for at, job in enumerate(left)}
         needs = [[index[each] for each in job.needs if each in index] for job in left]
-        action, logs = partial(work, wait=wait, bar=workers == 1), plan.folder.path / "logs"
-        reasons = execute(action, left, needs=needs, jobs=workers, slurm=slurm, log_folder=logs)
+        reasons = execute(
+            partial(work, wait=wait, parent=os.getpid()),
+            left,
+            needs=needs,
+            jobs=workers,
+            alone={index[job] for job in alone if job in index},
+            slurm=slurm,
+            log_folder=plan.folder.path / "logs",
+        )
         for job, reason in zip(left, reasons, strict=True):
             if reason:
                 failures[job] = reason
@@ -39,7 +52,7 @@ def carry_out(plan: Plan, workers: int, slurm: SlurmSettings | None) -> dict[Job
     return failures
 
 
-def work(job: Job, wait: bool, bar: bool) -> None:
+def work(job: Job, wait: bool, parent: int) -> None:
     """Do what is left of a job. Without `wait`, pass it by if another process holds it or a job that it needs."""
     with stop_requests() as stop:
         while not job.is_done() and (wait or all(each.is_done() for each in job.needs)):
@@ -47,7 +60,7 @@ def work(job: Job, wait: bool, bar: bool) -> None:
             with job.folder.claim() as claimed:
                 if claimed and not job.is_done():
                     with job.folder.timed():
-                        _attempt(job, Monitor(str(job), stop, bar))
+                        _attempt(job, Monitor(str(job), stop, bar=os.getpid() == parent))
             if claimed or not wait:
                 return
 

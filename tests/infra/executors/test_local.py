@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from headstart.infra.errors import InputError
-from headstart.infra.executors import execute
+from headstart.infra.executors import execute, hardware
 from headstart.infra.executors.hardware import worker_environments
 from tests.infra.executors import chores
 from tests.infra.executors.chores import read
@@ -37,6 +37,38 @@ def test_killed_workers_are_replaced(tmp_path):
     reasons, _ = run(tmp_path, [chores.die, chores.die, chores.report], jobs=2)
     assert ["SIGKILL" in reason for reason in reasons[:2]] == [True, True]
     assert reasons[2] is None
+
+
+def test_items_that_run_alone_follow_the_workers_in_this_process(tmp_path):
+    _, reports = run(tmp_path, [chores.report] * 4, jobs=2, alone={0}, needs=[[], [0], [], []])
+    assert [report["pid"] == os.getpid() for report in reports] == [True, True, False, False]
+
+
+@pytest.fixture(autouse=True)
+def groups(tmp_path, monkeypatch):
+    """A file system of cgroups, which is empty at first."""
+    monkeypatch.setattr(hardware, "_GROUPS", tmp_path / "groups")
+    monkeypatch.setattr(hardware, "_OWN_GROUPS", tmp_path / "groups/own")
+    return tmp_path / "groups"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"own": "0::/job/step", "job/cpu.max": "250000 100000", "job/step/cpu.max": "max 100000"}
+        | {"job/step/memory.max": "1000", "job/memory.max": "max"},
+        {"own": "4:memory:/docker/1\n1:cpu,cpuacct:/docker/1", "memory/memory.limit_in_bytes": "1000"}
+        | {"cpu/cpu.cfs_quota_us": "300", "cpu/cpu.cfs_period_us": "100"}
+        | {"cpu/docker/cpu.cfs_quota_us": "-1", "cpu/docker/cpu.cfs_period_us": "100"},
+    ],
+)
+def test_the_limits_of_a_container_or_a_job_count(groups, monkeypatch, files):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
+    assert hardware.cores() == 8 and hardware.free_memory() > 1000
+    for name, text in files.items():
+        (groups / name).parent.mkdir(parents=True, exist_ok=True)
+        (groups / name).write_text(f"{text}\n")
+    assert hardware.cores() == 3 and hardware.free_memory() < 1000
 
 
 def test_workers_are_reused_and_each_has_its_share(tmp_path, monkeypatch):

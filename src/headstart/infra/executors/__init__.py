@@ -26,6 +26,7 @@ def execute(
     *,
     needs: Sequence[Collection[int]] = (),
     jobs: int = 1,
+    alone: Collection[int] = (),
     slurm: SlurmSettings | None = None,
     log_folder: Path,
     on_finish: OnFinish | None = None,
@@ -39,6 +40,8 @@ def execute(
     Args:
         needs: For each item, the indices of those that must succeed before it begins.
         jobs: The number of workers, as given by `--jobs`. With 1, the items run in this process.
+        alone: The indices of the items that run in this process all the same, once the workers have ended.
+            So do the items that need them.
         slurm: If given, each item runs in a Slurm job with these settings.
         log_folder: Where tracebacks and Slurm's logs go.
         on_finish: Called in this process as each item ends.
@@ -52,11 +55,13 @@ def execute(
         if slurm is not None:
             run_on_slurm([PickledWork(work, item) for item in items], slurm, log_folder, stop, schedule)
         elif jobs > 1:
-            run_in_workers([PickledWork(work, item) for item in items], jobs, log_folder, stop, schedule)
-        else:
-            while schedule.waiting:
-                stop.check()
-                (index,) = schedule.take(1)
-                schedule.finish(index, attempt(partial(work, items[index]), log_folder))
+            shared = {
+                index: PickledWork(work, item) for index, item in enumerate(items) if index not in alone
+            }
+            run_in_workers(shared, jobs, log_folder, stop, schedule)
+        while schedule.waiting:
+            stop.check()
+            (index,) = schedule.take(1)
+            schedule.finish(index, attempt(partial(work, items[index]), log_folder))
         stop.check()
     return [schedule.reasons[index] for index in range(len(items))]

@@ -8,7 +8,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.connection import Pipe, wait
 from pathlib import Path
@@ -71,7 +71,9 @@ class Worker:
                 return answer
         status = self.process.wait()
         if status == -signal.SIGKILL:
-            return "The worker was killed (SIGKILL), most likely for lack of memory. Lower --jobs."
+            return (
+                "The worker was killed (SIGKILL), most likely for lack of memory. Give --jobs a lower number."
+            )
         if status < 0:
             return f"The worker died of signal {-status} ({signal.strsignal(-status)})."
         return f"The worker exited with status {status}."
@@ -93,12 +95,12 @@ class Worker:
 
 
 def run_in_workers(
-    items: Sequence[PickledWork], count: int, log_folder: Path, stop: Stop, schedule: Schedule
+    items: Mapping[int, PickledWork], count: int, log_folder: Path, stop: Stop, schedule: Schedule
 ) -> None:
-    """Run the items in `count` workers."""
+    """Run the items, given by their index in the schedule, in `count` workers, until none of them may begin."""
     if os.name != "posix":
         raise InputError("--jobs above 1 needs Linux, macOS or WSL. Leave it out here.")
-    # Cores are divided by `count`, not by the items left, so a resumed item computes with the same threads.
+    # Cores are divided by `count`, not by the items left, so an interruption changes no item's threads.
     workers = [Worker(environment, log_folder) for environment in worker_environments(count)]
     try:
         _distribute(workers, items, stop, schedule)
@@ -111,14 +113,18 @@ def run_in_workers(
             worker.close()
 
 
-def _distribute(workers: list[Worker], items: Sequence[PickledWork], stop: Stop, schedule: Schedule) -> None:
+def _distribute(
+    workers: list[Worker], items: Mapping[int, PickledWork], stop: Stop, schedule: Schedule
+) -> None:
     busy: dict[Worker, int] = {}
     forwarded = False
-    while busy or (schedule.waiting and not stop.requested):
+    while True:
         for worker in workers:
-            if worker not in busy and not stop.requested and (ready := schedule.take(1)):
+            if worker not in busy and not stop.requested and (ready := schedule.take(1, items)):
                 busy[worker] = ready[0]
                 worker.begin(items[busy[worker]])
+        if not busy:
+            return
         if stop.requested and not forwarded:
             forwarded = True
             for worker in busy:

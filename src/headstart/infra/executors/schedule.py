@@ -17,10 +17,10 @@ class Schedule:
         self.waiting = {index: set(needs[index] if needs else ()) for index in range(len(items))}
         self.reasons: dict[int, str | None] = {}
 
-    def take(self, most: int) -> list[int]:
+    def take(self, most: int, among: Collection[int] | None = None) -> list[int]:
         """Return up to `most` items that may begin now."""
         ready = (index for index, needs in self.waiting.items() if needs <= self.reasons.keys())
-        taken = list(islice(ready, max(most, 0)))
+        taken = list(islice((index for index in ready if among is None or index in among), max(most, 0)))
         for index in taken:
             del self.waiting[index]
         return taken

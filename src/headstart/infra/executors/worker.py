@@ -18,6 +18,7 @@ import cloudpickle  # type: ignore[import-untyped]
 
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.executors.stopping import SIGNALS, Interrupted, stop_requests
+from headstart.infra.progress import show_log
 from headstart.infra.storage import write_text
 
 
@@ -68,6 +69,7 @@ def serve(descriptor: int, parent: int, log_folder: str) -> None:
     """Run each item that the parent sends, and answer with None, the reason that it failed, or `Interrupted`."""
     threading.Thread(target=_exit_when_parent_dies, args=(parent,), daemon=True).start()
     os.set_inheritable(descriptor, False)
+    show_log()
     with (
         Connection(descriptor) as connection,
         suppress(EOFError, ConnectionError, KeyboardInterrupt),

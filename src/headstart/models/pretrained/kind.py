@@ -110,6 +110,9 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
             return self.checkpoint.weight_bytes()
         return None if self.settings.shots is None else 0
 
+    def frozen_bytes(self) -> None:
+        """Return None: any checkpoint counts as large."""
+
     def build(self, splits: Splits, seed: int, device: "torch.device") -> "NeuralModel":
         """Load the checkpoint, or draw its random twin."""
         from headstart.models.hardware import seeded

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from headstart.models.network import Network
     from headstart.models.words.tokenizer import WordTokenizer
 
-_WORDS, _FEATURE_WIDTH = 1000, 1024  # guesses, for the estimate of disk space
+_WORDS, _FEATURE_WIDTH, _ENCODER_BYTES = 1000, 1024, 1 << 30  # guesses, for the estimates of disk and memory
 _WHOLE_WORDS = ("glove", "features", "copying", "constrained", "target_merges", "source_boundaries")
 
 
@@ -86,6 +86,13 @@ class LSTMKind(ModelKind[RecurrentSettings]):
         encoder = 4 * width * (embedding + size + (_FEATURE_WIDTH if settings.features else 0))
         layer = encoder + 4 * decoder * (embedding + width + decoder)
         return 4 * settings.ensemble * (settings.layers * layer + _WORDS * (2 * embedding + decoder))
+
+    def frozen_bytes(self) -> int:
+        """Return the size of the frozen encoder."""
+        if not (features := self.settings.features):
+            return 0
+        files = HubCheckpoint(features.checkpoint, features.revision, self.recorded.get("features"))
+        return (features.checkpoint != ELMO and files.weight_bytes()) or _ENCODER_BYTES
 
     def fit_tokenizer(self, splits: Splits) -> "WordTokenizer":
         """Build the vocabularies. A word of dev is worth an entry only if it comes with a GloVe vector."""
