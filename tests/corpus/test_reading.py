@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import json
 
 import pytest
 
@@ -91,6 +92,62 @@ def test_text_however_saved(tmp_path, pack, encoding, end):
     assert file.broken_lines == 0
 
 
+CHAT = """@UTF8
+@Begin
+@Participants:\tCHI Target_Child ,
+\tMOT Mother
+*MOT:\tthe yak has
+\teaten . \x151_2\x15
+%mor:\tdet|the n|yak
+\taux|have part|eat .
+@Comment:\tThey laugh.
+*CHI:\t&-uh <is it> [/] (.) is it ice+cream@f (be)cause no:w xxx +..?
+*CHI:\t0 [=! cries] .
+*MOT:\t+< 0is it 10 ?
+@End
+"""
+SPOKEN = ["the yak has eaten .", "is it is it ice cream because now ?", "it 10 ?"]
+
+
+def documents(tmp_path, text, format="auto"):
+    found = []
+    for _, passage, opens in read(tmp_path, "a", text.encode(), format)[1]:
+        found += [[]] * opens
+        found[-1] += split_sentences(passage)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("text", "format"),
+    [
+        (CHAT * 2, "auto"),
+        (CHAT.replace("\n", "\r\n") * 2, "text"),
+        (CHAT.replace("\t", "    ") * 2, "auto"),
+        (f"= = = childes/a.cha = = =\n{CHAT[CHAT.index('*') : CHAT.index('@End')]}[leaves]\n" * 2, "auto"),
+        (f"{json.dumps({'text': CHAT})}\n" * 2, "auto"),
+    ],
+    ids=["whole", "named text", "spaces", "without headers", "in JSON"],
+)
+def test_of_a_transcript_only_the_utterances_are_read(tmp_path, text, format):
+    assert documents(tmp_path, text, format) == [SPOKEN, SPOKEN]
+
+
+@pytest.mark.parametrize(
+    "mark",
+    ["\n<|endoftext|>\n", " <|endoftext|>", "<|end_of_text|>\n", "\n</s>\n", '\n</doc>\n<doc id="2">\n'],
+)
+@pytest.mark.parametrize("format", ["text", "wrapped", "jsonl"])
+def test_a_mark_between_documents_ends_one(tmp_path, mark, format):
+    text = f"One.\n<s> Two. </s>\nThree.{mark}Four.{mark}"
+    saved = json.dumps({"text": text}) if format == "jsonl" else text
+    assert documents(tmp_path, saved, format) == [["One.", "Two.", "Three."], ["Four."]]
+
+
+def test_text_that_only_looks_like_markup_is_kept(tmp_path):
+    lines = ["(See below) it is [sic] so.", "@Ann: a <unk> is < 3.", "*Note: 5% off.", "%of: them."]
+    assert documents(tmp_path, "\n".join(lines)) == [lines]
+
+
 def test_a_stray_byte_in_utf8_breaks_only_its_line(tmp_path):
     (tmp_path / "a.txt").write_bytes("It isn’t.\n".encode() + b"Caf\xe9.\n")
     file = CorpusFile(tmp_path / "a.txt", encoding="utf-8")
@@ -108,8 +165,12 @@ def test_a_given_encoding_decides(tmp_path):
         ("a.bz2", bz2.compress(ROWS), "bzip2"),
         ("a.jsonl", b'{"content": "One."}\n', '"text" string'),
         ("a.txt", b"and so the sentence\n" * 8, "run across lines"),
+        ("a.txt", b"# text = Hi you\n1\tHi\thi\tINTJ\t_\n2\tyou\tyou\tPRON\t_\n", "CoNLL"),
+        ("a.txt", b"1\r\n00:00:01,000 --> 00:00:02,000\r\nHello.\r\n", "subtitles"),
+        ("a.txt", b'<?xml version="1.0"?>\n<CHAT><u><w>hi</w></u></CHAT>\n', "XML"),
+        ("a.txt", b"( (S\n (NP (DT The) (NN yak))))\n", "treebank"),
     ],
-    ids=["bzip2", "other field", "wrapped"],
+    ids=["bzip2", "other field", "wrapped", "CoNLL", "subtitles", "XML", "trees"],
 )
 def test_other_files_are_refused(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):

@@ -55,6 +55,21 @@ def test_planted_pairs_are_all_found_and_classified(tmp_path, treebank):
     assert counts == [len(documents), len(expected), len(DISAMBIGUATING)]
 
 
+def test_a_transcript_that_an_earlier_release_counted_as_text_is_searched_again(tmp_path):
+    (tmp_path / "a.cha").write_text(
+        "".join(f"*MOT:\t{text}\n%mor:\tx\n" for text in DISAMBIGUATING[0]), "utf-8"
+    )
+    (tmp_path / "b.txt").write_text("One.\n")
+    files = [tmp_path / "a.cha", tmp_path / "b.txt"]
+    search_corpus(files, tmp_path / "out")
+    for part in tmp_path.glob("out/parts/*.json"):
+        saved = json.loads(part.read_text())
+        del saved["raw"]
+        part.write_text(json.dumps(saved | {"counts": saved["counts"] | {"sentences": 100}}))
+    summary = search_corpus(files, tmp_path / "out")
+    assert (summary.sentences, summary.disambiguating_pairs) == (2 + 100, 1)
+
+
 def test_pairs_cross_lines_but_not_documents(tmp_path):
     declarative, question = DISAMBIGUATING[0]
     (tmp_path / "a.txt").write_text(f"{declarative}\n{question}\n\n{declarative}\n", encoding="utf-8")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from headstart.corpus.scan import Counts, SearchSettings, scan
 from headstart.files.corpus import CorpusFile
+from headstart.files.markup import has_markup
 from headstart.infra.downloads import file_sha256
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.executors import stop_requests
@@ -40,6 +41,7 @@ class FileResult(BaseModel):
     first_broken_line: int | None
     cut: str | None = None  # why a result of version 0.2 counts only part of its file
     pairs_sha256: str | None = None
+    raw: bool = True  # version 0.2 counted markup as text
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,16 @@ class Part:
                 f"{self.source} has changed since it was searched. "
                 f"Delete {self.result_file} to search it again, or choose another output folder."
             )
+        if result.raw and self._has_markup():
+            return None
         counts, pairs = result.counts, self.pairs_file.read_bytes()
         listed = counts.candidate_pairs + counts.equivalent_pairs - counts.equivalent_candidates
         same = result.pairs_sha256 in (None, hashlib.sha256(pairs).hexdigest())
         return result if same and pairs.count(b"\n") == listed else None
+
+    def _has_markup(self) -> bool:
+        file = CorpusFile(self.source, self.method.settings.format, self.method.settings.encoding)
+        return any(map(has_markup, file.sample.splitlines()))
 
 
 def read_result(path: Path, method: Method) -> FileResult:
@@ -123,5 +131,6 @@ def search_part(part: Part) -> None:
         counts=counts,
         first_broken_line=file.first_broken_line,
         pairs_sha256=file_sha256(part.pairs_file),
+        raw=False,
     )
     write_text(part.result_file, result.model_dump_json(indent=2) + "\n")  # last, as it marks the part done

@@ -9,8 +9,9 @@ from io import BufferedReader, TextIOWrapper
 from itertools import islice, pairwise
 from pathlib import Path
 from string import ascii_letters, ascii_lowercase
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from headstart.files.markup import Passage, has_markup, other_form, without_markup
 from headstart.infra.decoding import check_encoding, detect_encoding
 from headstart.infra.errors import InputError
 
@@ -36,22 +37,17 @@ class CutFile(InputError):
         super().__init__(f"{path} is incomplete: {cause}. Get the whole file, or leave it out.")
 
 
-class Passage(NamedTuple):
-    """A whole JSON document, or a piece of a plain one, which may be too long to hold at once."""
-
-    line: int
-    text: str
-    opens_document: bool
-
-
 class CorpusFile:
     """One file's passages. Broken lines are counted as they are read, and a cut raises `CutFile` there.
 
-    The encoding, unless it is given, and the line ends are found from the start of the file.
+    The encoding, unless it is given, and the line ends are found from the start of the file. With `raw`, markup is
+    taken for text.
     """
 
-    def __init__(self, path: Path, format: Format = "auto", encoding: str | None = None) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, format: Format = "auto", encoding: str | None = None, *, raw: bool = False
+    ) -> None:
+        self.path, self._raw = path, raw
         self.broken_lines = 0
         self.first_broken_line: int | None = None
         lines: list[str] = []
@@ -67,6 +63,8 @@ class CorpusFile:
         kind = next((name for magic, name in UNREADABLE.items() if start.startswith(magic)), None)
         if kind or (lines and "\0" in lines[0]):
             raise InputError(f"{self.path} is {kind or 'binary'}. Convert it to text, plain or gzipped.")
+        if not raw and (form := other_form(lines)):
+            raise InputError(f"{self.path} is {form}. Save its sentences alone, as plain text.")
         self.format = self._settle(format, lines)
 
     def _start(self) -> bytes:
@@ -105,14 +103,19 @@ class CorpusFile:
     def __iter__(self) -> Iterator[Passage]:
         if self.format == "jsonl":
             return self._documents()
-        return _unwrap(self._text()) if self.format == "wrapped" else self._text()
+        lines = self._text() if self._raw else without_markup(self._text())
+        return _unwrap(lines) if self.format == "wrapped" else lines
 
     def _documents(self) -> Iterator[Passage]:
         for number, line in self._lines():
-            if line is not None and (text := _document(line)) is not None:
+            if line is None or (text := _document(line)) is None:
+                if line is None or line.strip():
+                    self._broken(number, line)
+            elif self._raw or not has_markup(text):
                 yield Passage(number, text, opens_document=True)
-            elif line is None or line.strip():
-                self._broken(number, line)
+            else:
+                parts = enumerate(text.splitlines())
+                yield from without_markup(Passage(number, part, not at) for at, part in parts)
 
     def _text(self) -> Iterator[Passage]:
         opens = True
@@ -121,7 +124,7 @@ class CorpusFile:
             if text is None:
                 self._broken(number, line)
             elif text:
-                yield Passage(number, text, opens)
+                yield Passage(number, text.lstrip() if self._raw else text, opens)
             opens = not text  # the sentences around a broken line are not adjacent
 
     def _lines(self) -> Iterator[tuple[int, str | None]]:
@@ -171,7 +174,7 @@ def _looks_wrapped(lines: list[str]) -> bool:
 
 def _decoded(line: str | None) -> str | None:
     try:
-        return None if line is None else line.encode().decode().strip()
+        return None if line is None else line.encode().decode().rstrip()
     except UnicodeEncodeError:
         return None
 

@@ -18,7 +18,7 @@ _NOT_TEXT = {
     b"version https://git-lfs": "this is a Git LFS pointer. Fetch the data with `git lfs pull`.",
 }
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
 _LINE_END = re.compile(r"\r\r\n|\r\n?|\n")
 
@@ -56,7 +56,7 @@ def text_of(path: Path | None, data: bytes, encoding: str | None) -> tuple[str, 
             raise fault(path, None, message)
     # Files joined with `cat` have byte-order marks inside, and those from DOS end in Ctrl-Z.
     text = decode(name_of(path), data, encoding).replace("\ufeff", "").removesuffix("\x1a")
-    text = _COLOUR_CODE.sub("", text) if "\x1b" in text else text
+    text = COLOUR_CODE.sub("", text) if "\x1b" in text else text
     stray = []
     if "\r" in text:
         if "\n" in text:
@@ -95,7 +95,7 @@ def clean(text: str) -> str:
     """Return NFC text with single spaces between words, as `Example` holds it."""
     # Most text is clean already. Invisible characters and all spaces but " " are unprintable.
     if not text.isprintable() or "  " in text:
-        text = " ".join(_INVISIBLE.sub("", _COLOUR_CODE.sub("", text)).split())
+        text = " ".join(_INVISIBLE.sub("", COLOUR_CODE.sub("", text)).split())
     text = unicodedata.normalize("NFC", text)
     # Autocorrect curls some apostrophes, and a model would take "hasn’t" for a new word.
     return (_CURLY_APOSTROPHE.sub("'", text) if "’" in text else text).strip()
