@@ -102,7 +102,7 @@ def test_sources_are_not_scored_where_most_predictions_are_empty(read):
         ("a,b\n", "a.csv", "input,output,answer\na,b,x\n", 'prediction = "NAME"'),
         ("a,b\nc,d\n", "a.txt", "a,x\nc,d\n", "every line is a source, a separator and more"),
         ("a,b,tag\n", "a.tsv", "a\tb\tWRONG\n", "is for 'WRONG', but its gold row has 'tag'"),
-        ("a,b\n", "a.txt", "H-0\t-0.3\tb\n", "3 columns and no header.*prediction = 3"),
+        ("a,b\n", "a.txt", "0\t-0.3\tb\n", "3 columns and no header.*prediction = 3"),
         ("a,b\n", "a.txt", "1\tb\n", "line 1: this prediction is for '1'"),
         ("a,b\n", "a.jsonl", '{"source": "a", "target": "c"}\n', "line 1: there is no prediction among"),
         ("a,b\nc,d\n", "a.csv", "a|x\nc|d\n", "every line is a source, a separator and more"),
@@ -117,6 +117,73 @@ def test_sources_are_not_scored_where_most_predictions_are_empty(read):
 def test_a_doubtful_column_is_never_scored(read, gold, name, content, message):
     with pytest.raises(InputError, match=message):
         read(name, content, gold, "gold.csv")
+
+
+QUESTIONS = ["has the yak eaten ?", "does the newt sleep ?", "has the owl read ?", "can my raven fly ?"]
+ASKED = "".join(f"source {'abcd'[at]}\t{text}\n" for at, text in enumerate(QUESTIONS))
+
+
+@pytest.mark.parametrize("column", [None, 3])
+@pytest.mark.parametrize(
+    "lines",
+    ["H-{0}\t-0.11\t{1}\n", "log\nS-{0}\ts\nH-{0}\t-1\tx@@ y\nD-{0}\t-1\t{1}\nD-{0}\t-2\tz\nP-{0}\t-1\n"],
+)
+def test_fairseqs_hypotheses_are_put_in_order(read, lines, column):
+    def output(order):
+        return "".join(lines.format(at, QUESTIONS[at % 4]) for at in order)
+
+    assert read("out.txt", output([2, 0, 3, 1]), ASKED, column=column) == QUESTIONS
+    with pytest.raises(InputError, match=r"no line [DH]-1\."):
+        read("out.txt", output([2, 0, 3, 4]), ASKED, column=column)
+
+
+@pytest.mark.parametrize(
+    ("template", "column"),
+    [("{1}\n", None), ("{1}\n", 1), ("{0}\t-1\t{1}\n", 3), ('{{"pred": "{1}"}}\n', None)],
+)
+@pytest.mark.parametrize("order", [[2, 0, 3, 1], [0, 1, 3, 2], [1, 2, 3, 4], [4, 3, 4, 1]])
+def test_the_targets_in_another_order_are_refused(read, template, column, order):
+    content = "".join(template.format(at, [*QUESTIONS, "wrong"][at]) for at in order)
+    with pytest.raises(InputError, match="are the targets of other rows"):
+        read("out.txt", content, ASKED, column=column)
+
+
+def test_errors_that_are_other_rows_targets_are_scored_beside_their_sources_or_among_classes(read, caplog):
+    content = "".join(f"source {'abcd'[at]}\t{text}\n" for at, text in enumerate(QUESTIONS[::-1]))
+    assert read("out.txt", content, ASKED) == QUESTIONS[::-1]
+    gold = "".join(f"s{at}\t{'yes' if at < 6 else 'no'}\n" for at in range(12))
+    read("out.txt", "no\n" + "yes\n" * 6 + "no\n" * 5, gold)
+    assert "order" not in caplog.text
+    read("out.txt", "yes\nno\n" * 6, gold)
+    assert "6 of the 6 wrong predictions are the targets of other rows" in caplog.text
+
+
+QUERIES = [f"SELECT {column} FROM yak" for column in ("age", "name", "size", "horn", "owner", "herd")]
+
+
+@pytest.mark.parametrize(
+    ("row", "edit", "message"),
+    [
+        ("{query}\t{zoo}", "yak", "equal the gold's sources.*source = 2, target = 1"),
+        ("{query}\tq{at}", "newt", "resemble the gold's sources"),
+        (
+            "Who is number {at} here ?\tIt is the {zoo} of {at} .\t{query}",
+            "yak",
+            "other cells, in column 3.*target = 3",
+        ),
+    ],
+)
+def test_predictions_of_another_column_of_the_gold_are_refused(read, caplog, row, edit, message):
+    rows = (row.format(query=each, zoo=["zoo", "farm"][at % 2], at=at) for at, each in enumerate(QUERIES))
+    gold, content = "\n".join(rows), "\n".join(QUERIES).replace("yak", edit)
+    with pytest.raises(InputError, match=message):
+        read("out.txt", content, gold)
+    assert read("out.txt", content, gold, column=1) == content.split("\n")
+    assert "and not its targets" in caplog.text
+
+
+def test_a_system_that_copies_is_scored_where_the_targets_resemble_the_sources(read):
+    assert read("out.txt", "glim\nblick\nwug\n", INFLECTIONS) == ["glim", "blick", "wug"]
 
 
 def test_the_flag_settles_the_columns_and_all_is_reported(save, cli):

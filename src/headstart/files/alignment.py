@@ -12,6 +12,7 @@ from headstart.files.faults import STRAY_CR, excerpt, fault
 from headstart.files.headers import filled
 from headstart.files.lines import Joined, clean
 from headstart.files.markers import read_marker, split_marker
+from headstart.files.mismatch import check_column, check_order
 from headstart.files.predictions import prediction_rows
 from headstart.infra.errors import InputError
 from headstart.infra.text import tokens
@@ -60,6 +61,9 @@ def read_predictions(path: Path, gold: Examples, column: str | int | None, encod
         if doubt := _wrongly_saved(rows, at, texts, gold):
             fix = setting(prediction=found.key(at))
             raise fault(path, None, f"{doubt} To score the text as it is read, add {fix}.")
+    check_column(path, texts, gold, found.key(at), is_named=bool(column))
+    if found is ONE_TEXT or found.find(gold.columns.name(gold.columns.source), found.source) in (None, at):
+        check_order(path, texts, gold)
     place = "each line" if found is ONE_TEXT else found.label(at)
     _log.info("%s: %s rows; prediction: %s. First: %s", path, f"{len(texts):,}", place, excerpt(texts[0]))
     return texts

@@ -12,6 +12,8 @@ from headstart.files.headers import HEAD, filled, find_header, table_rows
 from headstart.files.lines import read_bytes
 from headstart.infra.decoding import is_unicode
 
+_FAIRSEQ = re.compile(r"([DH])-(\d+)\t[^\t]+(?:\t(.*))?")
+
 
 def prediction_rows(
     path: Path, gold: Columns, column: str | int | None, encoding: str | None
@@ -24,6 +26,8 @@ def prediction_rows(
     )
     if rows is not None:
         return list(rows), stray
+    if hypotheses := _fairseq_rows(path, lines):
+        return hypotheses, stray
     name = gold.name(gold.source)  # It shows a header, even where the name gives no role.
     if name and any(name in map(slug, re.split(r"[\t,;|]", line)) for line in lines[:HEAD]):
         chosen = {"source": name, **chosen}
@@ -49,3 +53,14 @@ def prediction_rows(
         fix = f"Say which holds the predictions, as in {setting(prediction=width)}."
         raise fault(path, used[0][0], f"there are {width} columns and no header. {fix}")
     return [(line, found, row + [""] * (width - len(row))) for line, row in used], stray
+
+
+def _fairseq_rows(path: Path, lines: list[str]) -> list[Row]:
+    """Return the best hypothesis for each source, by its number. A `D` line is an `H` line detokenised."""
+    found = [(line, match) for line, text in enumerate(lines, 1) if (match := _FAIRSEQ.fullmatch(text))]
+    letter = min((match[1] for _, match in found), default="")
+    rows = {int(match[2]): (line, match[3] or "") for line, match in reversed(found) if match[1] == letter}
+    if missing := set(range(len(rows))) - rows.keys():
+        fix = "fairseq skips a source that is too long. Add a line with an empty hypothesis for each."
+        raise fault(path, None, f"there is no line {letter}-{min(missing)}. {fix}")
+    return [(line, ONE_TEXT, [text]) for _, (line, text) in sorted(rows.items())]
