@@ -100,9 +100,6 @@ def test_a_model_meets_the_baseline_and_the_control_that_was_trained_alike(tmp_p
     folder.add_seeds("t5", [0.7], settings=frozen).add_seeds("twin", [0.2], settings=untrained)
     folder.add_seeds("long-twin", [0.2], settings=untrained, train={"max_steps": 900})
     assert pairs(folder) == {("t5", "twin"), ("t5", "lstm"), ("twin", "lstm"), ("long-twin", "lstm")}
-    assert "Pre-training was worth +50.0 points of test exact_match to t5, against twin" in str(
-        folder.results()
-    )
 
 
 def test_a_swept_baseline_is_matched_by_its_values_or_else_met_in_every_variant(tmp_path):
@@ -148,8 +145,9 @@ def test_nothing_is_worth_anything_against_a_model_that_did_not_learn(tmp_path, 
         folder.add(name, answer, settings={"features": {"checkpoint": "t5", "weights": weights}})
     text = str(headstart.rebuild_report(tmp_path))
     assert "points" not in text and "highest" not in text
-    assert ("twin did not learn the task, so the gap between t5 (0.900) and twin (0.100)" in text) == (
+    assert ("twin did not learn the task in 100 steps, so the gap between t5 (0.900) and" in text) == (
         dev == 1
     )
+    assert "give t5 and twin more steps, such as max_steps = 400, and the line tune = {" in text
     assert (tmp_path / "tables/q.comparisons.md").exists() == (dev == 1)
     assert "twin did not learn" in folder.rows("comparisons")[0]["caveat"]

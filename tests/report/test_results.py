@@ -66,7 +66,7 @@ def test_the_notebook_table_is_escaped(tmp_path):
 
 def test_a_task_needs_no_train_no_dev_and_no_exact_match(tmp_path):
     folder = Folder(tmp_path, splits=plain_rows(test=10), baseline="b")
-    data = {"judge": "own", "headline": ["pair_accuracy"]}
+    data = {"judge": "own", "trains": False, "headline": ["pair_accuracy"]}
     for model, score in (("a+revision=step1", 0), ("a+revision=main", 1), ("b", 0)):
         curve = [(0, "test", "pair_accuracy", "", score, 10)]
         folder.add(model, right_on(0), scores={"pair_accuracy": score}, data=data, steps=0, curve=curve)

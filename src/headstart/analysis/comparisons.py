@@ -1,6 +1,7 @@
 """Each model against the baseline and against its own controls, such as its random twin."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from headstart.analysis.frames import MODEL, StudyFrames, frame_of, rows_of
 from headstart.analysis.items import CLUSTER, REPEAT
 from headstart.analysis.statistics import MIN_SEEDS, compare_models, compare_outputs, compare_runs, holm
 from headstart.analysis.summaries import too_few, unlearned_models
+from headstart.analysis.sweeps import without
+from headstart.analysis.tuning import RATE
 from headstart.store.records import RunRecord
 from headstart.study.pretraining import effective_settings
 
@@ -17,16 +20,46 @@ SEPARATOR = "; "
 """Between the caveats of one comparison."""
 
 
-def pairs(study: StudyFrames) -> pd.DataFrame:
-    """Return task, model, against, role. The role is `baseline`, or that of one of the model's controls."""
+def pairs(study: StudyFrames, rate_variants: pd.DataFrame, searches: pd.DataFrame) -> pd.DataFrame:
+    """Return task, model, against, role, chosen, unequal, fair, rate.
+
+    The role is `baseline`, or that of one of the model's controls. Where the learning rate is swept, the variants
+    that dev prefers are compared too, and only that pair is `chosen`. `unequal` says how their training differs. A
+    pair is `fair` if it does not, and dev chose each side's rate. `rate` is the model's own.
+    """
+    best = {(each.task, each.model): each.best for each in rows_of(rate_variants) if each.best}
+    tried = {
+        (each.task, each.model): {RATE: each.tried} for each in rows_of(searches) if each.setting == RATE
+    }
     rows = []
     for task, models in study.finished.items():
         records = {model: study.record(task, model) for model in models}
         for model in records:
             roles = dict.fromkeys(_baselines(model, study.baseline_on(task), records), BASELINE)
             roles |= dict(_controls(model, records))
-            rows += [(task, model, other, role) for other, role in roles.items()]
-    return frame_of(rows, "task model against role")
+            if is_best := best.get((task, model), model) == model:
+                roles = {best.get((task, other), other): role for other, role in roles.items()} | roles
+            for other, role in roles.items():
+                chosen = is_best and best.get((task, other), other) == other
+                ours, theirs = (
+                    [
+                        each | (tried.get((task, name), {}) if chosen else {})
+                        for each in records[name].trainings
+                    ]
+                    for name in (model, other)
+                )
+                trained = records[model].data.trains and any(each["max_steps"] != 0 for each in ours + theirs)
+                seeded = records[model].seeded and records[other].seeded
+                unequal = _unequal_training(ours, theirs) if seeded else ""
+                fair = not trained or (not unequal and all(len(_rates(each)) > 1 for each in ours))
+                rows += [(task, model, other, role, chosen, unequal, fair, _rates(ours[0])[0])] * (
+                    other != model
+                )
+    return frame_of(rows, "task model against role chosen unequal fair rate")
+
+
+def _rates(training: Mapping[str, Any]) -> list[float]:
+    return training[RATE] if isinstance(training[RATE], list) else [training[RATE]]
 
 
 def _baselines(model: str, baseline: str | None, records: Mapping[str, RunRecord]) -> list[str]:
@@ -47,19 +80,24 @@ def _baselines(model: str, baseline: str | None, records: Mapping[str, RunRecord
 
 def _controls(model: str, records: Mapping[str, RunRecord]) -> Iterator[tuple[str, str]]:
     """For each role, the models with the control's settings: those trained alike, if there are any."""
-    for role, wanted in records[model].controls.items():
-        others = {
-            name: each.settings.model | {"seeds": None} for name, each in records.items() if name != model
-        }
-        wanted = wanted | {"seeds": None}
-        effective = effective_settings(wanted, records[model].corpus_files)
+    own = records[model]
+
+    def effective(settings: Mapping[str, Any], record: RunRecord, other: RunRecord) -> Mapping[str, Any]:
+        """A setting that both tune may have two winners."""
+        if shared := record.tuned.keys() & other.tuned.keys():
+            settings = without(settings, shared)
+        return effective_settings({**settings, "seeds": None}, record.corpus_files)
+
+    for role, wanted in own.controls.items():
         found = [
             name
-            for name, each in others.items()
-            if effective_settings(each, records[name].corpus_files) == effective
+            for name, each in records.items()
+            if effective(each.settings.model, each, own) == effective(wanted, own, each)
+            and effective(wanted, own, each) != effective(own.settings.model, own, each)
         ]
-        alike = [name for name in found if records[name].trainings == records[model].trainings]
-        same = [name for name in alike if others[name] == wanted]  # of several twins that differ only in name
+        alike = [name for name in found if records[name].trainings == own.trainings]
+        # Of several twins that differ only in name.
+        same = [name for name in alike if records[name].settings.model == wanted]
         yield from ((name, role) for name in same or alike or found)
 
 
@@ -70,12 +108,13 @@ def comparisons(
     learning: pd.DataFrame,
     exposure: pd.DataFrame,
 ) -> pd.DataFrame:
-    """Compare each of the `pairs` on each of the `columns` that is not a rival's.
+    """Compare each of the `pairs` on each of the `columns` that is not a rival's, nor dev's beside test.
 
     Returns:
         task, model, against, split, metric, difference, low, high, p_value, p_corrected, caveat, role, and
-        the flags few_seeds and unequal, the text unlearned, and `void` if neither side learned the task. Only
-        a task's main score has a corrected p-value. Holm's correction is over all the variants of the task.
+        the flag few_seeds, the text unlearned, `void` if neither side learned the task, and the other columns of
+        `pairs`. Only a task's main score has a corrected p-value. Holm's correction is over all the
+        variants of the task.
     """
     failed = (~learning["learned"]).groupby([learning[key] for key in MODEL]).sum().to_dict()
     hopeless = unlearned_models(learning)
@@ -84,7 +123,9 @@ def comparisons(
     rows, test_of_row = [], []
     # By family. A baseline and its own control are compared in both directions, which is one test.
     tests: dict[str, dict[frozenset[tuple[str, str]], float]] = {}
-    for each in rows_of(pairs.merge(columns[~columns["rival"]], on="task")):
+    tested = columns["task"].isin(columns.loc[columns["split"] == "test", "task"])
+    columns = columns[~columns["rival"] & ~(tested & (columns["split"] == "dev"))]
+    for each in rows_of(pairs.merge(columns, on="task")):
         names = each.model, each.against
         keys = [(each.task, name) for name in names]
         if not (scored := study.scored(keys, each.split, each.metric)):
@@ -108,7 +149,6 @@ def comparisons(
             for name in dict.fromkeys([*names, *records[0].members, *records[1].members])
             if (count := failed.get((each.task, name)))
         ]
-        unequal = _unequal_training(*records)
         given = [
             f"{name} {record.caveat}" for name, record in zip(names, records, strict=True) if record.caveat
         ]
@@ -117,15 +157,18 @@ def comparisons(
             for name in names
             if (count := unreadable.get((each.task, name, each.split)))
         ]
-        caveats = _too_few_seeds(few), *unlearned, unequal, repeated.get((each.task, each.split)), *given
+        caveats = _too_few_seeds(few), *unlearned, each.unequal, repeated.get((each.task, each.split)), *given
         caveat = SEPARATOR.join(filter(None, caveats))
-        flags = bool(few), bool(unequal), ", and ".join(unlearned), hopeless.issuperset(keys)
-        rows.append((each.task, *names, each.split, each.metric, *found, np.nan, caveat, each.role, *flags))
+        flags = bool(few), ", and ".join(unlearned), hopeless.issuperset(keys)
+        paired = each.chosen, each.unequal, each.fair, each.rate
+        rows.append(
+            (each.task, *names, each.split, each.metric, *found, np.nan, caveat, each.role, *flags, *paired)
+        )
         test_of_row.append(test)
     frame = frame_of(
         rows,
         "task model against split metric difference low high p_value p_corrected caveat role "
-        "few_seeds unequal unlearned void",
+        "few_seeds unlearned void chosen unequal fair rate",
     )
     corrected = {
         test: p_value
@@ -164,20 +207,17 @@ def _did_not_learn(model: str, count: int, seeds: int) -> str:
     return f"{model} did not learn the task" + (f" with {count} of {seeds} seeds" if count < seeds else "")
 
 
-def _unequal_training(one: RunRecord, other: RunRecord) -> str:
-    if not (one.seeded and other.seeded):
-        return ""
-    ours, theirs = one.trainings, other.trainings
+def _unequal_training(ours: Sequence[Mapping[str, Any]], theirs: Sequence[Mapping[str, Any]]) -> str:
     if len(ours) != len(theirs):
         return f"unequal training: they are made of {len(ours)} and {len(theirs)} trained models"
     changes = dict.fromkeys(
-        f"{key} {_shown(a[key])} against {_shown(b[key])}"
+        f"{key} {_shown(a.get(key))} against {_shown(b.get(key))}"
         for a, b in zip(ours, theirs, strict=True)
-        for key in a
-        if a[key] != b[key]
+        for key in {**a, **b}
+        if a.get(key) != b.get(key)
     )
     return f"unequal training: {', '.join(changes)}" if changes else ""
 
 
 def _shown(value: object) -> object:
-    return "unset" if value is None else value
+    return "unset" if value is None else f"chosen from {value}" if isinstance(value, list) else value

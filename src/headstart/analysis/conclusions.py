@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from headstart.analysis import choices, comparisons, head_start, learning, summaries, sweeps, verdicts
+from headstart.analysis import choices, comparisons, head_start, learning, summaries, sweeps, tuning, verdicts
 from headstart.analysis.exposure import SEEN
 from headstart.analysis.frames import MODEL, RunKey, StudyFrames, rows_of, untagged
 
@@ -157,9 +157,29 @@ class Conclusions:
         return found
 
     @cached_property
+    def tuning(self) -> pd.DataFrame:
+        """The trials of each tuned model."""
+        return tuning.trials(self.study)
+
+    @cached_property
+    def variants(self) -> pd.DataFrame:
+        """The variants of each swept model, and the one that dev prefers."""
+        return tuning.variants_on_dev(self.study, self.summary)
+
+    @cached_property
+    def rate_variants(self) -> pd.DataFrame:
+        """The same among the variants that differ only in their learning rate."""
+        return tuning.variants_on_dev(self.study, self.summary, tuning.RATE.__eq__)
+
+    @cached_property
+    def searches(self) -> pd.DataFrame:
+        """The settings that dev chose, and whether each is at the edge of those tried."""
+        return tuning.searches(self.study, self.rate_variants)
+
+    @cached_property
     def pairs(self) -> pd.DataFrame:
         """Which models are compared."""
-        return comparisons.pairs(self.study)
+        return comparisons.pairs(self.study, self.rate_variants, self.searches)
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:

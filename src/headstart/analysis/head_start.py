@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from headstart.analysis.comparisons import BASELINE
 from headstart.analysis.frames import StudyFrames, frame_of, groups_of, rows_of
 from headstart.analysis.statistics import (
     MIN_SEEDS,
@@ -94,7 +95,7 @@ def head_starts(
     }
     line_of = {(each.task, each.model): (each.sweep, each.line) for each in rows_of(sized)}
     matched = {
-        (line_of[each.task, each.model], line_of[each.task, each.against]): each.role
+        (line_of[each.task, each.model], line_of[each.task, each.against]): each
         for each in rows_of(pairs)
         if {(each.task, each.model), (each.task, each.against)} <= line_of.keys()
         # A function sees no training rows.
@@ -106,7 +107,7 @@ def head_starts(
         ["task", "split"]
     )
     rows = []
-    for (line, other), role in matched.items():
+    for (line, other), pair in matched.items():
         own, theirs = curves[line], curves[other]
         for column in rows_of(firsts[firsts["task"] == own[0].task]):
             points = [(each.task, each.model) for each in (*own, *theirs)]
@@ -128,7 +129,9 @@ def head_starts(
                 for curve in (own, theirs)
                 if (unlearned := [str(each.level) for each in curve if (each.task, each.model) in failed])
             ]
-            about = line[1], other[1], role, column.split, column.metric, column.main
+            untuned = f"The two were not tuned alike, and {other[1]} may need fewer at another learning rate."
+            caveats += [untuned] * (not pair.fair and pair.role != BASELINE)
+            about = line[1], other[1], pair.role, column.split, column.metric, column.main
             bounds = sizes[0], sizes[-1], few, _steps_vary(study, own) or _steps_vary(study, theirs), caveats
             void = hopeless.issuperset(points)
             rows += [

@@ -82,7 +82,8 @@ def _columns(study: StudyFrames, task: str) -> Iterator[tuple[str, str, bool, bo
     own = [metric for metric in headline if metric not in known_rivals]
     # Rivals that are not in the headline get a column only where the task has no metric of its own for them.
     every = [*headline] if len(own) < len(headline) else [*headline, *rivals]
-    splits = [split for split in items if split != "dev" or len(items) == 1 or "test" not in items]
+    swept = any(run.factors.task_values or run.factors.model_values for run in runs)  # and so chosen on dev
+    splits = [split for split in items if split != "dev" or swept or "test" not in items]
     main = next((split for split in ("gen", "test") if split in splits), splits[-1] if splits else None)
     for split in splits:
         metrics = every

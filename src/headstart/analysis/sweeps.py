@@ -6,7 +6,7 @@ settings and in the rows that they were tested on.
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -106,6 +106,18 @@ def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield prefix + key, value
 
 
+def without(settings: Mapping[str, Any], keys: Collection[str], prefix: str = "") -> dict[str, Any]:
+    """Return a model's settings with None at these dotted keys."""
+
+    def value_of(key: str, value: Any) -> Any:
+        return without(value, keys, f"{key}.") if isinstance(value, dict) else value
+
+    return {
+        key: None if prefix + key in keys else value_of(prefix + key, value)
+        for key, value in settings.items()
+    }
+
+
 def _all_else(record: RunRecord, factor: str, of_task: bool, tested: Mapping[str, str]) -> str:
     """Everything about a run that the factor cannot have changed."""
     if factor in _BRING_THEIR_OWN_DEFAULTS:
@@ -113,7 +125,7 @@ def _all_else(record: RunRecord, factor: str, of_task: bool, tested: Mapping[str
     training = record.trainings[0]  # the others, if any, are among its model settings
     settings = [
         {key: value for key, value in _flat(table) if value is not None and not _within(key, factor)}
-        for table in (record.settings.model, training, record.data.settings)
+        for table in (without(record.settings.model, record.tuned), training, record.data.settings)
     ]
     # A task's other settings, such as its seed, are meant to change its test rows; a model's, its weights.
     rows = tested if factor in (SIZE, "disambiguating", *training) else None

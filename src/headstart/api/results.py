@@ -18,7 +18,7 @@ from headstart.report.summary import summary_html, summary_text
 from headstart.store.folder import StudyFolder
 
 _PREDICTION = "task model seed split item source target prediction marker language tags category".split()  # noqa: SIM905
-_FRAMES = ("results", "curves", "predictions", "comparisons", "verdicts", "edits", "pretraining")
+_FRAMES = ("results", "curves", "predictions", "comparisons", "verdicts", "edits", "tuning", "pretraining")
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,9 +54,9 @@ class Results:
         """Return a tidy DataFrame, with a column for each swept setting.
 
         Args:
-            name: `results`, `curves`, `comparisons`, `verdicts` or `edits`, which have the columns of the CSV
-                file of that name; `predictions`, which has a row for each run and item, and a column for each
-                metric; or `pretraining`, which has the losses of each run's pre-training, as `curves` would.
+            name: `results`, `curves`, `comparisons`, `verdicts`, `edits` or `tuning`, which have the columns of
+                the CSV file of that name; `predictions`, which has a row for each run and item, and a column for
+                each metric; or `pretraining`, which has the losses of each run's pre-training, as `curves` would.
         """
         if name not in _FRAMES:
             raise InputError(f"There is no frame {name!r}. {suggest(name, _FRAMES)}")

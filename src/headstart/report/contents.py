@@ -18,6 +18,7 @@ from headstart.report.head_start import head_start_tables
 from headstart.report.rule_tables import RuleTables
 from headstart.report.table import Table
 from headstart.report.tables import TaskTables
+from headstart.report.tuning import trials_table
 from headstart.report.wording import caveats, listed
 from headstart.version import __version__
 
@@ -84,6 +85,7 @@ class Contents:
         self._table("results", f"{task}.forced-choice", task, tables.forced_choice())
         self._table("results", f"{task}.published", task, tables.published())
         self._table("results", f"{task}.seeds", task, tables.seeds())
+        self._table("results", f"{task}.tuning", task, trials_table(self._all, tables))
         for split in tables.splits:
             self._table("errors", f"{task}.errors-{split}", task, tables.errors(split))
             self._table("errors", f"{task}.tags-{split}", task, tables.tags(split))

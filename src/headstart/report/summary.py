@@ -8,6 +8,7 @@ from headstart.report.findings import findings
 from headstart.report.head_start import head_start_tables
 from headstart.report.table import Table, one_line
 from headstart.report.tables import TaskTables
+from headstart.report.tuning import trials_table
 
 
 def summary_text(conclusions: Conclusions) -> str:
@@ -33,5 +34,6 @@ def _tables(conclusions: Conclusions) -> Iterator[Table]:
     for task in conclusions.models["task"].unique():
         tables = TaskTables(conclusions, task)
         yield tables.scores()
-        yield from (table for table in (tables.forced_choice(), tables.published()) if table.rows)
+        more = tables.forced_choice(), tables.published(), trials_table(conclusions, tables)
+        yield from (table for table in more if table.rows)
     yield from (table for _, table in head_start_tables(conclusions))

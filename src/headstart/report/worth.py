@@ -1,5 +1,6 @@
 """The findings that compare models: what pre-training was worth, and what limits that."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,7 +13,8 @@ from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.summaries import unlearned_models
 from headstart.report.head_start import STEPS_VARY
 from headstart.report.tables import TaskTables, is_choice, outcomes
-from headstart.report.wording import bounds, examples, examples_interval, interval, listed, p_value
+from headstart.report.tuning import edges, sweep_choices
+from headstart.report.wording import bounds, counted, examples, examples_interval, interval, listed, p_value
 
 _MOST = 6  # sentences of one kind about one task
 _MANY_SEEDS = 14  # so many miss an outcome of one seed in five less than 5% of the time
@@ -35,11 +37,14 @@ def _main(conclusions: Conclusions, tables: TaskTables, frame: pd.DataFrame) -> 
 
 
 def best_score(conclusions: Conclusions, tables: TaskTables) -> Iterator[str]:
-    """Say which model scored highest, on a task with no rules to speak of."""
+    """Say which variants dev chooses and, on a task with no rules to speak of, which model then scored highest."""
     found, hopeless = _main(conclusions, tables, conclusions.summary), unlearned_models(conclusions.learning)
+    yield from cut(list(sweep_choices(conclusions, tables, {each.model: each for each in found})))
+    passed_over = {each.model for each in tables.rows(conclusions.variants) if each.model != each.best}
     if len(found) > 1:
         found = [each for each in found if (each.task, each.model) not in hopeless]
-    if found and not tables.rows(conclusions.rule_shares):
+    found = [each for each in found if each.model not in passed_over]
+    if len(found) > bool(passed_over) and not tables.rows(conclusions.rule_shares):
         best = max(found, key=lambda each: each.mean)
         level = [each.model for each in found if each.mean == best.mean]
         score = "the highest {} {}," if len(level) < len(found) else "{} {}"
@@ -58,7 +63,7 @@ def _beside(score: Any, *others: Any) -> str:
 
 def worth(conclusions: Conclusions, tables: TaskTables) -> list[str]:
     """Describe the comparisons with controls, then those with the baseline of models that are no one's control."""
-    found = _main(conclusions, tables, conclusions.comparisons)
+    found = [each for each in _main(conclusions, tables, conclusions.comparisons) if each.chosen]
     scores = {each.model: each for each in _main(conclusions, tables, conclusions.summary)}
     hopeless = {model for task, model in unlearned_models(conclusions.learning) if task == tables.task}
     controlled = [each for each in found if each.role != BASELINE]
@@ -69,18 +74,26 @@ def worth(conclusions: Conclusions, tables: TaskTables) -> list[str]:
             sentences.append(_difference(each, scores[each.model], scores[each.against]))
         elif not each.void and each.role in _WITHOUT_PRETRAINING:
             sentences.append(
-                f"{listed(failed)} did not learn the task, so the gap between {each.model} "
+                f"{_did_not_learn(conclusions.study, tables.task, failed.pop())}, so the gap between {each.model} "
                 f"({scores[each.model].mean:.3f}) and {each.against} ({scores[each.against].mean:.3f}) on "
                 f"{each.split} {each.metric} does not show how pre-training changes generalisation."
             )
     return cut(sentences)
 
 
+def _did_not_learn(study: StudyFrames, task: str, model: str) -> str:
+    steps = max(run.steps for run in study.finished[task][model])
+    return f"{model} did not learn the task" + f" in {counted(steps, 'step')}" * bool(steps)
+
+
 def _difference(compared: Any, score: Any, other: Any) -> str:
     model, against, measure = compared.model, compared.against, f"{compared.split} {compared.metric}"
     points = f"{100 * compared.difference:+.1f} points"
-    if compared.role not in _WITHOUT_PRETRAINING:
-        text = f"{model} scored {points} of {measure} against {against} ({compared.role})"
+    seen = f"{model} scored {points} of {measure} against {against} ({compared.role})"
+    if compared.role in _WITHOUT_PRETRAINING and not compared.fair:
+        text = f"{'With unequal training' if compared.unequal else 'At this learning rate'}, {seen}"
+    elif compared.role not in _WITHOUT_PRETRAINING or compared.unlearned:
+        text = seen
     elif other.high < other.chance:
         text = (
             f"Pre-training was worth {100 * (score.mean - score.chance):+.1f} points of {measure} to {model}, "
@@ -140,12 +153,44 @@ def comparison_limits(conclusions: Conclusions) -> Iterator[str]:
             "did not makes the gain look larger."
         )
     if unequal := [
-        f"{each.model} against {each.against}" for each in compared if each.unequal and not each.void
+        f"{each.model} against {each.against}"
+        for each in compared
+        if each.unequal and not each.void and each.chosen
     ]:
         yield f"Unequal training may explain the difference in {listed(unequal, most=3)}."
+    yield from cut(list(dict.fromkeys(_to_measure_worth(conclusions))))
+    yield from cut(list(edges(conclusions)))
     yield from _about_pretraining(conclusions)
     for sweep in dict.fromkeys(each.sweep for each in rows_of(conclusions.head_starts) if each.steps_vary):
         yield f"In {sweep}, {STEPS_VARY}"
+
+
+def _to_measure_worth(conclusions: Conclusions) -> Iterator[str]:
+    """Say what would turn each gap to a control into the worth of pre-training."""
+    study = conclusions.study
+    failed = {(each.task, each.model) for each in rows_of(conclusions.learning) if not each.learned}
+    pairs = (each for each in rows_of(conclusions.pairs) if each.role in _WITHOUT_PRETRAINING and each.chosen)
+    # Of a swept task, the findings describe the last variant.
+    for each in {(study.family(each.task), each.model, each.against): each for each in pairs}.values():
+        records = [study.record(each.task, name) for name in (each.model, each.against)]
+        names = [record.factors.model for record in records]
+        steps = max(
+            run.steps for name in (each.model, each.against) for run in study.finished[each.task][name]
+        )
+        fixes = ["the same training settings"] * bool(each.unequal)
+        if steps and failed & {(each.task, each.model), (each.task, each.against)}:
+            fixes.append(f"more steps, such as max_steps = {4 * steps}")
+        if not each.fair:
+            fixes.append(f"the line tune = {{ learning_rate = [{_rates_around(each.rate)}] }}")
+        if fixes:
+            whom = f"the members of {listed(names)}" if records[0].members else listed(names)
+            yield f"To measure what pre-training was worth to {names[0]}, give {whom} {', and '.join(fixes)}."
+
+
+def _rates_around(rate: float) -> str:
+    """Four of 1e-4, 3e-4, 1e-3 and so on. A model from scratch usually needs a higher rate."""
+    at = round(2 * math.log10(rate))
+    return ", ".join(f"{3 if each % 2 else 1}e{each // 2}" for each in range(at - 1, at + 3))
 
 
 def _about_exposure(conclusions: Conclusions) -> Iterator[str]:

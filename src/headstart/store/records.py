@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from itertools import product
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -21,6 +22,8 @@ from headstart.version import __version__
 
 FORMAT = 1
 STEPS = "the effective max_steps"
+IDLE_SETTINGS = EXECUTION_SETTINGS | {"curve_rows", "curve_splits", "forced_choice", "keep_steps"}
+"""The training settings that have no say in what a model learns."""
 _CORPUS = "the sentences of its corpus (generated ones avoid the evaluated rows of its tasks)"
 
 Inputs = dict[str, Any]
@@ -121,6 +124,28 @@ class SettingsRecord(Record):
         )
 
 
+class TrialScore(Record):
+    """A candidate's values, and its dev score and dev loss, which are None if it diverged."""
+
+    settings: dict[str, Any]
+    dev: float | None = None
+    loss: float | None = None
+
+
+class TuningRecord(Record):
+    """A model's `tune` on one task. Until its trials have ended, it has only `candidates` and their `seed`."""
+
+    candidates: dict[str, list[Any]]
+    seed: int
+    metric: str = ""
+    trials: list[TrialScore] = []
+    chosen: dict[str, Any] = {}
+
+    def combinations(self) -> list[dict[str, Any]]:
+        """Return the values of each trial."""
+        return [dict(zip(self.candidates, each, strict=True)) for each in product(*self.candidates.values())]
+
+
 class HardwareRecord(Record):
     """Where a run was computed."""
 
@@ -173,6 +198,7 @@ class RunRecord(JobRecord):
         corpus_files: The SHA-256 of each file of that pre-training's corpus.
         met: The files of rows and of sentences that any stage learned from, relative to the run's folder.
         prompts: By marker, the exact text that a prompted model reads, with `{source}` for the row's source.
+        tuning: How its `settings` were chosen, if the model has `tune`.
     """
 
     FILE = "run.json"
@@ -191,6 +217,7 @@ class RunRecord(JobRecord):
     corpus_files: list[str] = []
     met: list[str]
     prompts: dict[str, str] = {}
+    tuning: TuningRecord | None = None
 
     @property
     def keeps_checkpoint(self) -> bool:
@@ -198,12 +225,22 @@ class RunRecord(JobRecord):
         return self.settings.train.keep_checkpoint
 
     @property
+    def tuned(self) -> dict[str, list[Any]]:
+        """The candidates of each setting that `tune` chose."""
+        return self.tuning.candidates if self.tuning else {}
+
+    @property
     def trainings(self) -> list[dict[str, Any]]:
-        """The training settings that can change its result: its own, or those of each run that it is made of."""
+        """The training settings that can change its result: its own, or those of each run that it is made of.
+
+        A tuned setting, of training or of the model, has its candidates as its value.
+        """
         members = self.settings.model["members"].values() if self.members else ()
-        settings = [TrainSettings(**each["train"]) for each in members] or [self.settings.train]
-        idle = {*EXECUTION_SETTINGS, "curve_rows", "curve_splits", "forced_choice", "keep_steps"}
-        return [each.model_dump(exclude=idle) for each in settings]
+        settings = [(TrainSettings(**each["train"]), each.get("tune", {})) for each in members]
+        return [
+            train.model_dump(exclude=set(IDLE_SETTINGS)) | tuned
+            for train, tuned in settings or [(self.settings.train, self.tuned)]
+        ]
 
     def inputs(self) -> Inputs:
         """Return what it is made from."""
@@ -213,7 +250,12 @@ class RunRecord(JobRecord):
         if_any = {"the files of its corpus": (*self.corpus_files,), "the frozen encoder": self.features}
         known = {key: value for key, value in if_any.items() if value}
         members = {"members": list(self.members)} | member_inputs(self.members, self.seed)
-        return settings | self.data.inputs() | super().inputs() | known | members
+        # Longer trials may have another winner, so a tuned run cannot go on for more steps.
+        length = self.settings.train.model_dump(include={"max_steps", "epochs"})
+        trials = {"trials": {"first seed": self.tuning.seed} | length} if self.tuning else {}
+        return (
+            settings | {"tune": self.tuned} | trials | self.data.inputs() | super().inputs() | known | members
+        )
 
 
 def _without_init_paths(table: dict[str, Any]) -> dict[str, Any]:

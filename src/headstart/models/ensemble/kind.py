@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from headstart.infra.settings import Settings
 from headstart.models.kind import ModelKind
@@ -17,10 +17,14 @@ def _kind_of(model: dict[str, Any]) -> Kind:
 
 
 class Member(Settings):
-    """A member's settings, and those of its training settings that are not the defaults."""
+    """A member's settings, and those of its training settings that are not the defaults.
+
+    For a setting in `tune`, they have the first candidate. The member's own record has the winner.
+    """
 
     model: dict[str, Any]
     train: dict[str, Any]
+    tune: dict[str, list[Any]] = Field(default_factory=dict)
 
     @field_validator("model")
     @classmethod
@@ -49,6 +53,6 @@ class EnsembleKind(ModelKind[EnsembleSettings]):
         replaced: dict[str, dict[str, Member]] = {}
         for at, member in members.items():
             for role, control in _kind_of(member.model).controls().items():
-                twin = Member(model=control.model_dump(mode="json"), train=member.train)
+                twin = member.model_copy(update={"model": control.model_dump(mode="json")})
                 replaced.setdefault(role, dict(members))[at] = twin
         return {role: self.settings.model_copy(update={"members": each}) for role, each in replaced.items()}
