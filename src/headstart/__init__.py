@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from headstart.analysis.systems import score as score
     from headstart.api.loading import LoadedModel as LoadedModel
     from headstart.api.loading import load as load
+    from headstart.api.merging import merge as merge
     from headstart.api.models import evaluate as evaluate
     from headstart.api.models import export as export
     from headstart.api.models import predict as predict
@@ -63,6 +64,7 @@ _HOMES = {
     "export": "api.models",
     "init": "study.catalogue",
     "load": "api.loading",
+    "merge": "api.merging",
     "plan": "api.studies",
     "predict": "api.models",
     "rebuild_report": "api.results",

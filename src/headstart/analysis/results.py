@@ -16,8 +16,8 @@ from headstart.infra.downloads import file_sha256
 from headstart.infra.storage import reading
 from headstart.runs.met import rows_met
 from headstart.store.folder import StudyFolder
-from headstart.store.provenance import refuse_mixture
-from headstart.store.records import Factors
+from headstart.store.provenance import caveats_of_unnamed, refuse_mixture
+from headstart.store.records import Factors, ProgressRecord
 from headstart.store.run_folder import RunFolder, RunStatus
 from headstart.tasks.rules.shortcuts import Shortcut
 from headstart.tasks.scoring import Predicted, judge, shortcut_in, signature
@@ -25,7 +25,10 @@ from headstart.tasks.task import TARGET, Judgement
 
 _MOST_SHOWN = 12_000  # examples in the report, which bound its size
 _CURVE = {"step": int, "split": str, "metric": str, "tag": str, "value": float, "n": int}
-_RUN = "task model seed state reason factors record steps selected_step layer_weights rival_metrics signature shortcut"
+_RUN = (
+    "task model seed state reason factors record steps selected_step layer_weights rival_metrics signature shortcut "
+    "seconds"
+)
 Published = Mapping[str, Mapping[str, Mapping[str, float]]]
 Judged = list[tuple[Predicted, Judgement]]
 
@@ -46,6 +49,7 @@ class RunResult:
         factors: Factors | None,
         cache: ScoreCache,
         most_shown: int,
+        caveat: str,
     ) -> None:
         self.key = self.task, self.model, self.seed = status.task, status.model, status.seed
         self.state, self.reason, self._folder = status.state, status.reason, folder
@@ -75,7 +79,10 @@ class RunResult:
             rivals = sorted({metric for each in self.splits.values() for metric in each.rival_metrics})
             self.about |= result.model_dump(include={"steps", "selected_step", "layer_weights"}) | {
                 "factors": record.factors,
-                "record": record,
+                "record": record.model_copy(
+                    update={"caveat": ", and ".join(filter(None, (record.caveat, caveat)))}
+                ),
+                "seconds": (folder.progress() or ProgressRecord()).seconds,
                 "rival_metrics": rivals,
                 "signature": signature(self._task, self._data.version)
                 if self._task
@@ -155,9 +162,12 @@ def read_runs(folder: StudyFolder) -> list[RunResult]:
         [(each.task, each.model, each.seed) for each in statuses],
         min(MOST_SHOWN, _MOST_SHOWN // len(statuses)),
     )
-    refuse_mixture(folder, (key for key in keys if folder.run(*key).result()))
+    refuse_mixture(folder, finished := [key for key in keys if folder.run(*key).result()])
+    caveats = caveats_of_unnamed(folder, finished)
     runs = [
-        RunResult(each, folder.run(*key), factors.get("/".join(key[:2])), cache, shown)
+        RunResult(
+            each, folder.run(*key), factors.get("/".join(key[:2])), cache, shown, caveats.get(key[:2], "")
+        )
         for each, key in zip(statuses, keys, strict=True)
     ]
     cache.remove_unused()

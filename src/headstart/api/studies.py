@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal
 
 from headstart.infra.errors import HeadstartError, InputError
+from headstart.runs.copying import keep_what_jobs_read
 from headstart.runs.plan import Plan, Purpose
 from headstart.runs.run import Run
 from headstart.runs.sharing import is_small
@@ -68,6 +69,7 @@ def run(
         )
     plan = _prepare(study, out, {**(overrides or {}), "train.device": device} if device else overrides, "run")
     failures = carry_out(plan, jobs, plan.study.slurm if slurm else None)
+    keep_what_jobs_read(plan)
     results = rebuild_report(out)
     for job, reason in failures.items():
         if job.folder.result():  # it has no state in which to show this failure

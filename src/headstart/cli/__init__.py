@@ -13,6 +13,7 @@ from headstart.cli.evaluate import evaluate
 from headstart.cli.export import export
 from headstart.cli.init import init
 from headstart.cli.listing import listing
+from headstart.cli.merge import merge
 from headstart.cli.predict import predict
 from headstart.cli.report import report
 from headstart.cli.run import run
@@ -27,7 +28,21 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.command("list")(listing)
-for command in (init, check, run, status, report, predict, evaluate, export, data, transform, score, corpus):
+for command in (
+    init,
+    check,
+    run,
+    status,
+    report,
+    merge,
+    predict,
+    evaluate,
+    export,
+    data,
+    transform,
+    score,
+    corpus,
+):
     app.command()(command)
 
 

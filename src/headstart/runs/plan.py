@@ -13,6 +13,7 @@ from headstart.infra.storage import remove_partial_files
 from headstart.models.kinds import Kind
 from headstart.runs.checks import check_models, check_settings
 from headstart.runs.continuing import compare_with_folder
+from headstart.runs.copying import keep_study
 from headstart.runs.data import TaskData, load_task
 from headstart.runs.ensemble import EnsembleRun
 from headstart.runs.init import SecondStage
@@ -79,7 +80,7 @@ class Plan:
         compare_with_folder(self)
 
     def begin(self) -> None:
-        """Write the text and the rows that the jobs read, and make this the folder's latest study."""
+        """Write the text and the rows that the jobs read, and make this the folder's latest study, with a copy."""
         study = self.study
         remove_partial_files(self.folder.path)
         for step in self.first_steps:
@@ -96,6 +97,7 @@ class Plan:
                 factors=factors,
             )
         )
+        keep_study(self)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return what `make` returns, which all the runs that ask with this key share."""

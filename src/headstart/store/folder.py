@@ -29,10 +29,15 @@ class StudyFolder:
         """Return a pre-training's folder, which need not exist yet."""
         return JobFolder(self.path / "pretrained" / name, PretrainingRecord)
 
+    def pretrainings(self) -> dict[str, JobFolder[PretrainingRecord]]:
+        """Return the pre-trainings on disk by name."""
+        return {
+            path.name: self.pretraining(path.name) for path in sorted(self.path.glob("pretrained/[!.]*/"))
+        }
+
     def unfinished_pretrainings(self) -> dict[str, ProgressRecord]:
         """Return by name how far each pre-training has come that has begun and is not finished."""
-        folders = (self.pretraining(path.name) for path in sorted(self.path.glob("pretrained/*/")))
-        begun = {each.path.name: each.progress() for each in folders if not each.result()}
+        begun = {name: each.progress() for name, each in self.pretrainings().items() if not each.result()}
         return {name: progress for name, progress in begun.items() if progress and progress.steps}
 
     def refuse_others_files(self, names: Iterable[str]) -> None:

@@ -6,14 +6,17 @@ that a finished run no longer needs.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from headstart.infra.errors import InputError
 from headstart.store.folder import RunKey, StudyFolder
 from headstart.store.job_folder import JobFolder
-from headstart.store.records import Inputs, member_inputs, rows_inputs
+from headstart.store.records import Inputs, RunRecord, member_inputs, rows_inputs
+from headstart.store.run_folder import RunFolder
 
 _MOST_NAMED = 20
 
@@ -53,29 +56,71 @@ def refuse_all(changes: Mapping[Path, Sequence[str]]) -> None:
     )
 
 
+class Shared(NamedTuple):
+    """Inputs of the job in `folder`, which must equal those of every other job with the same `scope`."""
+
+    folder: Path
+    scope: Hashable
+    inputs: Inputs
+
+
+def shared_inputs(key: RunKey, run: RunFolder) -> Iterator[Shared]:
+    """Yield what a run shares with its model's other seeds, and with its task's other runs."""
+    record = run.record()
+    yield Shared(run.path, key[:2], record.inputs())
+    of_task = record.data.inputs() | rows_inputs(run.splits()) | member_inputs(record.members, key[2])
+    yield Shared(run.path, key[0], of_task)
+
+
+def result_input(key: RunKey, run: RunFolder) -> Iterator[Shared]:
+    """Yield a finished run's result, as the runs that are made of it must have recorded it."""
+    if result := run.result():
+        yield Shared(run.path, key[0], member_inputs({key[1]: result.digest()}, key[2]))
+
+
+def refuse_unequal(shared: Iterable[Shared], problem: str, fix: str) -> None:
+    """Raise `InputError` for the first two jobs that differ in what they must share."""
+    first: dict[Hashable, tuple[Path, Any]] = {}
+    for folder, scope, inputs in shared:
+        changes: dict[Path, list[str]] = {}
+        for name, value in inputs.items():
+            other, theirs = first.setdefault((scope, name), (folder, value))
+            if theirs != value:
+                changes.setdefault(other, []).extend(differences({name: theirs}, {name: value}))
+        for other, found in changes.items():
+            if found:
+                raise InputError(f"{other} and {folder} {problem}: {'; '.join(found)}. {fix}")
+
+
 def refuse_mixture(folder: StudyFolder, finished: Iterable[RunKey]) -> None:
     """Refuse finished runs that share a name and differ. Two studies that began together can leave such."""
-    first: dict[object, tuple[RunKey, Inputs]] = {}
-    for key in finished:
-        (task, model, seed), run = key, folder.run(*key)
-        record = run.record()
-        rows = record.data.inputs() | rows_inputs(run.splits())
-        own = record.inputs()
-        _refuse_pair(folder, key, own, *first.setdefault((task, model), (key, own)))
-        for name, value in rows.items():
-            _refuse_pair(folder, key, rows, *first.setdefault((task, None, name), (key, {name: value})))
-        for name in record.members:
-            if result := folder.run(task, name, seed).result():
-                _refuse_pair(
-                    folder, (task, name, seed), member_inputs({name: result.digest()}, seed), key, own
-                )
+    shared = (each(key, folder.run(*key)) for key in finished for each in (shared_inputs, result_input))
+    refuse_unequal(
+        chain.from_iterable(shared), "cannot be reported together", "Move one of them out of the folder."
+    )
 
 
-def _refuse_pair(
-    folder: StudyFolder, key: RunKey, inputs: Inputs, earlier_key: RunKey, earlier: Inputs
-) -> None:
-    if changes := differences(earlier, inputs):
-        raise InputError(
-            f"{folder.run(*earlier_key).path} and {folder.run(*key).path} cannot be reported together: "
-            f"{'; '.join(changes)}. Move one of them out of the folder."
-        )
+def first_stage(record: RunRecord) -> RunKey | None:
+    """Return the task, model and seed of the run that a run started from, as its `init` names them."""
+    found = re.search(
+        r"([^/\\]+)[/\\]+([^/\\]+)[/\\]+seed-(\d+)\W*$", record.settings.model.get("init") or ""
+    )
+    return (found[1], found[2], int(found[3])) if found and "init" in record.origins else None
+
+
+def caveats_of_unnamed(folder: StudyFolder, finished: Iterable[RunKey]) -> dict[tuple[str, str], str]:
+    """Return by task and model what must be said of runs that the latest study does not name, and so did not check."""
+    seeds: dict[tuple[str, str], list[int]] = {}
+    for task, model, seed in sorted({*finished} - {*folder.study().runs}):
+        seeds.setdefault((task, model), []).append(seed)
+    found = {}
+    for name, numbers in seeds.items():
+        which = f"seed{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+        found[name] = f"has runs that the latest study does not name ({which})"
+        record = folder.run(*name, numbers[0]).record()
+        if (key := first_stage(record)) and folder.run(*key).weights_hash() not in (
+            None,
+            record.origins["init"],
+        ):
+            found[name] += ", which started from other weights than {}/{}/seed-{} now has".format(*key)
+    return found

@@ -17,7 +17,8 @@ from headstart.study.pretraining import PretrainSpec
 from headstart.tasks.loading import TaskSource
 from headstart.training.settings import TrainSettings
 
-_FILE = "the file "
+READ_FILE = "the file "
+"""Among a run's origins, this stands before the name of a file that its code read."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ class ModelSpec:
         for code in self.code.values():
             home, paths = user_code.home(code), {*read, *data_files(user_code.read_on_loading(code))}
             names = {os.path.relpath(path, home) for path in paths}
-            names |= {key.removeprefix(_FILE) for key in recorded if key.startswith(_FILE)}
+            names |= {key.removeprefix(READ_FILE) for key in recorded if key.startswith(READ_FILE)}
             found |= {
-                _FILE + name: file_sha256(home / name)[:16]
+                READ_FILE + name: file_sha256(home / name)[:16]
                 for name in sorted(names)
                 if (home / name).is_file()
             }
