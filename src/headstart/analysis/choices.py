@@ -34,6 +34,12 @@ class Choices:
         """By rule, whether the output makes its choice."""
         return {rule: self._column(CHOSE + rule, False) for rule in self.rules}
 
+    @cached_property
+    def chose_any(self) -> np.ndarray:
+        """Whether the output makes some rule's choice."""
+        rows: np.ndarray = np.any(list(self.chose.values()), 0)
+        return rows
+
     def followed(self, rule: str) -> np.ndarray:
         """Return whether the whole output is the rule's."""
         return self._column(FOLLOWS + rule, False)

@@ -9,7 +9,7 @@ import pandas as pd
 from headstart.analysis.choices import Choices
 from headstart.analysis.frames import RUN, RunKey, StudyFrames, frame_of, groups_of, rows_of
 from headstart.analysis.learning import LEARNED_CORPUS, is_zero_shot, transformed
-from headstart.analysis.statistics import binomial
+from headstart.analysis.statistics import Estimate, binomial
 from headstart.tasks.rules.shortcuts import Shortcut
 from headstart.tasks.rules.structures import CREDITED, Failure
 from headstart.tasks.task import metric_name
@@ -20,8 +20,6 @@ UNSTEADY = 0.25
 """The share of later checkpoints at which a rule that held may clearly fall short."""
 UNLEARNED = "did not learn the task"
 NOT_TRANSFERRED = "did not transfer"
-SHORTCUT = "shortcut: "
-"""Begins the name of a shortcut in `not_excluded`."""
 NO_DEV = "without a dev split, it was not checked whether the task was learned"
 UNSEARCHED = "no shortcut was searched for, as the rows are too few or do not show where the rules act"
 UNJUDGED = (
@@ -33,6 +31,7 @@ class Verdict(NamedTuple):
     """What is concluded of one run. Shares are of the rows on which the rules differ.
 
     Attributes:
+        not_excluded: The rules that no row separates from `rule`.
         choice: The share with the choice of `rule`, or of the correct rule if `rule` is empty.
         whole: The share whose whole output follows that rule.
         correct: The name of the correct rule.
@@ -41,12 +40,13 @@ class Verdict(NamedTuple):
         rival_choice: The share with only a rival's.
         others: By rule, the share that has its choice and not that of `rule`.
         failure: A structure on which the choice of `rule` is a minority.
+        shortcut: A rule with no syntax that does as well as the run.
         since: The step from which the rule held on the first of the `splits`, or 0 if that is unknown.
     """
 
     verdict: str
     rule: str = ""
-    not_excluded: str = ""
+    not_excluded: tuple[str, ...] = ()
     caveat: str = ""
     choice: float = np.nan
     low: float = np.nan
@@ -58,6 +58,7 @@ class Verdict(NamedTuple):
     rival_choice: float = np.nan
     others: Mapping[str, float] = {}
     failure: Failure | None = None
+    shortcut: str = ""
     since: int = 0
     splits: tuple[str, ...] = ()
 
@@ -89,73 +90,82 @@ def verdicts(
 
 
 def _verdict(choices: Choices, shortcut: Shortcut) -> Verdict:
-    correct, chose = choices.rules[0], choices.chose
-    unjudged = not all(rows.any() for _, rows in choices.tables.values())
-    if not len(chose[correct]):
-        return Verdict("inconclusive", caveat=UNJUDGED)
-    # A rival that often gives the target must also be chosen where it does not.
-    tested = {rule: [choices.applies(rule), choices.separating(correct, rule)] for rule in choices.rules[1:]}
-    shares = {correct: choices.share(correct, choices.applies(correct))} | {
-        rule: min(choices.share(rule, each) for each in rows)
-        for rule, rows in tested.items()
-        if rows[1].any()
-    }
-    rule = max(shares, key=lambda name: shares[name].mean)
-    some_choice = np.any(list(chose.values()), 0)
-    share, failure = shares[rule], choices.failure(rule)
-    if rule == correct:
-        failure = failure or _outvoted(choices, {rival: rows[1] for rival, rows in tested.items()})
-    blocked = failure is not None and (
-        rule == correct or failure.where in map("on {}".format, choices.tables)
-    )
-    if share.mean >= CREDITED and not (blocked and failure and failure.clear):
-        sure = share.low >= SURE and not blocked and not unjudged
-        word = "inconclusive" if not sure else "hierarchical" if rule == correct else "linear"
-    elif share.high >= CREDITED and share.low <= 0.5:
-        word, rule = "inconclusive", ""
-    elif share.low > 0.5:
-        word = "mixed"
-    else:
-        word, rule = "mixed" if some_choice.mean() > 0.5 else "neither", ""
-
-    shown = rule or correct
-    rows = choices.applies(shown)
-    found = choices.share(shown, rows)
-    untested = [
-        other for other in chose if rule and other != rule and not choices.separating(rule, other).any()
-    ]
-    if rule == correct and shortcut.rule and found.low <= binomial(shortcut.share, shortcut.n).high:
-        untested.append(SHORTCUT + shortcut.rule.replace(";", "semicolon"))
-    # An output that fits both rules, since two words are spelled alike, counts for the run's own rule.
-    right_choice = chose[correct] & ~(chose[shown] & choices.separating(correct, shown))
-    return Verdict(
-        word,
-        rule,
-        ";".join(untested),
-        UNJUDGED if unjudged else UNSEARCHED if word == "hierarchical" and not shortcut.n else "",
-        *found,
-        whole=choices.followed(shown)[rows].mean(),
-        correct=correct,
-        right=choices.followed(correct).mean(),
-        right_choice=right_choice.mean(),
-        rival_choice=(some_choice & ~right_choice).mean(),
-        others={
-            other: (each & ~chose[shown] & (other == correct or ~chose[correct])).mean()
-            for other, each in chose.items()
-        },
-        failure=failure if rule else None,
-        splits=choices.splits_testing(shown),
-    )
-
-
-def _outvoted(choices: Choices, separating: Mapping[str, np.ndarray]) -> Failure | None:
-    """The few rows that test one rival must not be outvoted by the many that do not."""
     correct = choices.rules[0]
-    for rival, rows in separating.items():
+    if not len(choices.chose[correct]):
+        return Verdict("inconclusive", caveat=UNJUDGED)
+    found = _with_shares(_decided(choices), choices)
+    if found.verdict == "hierarchical" and not shortcut.n:
+        found = found._replace(caveat=UNSEARCHED)
+    if found.rule == correct and shortcut.rule and found.low <= binomial(shortcut.share, shortcut.n).high:
+        found = found._replace(shortcut=shortcut.rule)
+    return found
+
+
+def _decided(choices: Choices) -> Verdict:
+    """The verdict's word and rule."""
+    rule, share = _commonest(choices)
+    is_correct = rule == choices.rules[0]
+    failure = choices.failure(rule) or (_outvoted(choices) if is_correct else None)
+    # The correct rule must hold in every structure, and a rival only in every split.
+    obstacle = failure if failure and (is_correct or failure.whole_split) else None
+    caveat = "" if all(rows.any() for _, rows in choices.tables.values()) else UNJUDGED
+    if share.mean >= CREDITED and not (obstacle and obstacle.clear):
+        sure = share.low >= SURE and not obstacle and not caveat
+        word = "inconclusive" if not sure else "hierarchical" if is_correct else "linear"
+        return Verdict(word, rule, caveat=caveat, failure=failure)
+    if share.low > 0.5:
+        return Verdict("mixed", rule, caveat=caveat, failure=failure)
+    if share.high >= CREDITED:
+        return Verdict("inconclusive", caveat=caveat)
+    return Verdict("mixed" if choices.chose_any.mean() > 0.5 else "neither", caveat=caveat)
+
+
+def _commonest(choices: Choices) -> tuple[str, Estimate]:
+    """The rule whose choice is made most often, and its share."""
+    correct, *rivals = choices.rules
+    shares = {correct: choices.share(correct, choices.applies(correct))}
+    for rival in rivals:
+        # A rival that often gives the target must also be chosen where it does not.
+        if (wrong := choices.separating(correct, rival)).any():
+            shares[rival] = min(choices.share(rival, choices.applies(rival)), choices.share(rival, wrong))
+    return max(shares.items(), key=lambda each: each[1].mean)
+
+
+def _outvoted(choices: Choices) -> Failure | None:
+    """The few rows that test one rival must not be outvoted by the many that do not."""
+    correct, *rivals = choices.rules
+    for rival in rivals:
+        rows = choices.separating(correct, rival)
         if rows.any() and (share := choices.share(correct, rows)).mean <= 0.5:
             right, n = int(choices.chose[correct][rows].sum()), int(rows.sum())
             return Failure(f"where {rival} is wrong", right, n, share.high < CREDITED)
     return None
+
+
+def _with_shares(found: Verdict, choices: Choices) -> Verdict:
+    correct, chose = choices.rules[0], choices.chose
+    shown = found.rule or correct
+    rows = choices.applies(shown)
+    share = choices.share(shown, rows)
+    alike = [other for other in chose if other != shown and not choices.separating(shown, other).any()]
+    # An output that fits both rules, since two words are spelled alike, counts for the run's own rule.
+    right_choice = chose[correct] & ~(chose[shown] & choices.separating(correct, shown))
+    return found._replace(
+        not_excluded=tuple(alike) if found.rule else (),
+        choice=share.mean,
+        low=share.low,
+        high=share.high,
+        whole=choices.followed(shown)[rows].mean(),
+        correct=correct,
+        right=choices.followed(correct).mean(),
+        right_choice=right_choice.mean(),
+        rival_choice=(choices.chose_any & ~right_choice).mean(),
+        others={
+            other: (each & ~chose[shown] & (other == correct or ~chose[correct])).mean()
+            for other, each in chose.items()
+        },
+        splits=choices.splits_testing(shown),
+    )
 
 
 def _over_training(found: Verdict, run: Any, curve: pd.DataFrame | None) -> Verdict:

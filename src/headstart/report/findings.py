@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import rows_of
 from headstart.analysis.statistics import MIN_SEEDS
-from headstart.analysis.verdicts import NO_DEV, SHORTCUT, UNJUDGED, UNSEARCHED
+from headstart.analysis.verdicts import NO_DEV, UNJUDGED, UNSEARCHED
 from headstart.report.rule_tables import RuleTables
 from headstart.report.verdicts import Account, account, split_seeds
 from headstart.report.wording import caveats, counted, listed
@@ -83,11 +83,11 @@ def _limits(conclusions: Conclusions) -> Iterator[str]:
     told: dict[str, list[str]] = {}
     untested: dict[tuple[str, str], list[str]] = {}
     for run in runs:
-        for other in filter(None, run.not_excluded.split(";")):
+        shortcut = run.shortcut and f"a shortcut, which needs no syntax: {run.shortcut}"
+        for other in filter(None, [*run.not_excluded, shortcut]):
             untested.setdefault((run.rule, other), []).append(conclusions.study.family(run.task))
     for (rule, other), tasks in untested.items():
-        name = other.replace(SHORTCUT, "a shortcut, which needs no syntax: ", other.startswith(SHORTCUT))
-        yield f"The rows of {listed(tasks)} cannot tell {rule} from {name}."
+        yield f"The rows of {listed(tasks)} cannot tell {rule} from {other}."
     for task, seeds in conclusions.study.finished.items():
         if shown := next(iter(seeds.values()))[0].record.data.settings.get("disambiguating"):
             told.setdefault(conclusions.study.family(task), []).append(f"{shown:,}")

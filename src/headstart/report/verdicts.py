@@ -9,7 +9,7 @@ import pandas as pd
 
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import rows_of
-from headstart.analysis.verdicts import NOT_TRANSFERRED, SHORTCUT, UNLEARNED, UNSEARCHED
+from headstart.analysis.verdicts import NOT_TRANSFERRED, UNLEARNED, UNSEARCHED
 from headstart.report.wording import bounds, listed, percent
 from headstart.tasks.builtin import BUILTIN
 from headstart.tasks.rules.description import ALL
@@ -75,14 +75,19 @@ def by_verdict(runs: Sequence[Any]) -> list[list[Any]]:
 
 def not_excluded(runs: Sequence[Any]) -> list[str]:
     """Return the rules that the rows cannot tell from that of these runs, with a shortcut in short."""
-    rules = (rule for run in runs for rule in run.not_excluded.split(";") if rule)
-    return [*dict.fromkeys("a shortcut" if rule.startswith(SHORTCUT) else rule for rule in rules)]
+    rules = (rule for run in runs for rule in (*run.not_excluded, run.shortcut and "a shortcut"))
+    return [*dict.fromkeys(filter(None, rules))]
 
 
 def described(conclusions: Conclusions) -> pd.DataFrame:
     """Return the columns of verdicts.csv."""
-    texts = [str(account(conclusions, [run])) * bool(run.verdict) for run in rows_of(conclusions.verdicts)]
-    return conclusions.verdicts.loc[:, :"whole"].assign(description=pd.array(texts, dtype=str))
+    rules, texts = [], []
+    for run in rows_of(conclusions.verdicts):
+        shortcut = run.shortcut and f"shortcut: {run.shortcut.replace(';', 'semicolon')}"
+        rules.append(";".join(filter(None, [*run.not_excluded, shortcut])))
+        texts.append(str(account(conclusions, [run])) if run.verdict else "")
+    frame = conclusions.verdicts.loc[:, :"whole"]
+    return frame.assign(not_excluded=pd.array(rules, dtype=str), description=pd.array(texts, dtype=str))
 
 
 def account(conclusions: Conclusions, runs: Sequence[Any], seeds: str = "") -> Account:

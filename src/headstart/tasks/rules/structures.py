@@ -1,7 +1,7 @@
 """The structures of a task's rows, and whether a choice holds in each of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,12 +25,14 @@ class Failure(NamedTuple):
     Attributes:
         where: Words that say which rows, such as "on rows tagged deeper".
         clear: Whether chance cannot explain it, even if errors were twice as common there as overall.
+        whole_split: Whether the structure is a split.
     """
 
     where: str
     right: int
     n: int
     clear: bool
+    whole_split: bool = False
 
 
 class Structures:
@@ -39,13 +41,14 @@ class Structures:
     def __init__(self, kinds: Sequence[Kind]) -> None:
         declared: dict[str, list[int]] = defaultdict(list)
         parsed: dict[str, list[int]] = defaultdict(list)
+        splits = {split: f"on {split}" for split, _, _ in kinds}
         for at, (split, tags, tree) in enumerate(kinds):
-            for name in (f"on {split}", *(f"on rows tagged {tag}" for tag in tags)):
+            for name in (splits[split], *(f"on rows tagged {tag}" for tag in tags)):
                 declared[name].append(at)
-            for phrase, parts in _structure(tree):
+            for phrase, parts in shape_of(tree, len(tree)).structure.items() if tree else ():
                 parsed[f"on {split} where {phrase} is {parts}"].append(at)
         groups = declared | parsed
-        self._names, self._kinds = list(groups), len(kinds)
+        self._names, self._kinds, self._splits = list(groups), len(kinds), set(splits.values())
         self._group = np.repeat(np.arange(len(groups)), [len(members) for members in groups.values()])
         self._member = np.array([at for members in groups.values() for at in members], int)
         # Many small groups give chance many tries, so each family is corrected for its size (Bonferroni).
@@ -64,7 +67,8 @@ class Structures:
             if (found := np.flatnonzero(minority & failing)).size:
                 # The group that parts failures from successes best, so neither a half nor a double of it.
                 at = found[np.argmax((n - 2 * right)[found])]
-                return Failure(self._names[at], int(right[at]), int(n[at]), clear)
+                name = self._names[at]
+                return Failure(name, int(right[at]), int(n[at]), clear, name in self._splits)
         return None
 
     def _count(self, kinds: NDArray[np.intp]) -> NDArray[np.int64]:
@@ -76,8 +80,3 @@ class Structures:
 def structures_of(kinds: tuple[Kind, ...]) -> Structures:
     """Return the structures, which all the runs of a task share."""
     return Structures(kinds)
-
-
-def _structure(tree: str) -> Iterator[tuple[str, str]]:
-    if tree:
-        yield from shape_of(tree, len(tree)).structure.items()
