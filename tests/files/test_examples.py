@@ -18,7 +18,7 @@ from headstart.files import (
 )
 from headstart.infra.errors import InputError
 from headstart.tasks.example import Example
-from headstart.tasks.writing import write_examples
+from headstart.tasks.writing import file_text
 
 ROWS = [
     Example("the yak hasn't eaten .", "hasn't the yak eaten ?", "quest"),
@@ -306,7 +306,6 @@ def test_published_files(shared, name, count, markers):
         ("zero-shot/passiv_de_nps.dev.lang_id.json", "jsonl", True),
     ],
 )
-def test_writing_gives_back_the_published_bytes(shared, tmp_path, name, form, languages):
+def test_writing_gives_back_the_published_bytes(shared, name, form, languages):
     published = shared / "syntax" / name
-    write_examples(tmp_path / "copy", read_examples(published), form, languages=languages)
-    assert (tmp_path / "copy").read_bytes() == published.read_bytes()
+    assert file_text(read_examples(published), form, languages=languages).encode() == published.read_bytes()

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
-from headstart.infra.errors import InputError
-from headstart.infra.storage import replacing
+from headstart.infra.errors import InputError, at_place
+from headstart.infra.storage import write_text
 from headstart.infra.user_code import errors_in
 from headstart.infra.validation import validate
 from headstart.tasks.loading import TaskSource, load_splits, locate, open_task
 from headstart.tasks.task import DataSettings
-from headstart.tasks.writing import write_examples
+from headstart.tasks.writing import file_text
 
 
 def write_data(
@@ -38,19 +37,16 @@ def write_data(
         opened, TaskSource(found.use, found.files, validate(DataSettings, settings or {}, task))
     )
     mixed = len({row.language for rows in splits.values() for row in rows}) > 1
-    with TemporaryDirectory() as scratch:
-        staged = {Path(out) / f"{name}.{format}": Path(scratch) / name for name in splits}
-        for name, rows in splits.items():
-            write_examples(Path(scratch) / name, rows, format, languages=mixed, tags=opened.sample_by_tag)
-        for path, new in staged.items():
-            if not overwrite and path.exists() and path.read_bytes() != new.read_bytes():
-                raise InputError(
-                    f"{path} exists and holds other rows. Choose another --out, or add --overwrite."
-                )
-        for path, new in staged.items():
-            with replacing(path) as temporary:
-                temporary.write_bytes(new.read_bytes())
-    return list(staged)
+    texts = {
+        Path(out) / f"{name}.{format}": file_text(rows, format, languages=mixed, tags=opened.sample_by_tag)
+        for name, rows in splits.items()
+    }
+    for path, text in texts.items():
+        if not overwrite and path.exists() and path.read_bytes() != text.encode():
+            raise InputError(f"{path} exists and holds other rows. Choose another --out, or add --overwrite.")
+    for path, text in texts.items():
+        write_text(path, text)
+    return list(texts)
 
 
 def transform(task: str, sentences: Iterable[str], *, rule: str | None = None) -> list[str]:
@@ -59,12 +55,7 @@ def transform(task: str, sentences: Iterable[str], *, rule: str | None = None) -
     kind = open_task(use)
     outputs = []
     for line, sentence in enumerate([sentences] if isinstance(sentences, str) else sentences, 1):
-        try:
-            # A row of a tab file is welcome too: its source stands before the tab.
-            with errors_in(use):
-                outputs.append(
-                    kind.transform(sentence.strip().partition("\t")[0], rule) if sentence.strip() else ""
-                )
-        except InputError as error:
-            raise InputError(f"Line {line}: {error}") from None
+        source = sentence.strip().partition("\t")[0]  # a row of a tab file is welcome too
+        with at_place(f"Line {line}"), errors_in(use):
+            outputs.append(kind.transform(source, rule) if source else "")
     return outputs

@@ -2,35 +2,23 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Literal
 
-from headstart.files.faults import fault
-from headstart.infra.storage import replacing
 from headstart.tasks.example import Example
 
 # The paper's mixed-language files use mBART's codes.
 _LANGUAGE_CODES = {"en": "en_XX", "de": "de_DE"}
 
 
-def write_examples(
-    path: Path,
-    examples: Iterable[Example],
-    form: Literal["tsv", "jsonl"],
-    *,
-    languages: bool = False,
-    tags: bool = False,
-) -> None:
-    """Write the file whole or not at all. `languages` adds `lang` to the JSON form, and `tags` a row's first tag."""
-    try:
-        with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
-            for example in examples:
-                tag = example.tags[:1] if tags else ()
-                file.write(_tab_line(example, tag) if form == "tsv" else _json_line(example, languages, tag))
-    except OSError as error:
-        raise fault(
-            path, None, f"the file cannot be written ({error.strerror}). Choose another place."
-        ) from None
+def file_text(
+    examples: Iterable[Example], form: Literal["tsv", "jsonl"], *, languages: bool = False, tags: bool = False
+) -> str:
+    """Return a line for each example. `languages` adds `lang` to the JSON form, and `tags` a row's first tag."""
+    lines = []
+    for example in examples:
+        tag = example.tags[:1] if tags else ()
+        lines.append(_tab_line(example, tag) if form == "tsv" else _json_line(example, languages, tag))
+    return "".join(lines)
 
 
 def _tab_line(example: Example, tag: tuple[str, ...]) -> str:
