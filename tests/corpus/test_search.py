@@ -172,7 +172,7 @@ def test_the_command_prints_results(tmp_path, files):
         (["."], "is a folder"),
         (["--english-share", "5.67"], "--english-share: "),
         (["--format", "csv"], "--format: "),
-        (["--slurm-settings", "cluster.toml"], "slurm.memory: "),
+        (["--slurm-settings", "cluster.toml"], "cluster.toml: slurm has no setting 'memory'. Did you mean"),
         (["--out", "b.json.gz"], "as the output folder"),
     ],
 )

@@ -1,15 +1,16 @@
 """`headstart corpus`: search a corpus and print the counts."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from headstart.cli.options import Encoding
-from headstart.infra.errors import InputError
+from headstart.infra.errors import InputError, at_place
+from headstart.infra.progress import say
 
 if TYPE_CHECKING:
-    from headstart.corpus import Summary
+    from headstart.corpus import SlurmSettings, Summary
 
 
 def corpus(
@@ -35,60 +36,37 @@ def corpus(
     """Search a corpus for disambiguating examples of question formation."""
     from pydantic import ValidationError
 
-    from headstart.corpus import Assumptions, SearchSettings, search_corpus
-    from headstart.infra.executors import SlurmSettings
+    from headstart.corpus import Assumptions, SearchSettings, SlurmSettings, search_corpus
 
     try:
-        settings = SearchSettings.model_validate(
-            {
-                "format": format,
-                "encoding": encoding,
-                "sample_rate": sample_rate,
-                "seed": seed,
-                "min_jaccard": min_jaccard,
-            }
-        )
+        counting = {"sample_rate": sample_rate, "seed": seed, "min_jaccard": min_jaccard}
+        settings = SearchSettings.model_validate({"format": format, "encoding": encoding, **counting})
         assumptions = Assumptions(
             training_tokens=training_tokens,
             english_share=english_share,
             tokens_per_sentence=tokens_per_sentence,
             confidence=confidence,
         )
-        cluster = (
-            SlurmSettings.model_validate(_slurm_table(slurm_settings)) if slurm or slurm_settings else None
-        )
     except ValidationError as error:
         fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"]))
-        place = (
-            f"{slurm_settings}: slurm.{key}"
-            if error.title == "SlurmSettings"
-            else f"--{key.replace('_', '-')}"
-        )
-        raise InputError(f"{place}: {fault['msg']} (got {fault['input']!r}).") from error
+        flag = str(fault["loc"][0]).replace("_", "-")
+        raise InputError(f"--{flag}: {fault['msg']} (got {fault['input']!r}).") from error
+    cluster = _slurm_settings(slurm_settings) if slurm_settings else SlurmSettings() if slurm else None
     summary = search_corpus(
-        files,
-        out,
-        settings=settings,
-        assumptions=assumptions,
-        jobs=jobs,
-        slurm=cluster,
-        progress=lambda message: typer.echo(message, err=True),
+        files, out, settings=settings, assumptions=assumptions, jobs=jobs, slurm=cluster, progress=say
     )
     _show(summary)
 
 
-def _slurm_table(path: Path | None) -> Any:
-    import tomllib
+def _slurm_settings(path: Path) -> "SlurmSettings":
+    from headstart.corpus import SlurmSettings
+    from headstart.infra.validation import as_table, validate
+    from headstart.study.file import read_study
 
-    from headstart.infra.decoding import decode
-
-    try:
-        return tomllib.loads(decode(str(path), path.read_bytes()))["slurm"] if path else {}
-    except KeyError:
-        raise InputError(f"{path} has no [slurm] table.") from None
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
+    with at_place(str(path)):
+        if "slurm" not in (tables := read_study(path)):
+            raise InputError("There is no [slurm] table.")
+        return validate(SlurmSettings, as_table(tables["slurm"], "slurm"), "slurm")
 
 
 def _show(summary: "Summary") -> None:
