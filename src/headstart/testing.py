@@ -86,6 +86,10 @@ def gradients(model: NeuralModel) -> dict[str, Any]:
     return found
 
 
+def _with_beam(model: NeuralModel, size: int) -> NeuralModel:
+    return dataclasses.replace(model, settings=model.settings.model_copy(update={"beam_size": size}))
+
+
 def _zeroed(output: Any) -> Any:
     if type(output) is tuple:
         return tuple(map(_zeroed, output))
@@ -163,9 +167,7 @@ class KindTests:
 
     def test_beam_search_finds_the_learned_outputs(self, learned: NeuralModel) -> None:
         """Check that the decoder's state survives being reordered."""
-        searching = dataclasses.replace(
-            learned, settings=learned.settings.model_copy(update={"beam_size": 3})
-        )
+        searching = _with_beam(learned, 3)
         assert texts(searching, TOY) == [row.target for row in TOY], "Are the rows each state's first axis?"
 
     def test_an_output_at_the_limit_is_marked(self, learned: NeuralModel) -> None:
@@ -209,9 +211,7 @@ class KindTests:
             assert model.score(rows) == pytest.approx(scores, rel=1e-3, abs=1e-4)
             assert calls, "No hook fired. Write layer(x), not layer.forward(x)."
             assert texts(model, rows) == outputs
-            searching = dataclasses.replace(
-                model, settings=model.settings.model_copy(update={"beam_size": 2})
-            )
+            searching = _with_beam(model, 2)
             hooked = texts(searching, rows)
         assert hooked == texts(searching, rows)
 

@@ -26,18 +26,13 @@ def learning(study: StudyFrames) -> pd.DataFrame:
         for run in (run for runs in models.values() for run in runs):
             splits, metric = study.items[task, run.model, run.seed], run.record.data.headline[0]
             split = "test" if "dev" not in splits and "gen" in splits else "dev"
-            if split in splits and not np.isnan(
-                score := transformed(_readable(splits[split]))[metric].mean()
-            ):
-                required = (
-                    LEARNED if "gen" in splits or any(map(rules_in, splits.values())) else LEARNED_CORPUS
-                )
+            if split not in splits:
+                continue
+            score = transformed(splits[split][~splits[split][UNREADABLE]])[metric].mean()
+            required = LEARNED if "gen" in splits or any(map(rules_in, splits.values())) else LEARNED_CORPUS
+            if not np.isnan(score):
                 rows.append((task, run.model, run.seed, metric, score, required, score >= required))
     return frame_of(rows, "task model seed metric dev required learned").astype({"learned": bool})
-
-
-def _readable(items: pd.DataFrame) -> pd.DataFrame:
-    return items[~items[UNREADABLE]]
 
 
 def learned_curves(study: StudyFrames, runs: pd.DataFrame) -> pd.DataFrame:

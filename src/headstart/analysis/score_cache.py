@@ -19,7 +19,7 @@ from headstart.analysis.items import ScoredSplit, Shown
 from headstart.infra.storage import replacing
 from headstart.tasks.scoring import Predicted, Score, example_from, example_record
 
-_LAYOUT = 9  # Raise it when `score_split` changes.
+_LAYOUT = 10  # Raise it when `score_split` changes.
 _NAME = re.compile(r"[0-9a-f]{32}-[0-9a-f]{32}\.parquet")
 
 
@@ -88,27 +88,18 @@ def _encode(scored: ScoredSplit) -> bytes:
         for row in [each.predicted]
     )
     summary = json.dumps(
-        [
-            scored.scores,
-            scored.categories,
-            scored.rival_metrics,
-            scored.sample,
-            scored.fingerprint,
-            scored.edits,
-        ]
+        {name: each for name, each in vars(scored).items() if name not in ("items", "shown")}
     )
     return _parquet(scored.items, {"summary": summary, "shown": "\n".join(map(json.dumps, shown))})
 
 
 def _decode(file: pq.ParquetFile, most_shown: int) -> ScoredSplit:
     metadata = file.metadata.metadata
-    scores, categories, rival_metrics, *rest = json.loads(metadata[b"summary"])
+    summary = json.loads(metadata[b"summary"])
+    summary["scores"] = [Score(*each) for each in summary["scores"]]
+    lines = metadata[b"shown"].splitlines()[:most_shown]
     shown = [
         Shown(split, Predicted(example_from(example), *predicted), category)
-        for split, category, example, *predicted in map(
-            json.loads, metadata[b"shown"].splitlines()[:most_shown]
-        )
+        for split, category, example, *predicted in map(json.loads, lines)
     ]
-    return ScoredSplit(
-        _frame(file), [Score(*each) for each in scores], categories, rival_metrics, shown, *rest
-    )
+    return ScoredSplit(items=_frame(file), shown=shown, **summary)

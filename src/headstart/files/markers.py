@@ -23,9 +23,9 @@ def split_marker(source: str, markers: Sequence[str]) -> tuple[str, str]:
     return source, ""
 
 
-def has_marker(text: str, markers: Sequence[str] = PAPER_MARKERS) -> bool:
-    """Return whether the text begins or ends with one of the markers."""
-    return bool(split_marker(text.strip(), markers)[1])
+def has_marker(text: str) -> bool:
+    """Return whether the text begins or ends with one of the paper's markers."""
+    return bool(split_marker(text.strip(), PAPER_MARKERS)[1])
 
 
 def read_marker(cell: str, markers: Sequence[str]) -> str:

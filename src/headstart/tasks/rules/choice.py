@@ -76,9 +76,8 @@ class _Choice:
             for stretch, gap in next((way for way in ways if all(way.values())), ways[0] | ways[-1]).items():
                 if not gap:
                     self.opposed.add(other)
-                    (self._leaves if _is_left_alone(stretch, source, output, other) else self._acts).add(
-                        stretch
-                    )
+                    side = self._leaves if _is_left_alone(stretch, source, output, other) else self._acts
+                    side.add(stretch)
                 elif stretch.other:
                     gaps.add(stretch)
         for stretch in gaps:
@@ -125,9 +124,8 @@ class _Choice:
         # A phrase is known by its first two words, in any inflection. A bare modifier's phrase began before it.
         head = range(start, start + 2) if other or start < 2 else range(start - 2, start + 1)
         initials, predicted = (tuple(word[0] for word in each) for each in (self.output, words))
-        return all(_needs(initials, at, 1, predicted) for at in head) and _needs(
-            self.output, start + len(own) - 2, 2, words
-        )
+        begins = all(_needs(initials, at, 1, predicted) for at in head)
+        return begins and _needs(self.output, start + len(own) - 2, 2, words)
 
     def _rival_acts_in(self, stretch: _Stretch, words: Words, shared: int) -> bool:
         own_found, other_found = self._found(stretch, words, shared)
@@ -181,9 +179,9 @@ def _is_left_alone(stretch: _Stretch, source: Words, output: Words, other: Words
 def _neighbours_kept(source: Words, output: Words, start: int, size: int) -> int:
     """Beside how many of their two neighbours in the output these words stand in the source."""
     around, ended = ("", *output, "")[start : start + size + 2], _joined(("", *source, ""))
-    return (
-        2 if _joined(around) in ended else int(_joined(around[1:]) in ended or _joined(around[:-1]) in ended)
-    )
+    if _joined(around) in ended:
+        return 2
+    return int(_joined(around[1:]) in ended or _joined(around[:-1]) in ended)
 
 
 def _joined(words: Words) -> str:
@@ -192,9 +190,8 @@ def _joined(words: Words) -> str:
 
 def _needs(output: Words, start: int, size: int, words: Words) -> bool:
     """Whether the prediction has one of these words of the output."""
-    return LCSseq.similarity(words, output[:start] + output[start + size :]) < LCSseq.similarity(
-        words, output
-    )
+    without = output[:start] + output[start + size :]
+    return LCSseq.similarity(words, without) < LCSseq.similarity(words, output)
 
 
 def _places(part: Words, words: Words) -> list[int]:

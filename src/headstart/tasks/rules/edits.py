@@ -33,9 +33,8 @@ class Step(NamedTuple):
 
 
 ANY = Piece("any")
-_Part = (
-    int | str | tuple[str, int] | None
-)  # a source word, a new word, a word of a rule's output, or any word
+_Part = int | str | tuple[str, int] | None
+"""A word of the source, a new word, a word of a rule's output, or any word."""
 
 
 class Edit:
