@@ -20,6 +20,7 @@ STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
         ("koch-2018-cpu", 28),
         ("parsing-best", 3),
         ("parsing-pretrained", 45),
+        ("blimp-masked", 2),
         ("blimp-small", 3),
         ("cogs-small", 3),
         ("scan-simple-small", 3),

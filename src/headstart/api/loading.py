@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 
 from headstart.api.models import Predictor
 from headstart.files import parse_source
+from headstart.infra import user_code
 from headstart.infra.errors import InputError
+from headstart.infra.validation import validate
 from headstart.models import inside
 from headstart.models.hardware import choose_device
 from headstart.models.kinds import kind_class
 from headstart.models.model import Model
+from headstart.runs.finished import FinishedRun
 from headstart.tasks.example import Example
 from headstart.tasks.task import Task
 from headstart.training.checkpoint import load_step
@@ -64,7 +67,7 @@ class LoadedModel:
     def attention(self, sources: Sources) -> list[inside.Attention]:
         """Return for each source the attention between tokens, while the model reads it and writes its output."""
         model, examples = inside.neural(self._model), self._read(sources)
-        if not model.can_score:
+        if model.network.writes and not model.can_score:
             raise InputError("This model has no attention.")
         self._warn(examples)
         return inside.attention(model, examples)
@@ -76,7 +79,7 @@ class LoadedModel:
         """
         model, examples = inside.neural(self._model), self._read(sources)
         texts = [targets] if isinstance(targets, str) else list(targets)
-        if not model.can_score:
+        if model.network.writes and not model.can_score:
             raise InputError("This model is given the target's shape, so it gives no target a probability.")
         if len(texts) != len(examples):
             raise InputError(
@@ -129,23 +132,56 @@ def load(
         code: For a run of your own kind or function: its `file.py:name`, or the class or function itself.
         device: `cpu`, `cuda` or `mps`. `auto` is CUDA, else the CPU.
     """
-    path = Path(run_or_checkpoint)
-    # A hub's name has at most two parts, so any other missing path is a mistyped folder.
-    named = isinstance(run_or_checkpoint, str) and not path.exists() and len(path.parts) <= 2
-    if named or (path / "config.json").is_file():
-        if step is not None or marker or code:
-            raise InputError(f"step, marker and code are for a run, and {path} is no run's folder.")
+    if _is_checkpoint(run_or_checkpoint, step=step, marker=marker, code=code):
         return LoadedModel(_checkpoint(str(run_or_checkpoint), device))
-    predictor = Predictor(path, marker, code, device)
-    run = predictor.run
+    predictor = Predictor(run_or_checkpoint, marker, code, device)
+    return LoadedModel(_at_step(predictor.run, step), predictor)
+
+
+def open_scorer(
+    model: str | Path | Callable[..., object],
+    *,
+    masking: str | None = None,
+    step: int | None = None,
+    code: object = None,
+    device: str = "auto",
+) -> Model:
+    """Open a checkpoint, a run or a function as a model that has `score_sentences`."""
+    if callable(model) or user_code.is_reference(model):
+        if masking or step is not None or code:
+            raise InputError("masking, step and code have no effect on a function. Leave them out.")
+        function = model if callable(model) else user_code.resolve(str(model), Path.cwd())
+        kind = kind_class("function")
+        return kind(kind.Settings.model_validate({"kind": "function", "function": function})).open()
+    if _is_checkpoint(model, step=step, code=code):
+        return _checkpoint(str(model), device, masking)
+    if masking:
+        raise InputError("A run is scored with the masking of its study. Leave it out.")
+    run = FinishedRun(model, code, device)
+    run.kind.check_scoring()
+    return _at_step(run, step)
+
+
+def _is_checkpoint(name: str | Path, **for_runs: object) -> bool:
+    path = Path(name).expanduser()
+    # A hub's name has at most two parts, so any other missing path is a mistyped folder.
+    named = isinstance(name, str) and not path.exists() and len(path.parts) <= 2
+    found = named or (path / "config.json").is_file()
+    if found and any(each is not None for each in for_runs.values()):
+        *first, last = for_runs
+        raise InputError(f"{', '.join(first)} and {last} are for a run, and {path} is no run's folder.")
+    return found
+
+
+def _at_step(run: FinishedRun, step: int | None) -> Model:
     result = run.folder.result()
     if step is not None and not (result and step == result.selected_step):
         load_step(inside.neural(run.model).network, run.folder.steps, step)
-    return LoadedModel(run.model, predictor)
+    return run.model
 
 
-def _checkpoint(name: str, device: str) -> Model:
+def _checkpoint(name: str, device: str, masking: str | None = None) -> Model:
     kind = kind_class("pretrained")
     given = {"checkpoint": name, "prompt": "{source}", "max_output_tokens": _CHECKPOINT_OUTPUT_TOKENS}
-    settings = kind.Settings.model_validate({"kind": "pretrained"} | given)
-    return kind(settings).build({"test": [Example("a", "a", language="en")]}, 0, choose_device(device))
+    settings = validate(kind.Settings, given | {"kind": "pretrained", "masking": masking}, "The model")
+    return kind(settings).build({}, 0, choose_device(device))

@@ -2,9 +2,10 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,9 +13,11 @@ from headstart.infra.executors import Stop
 from headstart.infra.progress import progress
 from headstart.infra.seals import digest
 from headstart.models.model import Generation, Model, OnProgress, no_progress
+from headstart.models.scoring.scores import ScoredSentence, Token
 from headstart.tasks.example import Example
 
 _SECONDS_TO_FINISH = 10
+_SENTENCES_PER_ROW = 4  # a sentence is much less work than an output
 
 
 @dataclass(frozen=True)
@@ -78,16 +81,27 @@ class Resumable(Model):
         """Return the log-probability of each example's target."""
         return self._in_parts(self.model.encode(examples), self.model.score)
 
-    def score_sentences(self, sentences: Sequence[str], done: OnProgress = no_progress) -> list[float]:
-        """Return each sentence's summed log-probability."""
-        rows = [Example("", each) for each in sentences]
-        return self._in_parts(
-            rows, lambda rows, done: self.model.score_sentences([row.target for row in rows], done)
-        )
+    def score_sentences(
+        self, sentences: Iterable[str], done: OnProgress = no_progress, *, spaces: bool = True
+    ) -> Iterator[ScoredSentence]:
+        """Yield each sentence's scores. Parts keep the order, since neighbours have the most in common."""
+        texts, file = list(sentences), self._file()
+        size = _SENTENCES_PER_ROW * (self.monitor.part or len(texts) or 1)
+        with self.monitor.progress(self.work, len(texts)) as done:
+            for part in (texts[at : at + size] for at in range(0, len(texts), size)):
+                compute = partial(self.model.score_sentences, part, _after_a_while(done), spaces=spaces)
+                for text, method, tokens in file.outputs(digest([part, spaces]), compute):
+                    yield ScoredSentence(text, method, [Token(*each) for each in tokens])
+                done(len(part))
 
     def with_room_for(self, examples: Sequence[Example]) -> Self:
         """Give the model room."""
         return replace(self, model=self.model.with_room_for(examples))
+
+    def _file(self) -> "_PartsFile":
+        return _PartsFile(
+            self.monitor.saved and self.monitor.saved / f"{self.step}-{digest(self.work)}.jsonl"
+        )
 
     def _in_parts(
         self, rows: Sequence[Example], compute: Callable[[Sequence[Example], OnProgress], list[Any]]
@@ -96,14 +110,13 @@ class Resumable(Model):
         if monitor.part:  # rows of like length make the quickest batches
             order.sort(key=lambda at: -len(rows[at].source) - len(rows[at].target))
         size = monitor.part or len(rows) or 1
-        file = _PartsFile(monitor.saved and monitor.saved / f"{self.step}-{digest(self.work)}.jsonl")
+        file = self._file()
         with monitor.progress(self.work, len(rows)) as done:
             for places in (order[at : at + size] for at in range(0, len(rows), size)):
                 part = rows.select(places) if hasattr(rows, "select") else [rows[at] for at in places]
                 key = digest([(row.source, row.target, row.marker, row.language) for row in part])
-                if key not in file.parts:
-                    file.add(key, compute(part, _after_a_while(done)))
-                found.update(zip(places, file.parts[key], strict=True))
+                outputs = file.outputs(key, partial(compute, part, _after_a_while(done)))
+                found.update(zip(places, outputs, strict=True))
                 done(len(places))
         return [found[at] for at in range(len(rows))]
 
@@ -118,15 +131,19 @@ class _PartsFile:
     """A line for each part. One that a kill has cut, or that fails its checksum, is passed over."""
 
     def __init__(self, path: Path | None) -> None:
-        self._path, self.parts = path, dict[str, list[Any]]()
+        self._path, self._lines = path, dict[str, bytes]()
         for line in path.read_bytes().splitlines() if path and path.exists() else ():
             with suppress(ValueError, TypeError):
                 key, outputs, checksum = json.loads(line)
-                self.parts |= {key: outputs} if checksum == digest([key, outputs]) else {}
+                self._lines |= {key: line} if checksum == digest([key, outputs]) else {}
 
-    def add(self, key: str, outputs: list[Any]) -> None:
-        self.parts[key] = outputs
+    def outputs(self, key: str, compute: Callable[[], Iterable[Any]]) -> list[Any]:
+        """Return a part's outputs, which are computed and saved if the file lacks them."""
+        if key in self._lines:
+            return list(json.loads(self._lines[key])[1])
+        outputs = list(compute())
         if self._path:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._path.open("a", encoding="utf-8") as file:
                 file.write("\n" + json.dumps([key, outputs, digest([key, outputs])]))
+        return outputs

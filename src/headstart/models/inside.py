@@ -81,21 +81,23 @@ def attention(model: NeuralModel, examples: Sequence[Example]) -> list[Attention
     """Return the attention on each source and the tokens that the model writes for it."""
     found: dict[int, Attention] = {}
     tokenizer, spell = model.tokenizer, model.tokenizer.spell
-    written = [
-        row._replace(
-            labels=[*row.labels[: tokenizer.forced], *output.ids, *[min(tokenizer.end_ids)] * output.finished]
-        )
-        for row, output in zip(
-            tokenizer.encode(examples) if examples else [], model.search(examples), strict=True
-        )
-    ]
+    written = tokenizer.encode(examples) if examples else []
+    for at, output in enumerate(model.search(examples) if model.network.writes else ()):
+        labels = [
+            *written[at].labels[: tokenizer.forced],
+            *output.ids,
+            *[min(tokenizer.end_ids)] * output.finished,
+        ]
+        written[at] = written[at]._replace(labels=labels)
     with model.network.computing():
         for rows, batch in _unpadded_batches(Batch.of(examples, written)):
             weights = {name: _array(layers) for name, layers in model.network.read_attention(batch).items()}
             for row, (source, inputs) in enumerate(
                 zip(batch.source.tolist(), batch.inputs.tolist(), strict=True)
             ):
-                if "cross" not in weights:  # a decoder-only model
+                if not model.network.writes:
+                    inputs = []
+                elif "cross" not in weights:  # a decoder-only model
                     source, inputs = [], source + inputs
                 own = {name: each[row] for name, each in weights.items()}
                 found[rows[row]] = Attention(spell(source), spell(inputs, target=True), **own)

@@ -13,6 +13,7 @@ from headstart.infra.errors import InputError
 from headstart.infra.validation import Table
 from headstart.models.controls import stage_controls
 from headstart.models.model import Model
+from headstart.models.scoring.scores import method_name
 from headstart.models.settings import ModelSettings
 from headstart.tasks.example import Example
 
@@ -89,9 +90,18 @@ class ModelKind(Generic[S]):
         return False
 
     @property
-    def scores_sentences(self) -> bool:
-        """Whether its models give a sentence on its own a probability, as minimal pairs need."""
-        return self.decoder_only and bool(self.settings.pretrain)
+    def scoring_method(self) -> str:
+        """How its models score a sentence on its own: a key of `METHODS`, or nothing if they cannot."""
+        shape = "causal" if self.decoder_only else "infill"
+        return method_name(shape, self.settings) if self.settings.pretrain else ""
+
+    def check_scoring(self) -> None:
+        """Raise `InputError` unless it has a `scoring_method`."""
+        if not self.scoring_method:
+            raise InputError(
+                "This model only answers a source, and gives a sentence on its own no score. Use a language model: "
+                'a checkpoint such as "EleutherAI/pythia-70m", or a model with pretrain.'
+            )
 
     def training_settings(self, given: Table) -> Table:
         """Return the study's `[train]` settings with this kind's defaults and requirements."""

@@ -1,10 +1,11 @@
 """A model as evaluation sees it: text in, text out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from headstart.models.scoring.scores import ScoredSentence
 from headstart.tasks.example import Example
 
 OnProgress = Callable[[int], None]
@@ -36,8 +37,13 @@ class Model(ABC):
         """Return the log-probability of each example's target, if `can_score`."""
         raise NotImplementedError
 
-    def score_sentences(self, sentences: Sequence[str], done: OnProgress = no_progress) -> list[float]:
-        """Return each sentence's summed log-probability, if the model's kind gives sentence scores."""
+    def score_sentences(
+        self, sentences: Iterable[str], done: OnProgress = no_progress, *, spaces: bool = True
+    ) -> Iterator[ScoredSentence]:
+        """Yield each sentence's scores in order, if the model's kind has a `scoring_method`.
+
+        Without `spaces`, which is quicker, a causal model's words are plain sums of their tokens.
+        """
         raise NotImplementedError
 
     @property

@@ -1,16 +1,27 @@
 """What every neural architecture provides. Training, search and scoring are written once, on top of it."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
 from headstart.infra.errors import InputError
-from headstart.models.batch import Batch
+from headstart.models.batch import Batch, Sequences
+from headstart.models.hooks import is_hooked
 from headstart.models.kernels import deterministic, full_float32, without_cudnn_attention
 from headstart.models.narrow import Widened
+from headstart.tasks.example import Example
+
+_DEVICE_FAULT = re.compile("memory|CUDA error|CU[A-Z]+_STATUS")
+
+
+def is_machine_fault(error: Exception) -> bool:
+    """Return whether an error in a self-check says nothing of the model."""
+    return isinstance(error, ImportError | MemoryError | OSError) or bool(_DEVICE_FAULT.search(str(error)))
 
 
 class Decoder(ABC):
@@ -73,6 +84,10 @@ class Network(nn.Module, ABC):
     """Whether each of its operations is known to have one. If so, an exception is an error, not a warning."""
     scores_any_target = True
     """Whether `losses` can score a target other than the example's own."""
+    writes = True
+    """Whether it can `start` an output. A masked language model cannot."""
+    takes_trees = False
+    """Whether `logits_at` can be tried with `depths`."""
     max_positions: int | None = None
     """The most tokens on either side, if there is a limit."""
     unsaved: frozenset[str] = frozenset()
@@ -109,6 +124,44 @@ class Network(nn.Module, ABC):
         with self._autocast(enabled=False):
             loss.backward()
         return loss.detach()
+
+    def logits_at(self, ids: Tensor, cells: Tensor, depths: Tensor | None = None) -> Iterable[Tensor]:
+        """Read rows without a source, and return the logits at some cells, in slices of the vocabulary.
+
+        Args:
+            ids: (rows, length), on the CPU like the others.
+            cells: Indices into the flattened `ids`.
+            depths: Each token's depth, if the rows are trees laid out depth first.
+        """
+        lengths = torch.full((len(ids),), ids.shape[1])
+        rows, empty = Sequences(ids.flatten(), lengths), Sequences(ids.new_zeros(0), 0 * lengths)
+        return [self.label_logits(Batch([Example("", "")] * len(ids), empty, rows, rows))[cells]]
+
+    def tokens_at_once(self, usual: int) -> int:
+        """Return how many tokens to score in one pass."""
+        return usual // self.label_cost
+
+    def allows(self, shortcut: str, check: Callable[[], bool]) -> bool:
+        """Return whether a quicker way to score may be taken: if nothing is hooked, and its check has passed once."""
+        if is_hooked(self):
+            return False
+        if shortcut not in self.shortcuts:
+            with ExitStack() as stack:
+                if self.precision != torch.float32:
+                    stack.enter_context(self._autocast(enabled=False))
+                    stack.enter_context(self.computing(torch.float32))
+                try:
+                    self.shortcuts[shortcut] = check()
+                except Exception as error:  # an unknown architecture can fail in any way
+                    if is_machine_fault(error):
+                        raise
+                    self.shortcuts[shortcut] = False
+        return self.shortcuts[shortcut]
+
+    @cached_property
+    def shortcuts(self) -> dict[str, bool]:
+        """The results of the checks that `allows` has run."""
+        return {}
 
     def read_states(self, batch: Batch) -> list[Tensor]:
         """Return the embeddings and each layer's states at the sources, which are of one length: (rows, length, any).

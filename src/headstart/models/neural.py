@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, cast
 
@@ -14,6 +14,8 @@ from headstart.models.batch import Batch, Encoded, to_device
 from headstart.models.drafts import Draft
 from headstart.models.model import Generation, Model, OnProgress, no_progress
 from headstart.models.network import Network
+from headstart.models.scoring.methods import Scorer
+from headstart.models.scoring.scores import ScoredSentence
 from headstart.models.search import Output, beam, greedy
 from headstart.models.settings import ModelSettings
 from headstart.models.tokenizer import SentenceTokenizer, Tokenizer
@@ -100,17 +102,12 @@ class NeuralModel(Model):
                 done(len(rows))
         return [scores[at] for at in range(len(batch))]
 
-    def score_sentences(self, sentences: Sequence[str], done: OnProgress = no_progress) -> list[float]:
-        """Return each sentence's summed log-probability, after the start token and without an end token."""
-        encoded = cast(SentenceTokenizer, self.tokenizer).encode_sentences(sentences)
-        most = self.network.max_labels(0)
-        for sentence, row in zip(sentences, encoded, strict=True):
-            if not row.labels or (most is not None and len(row.labels) > most):
-                raise InputError(
-                    f"The sentence that begins {sentence[:60]!r} has {len(row.labels)} tokens, which this model "
-                    "cannot score. Correct or remove it."
-                )
-        return self.score(Batch.of([Example("", each) for each in sentences], encoded), done)
+    def score_sentences(
+        self, sentences: Iterable[str], done: OnProgress = no_progress, *, spaces: bool = True
+    ) -> Iterator[ScoredSentence]:
+        """Yield each sentence's scores. No end token is scored."""
+        form = cast(SentenceTokenizer, self.tokenizer).sentence_format()
+        return Scorer(self.network, form, self.settings, spaces)(sentences, done)
 
     def generate(
         self, examples: Sequence[Example], batch_size: int | None = None, done: OnProgress = no_progress

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from headstart.models.batch import Encoded
 from headstart.tasks.example import Example
+
+if TYPE_CHECKING:
+    from headstart.models.scoring.splitting import SentenceFormat
 
 BannedTokens = Callable[[int, Sequence[int]], list[int]]
 """Given a row's index in its batch and the ids written so far, returns the ids that may not come next."""
@@ -50,5 +53,5 @@ class Tokenizer(Protocol):
 class SentenceTokenizer(Tokenizer, Protocol):
     """The tokenizer of a language model, which can score a sentence on its own."""
 
-    def encode_sentences(self, sentences: Sequence[str]) -> list[Encoded]:
-        """Return each sentence's ids as labels, after the start token and without an end token."""
+    def sentence_format(self) -> "SentenceFormat":
+        """Return what scoring needs."""

@@ -244,7 +244,10 @@ class Run(Job):
             folder.tidy()
             return
         # The record gains the files that a user's code has read meanwhile.
-        self.write_record(hardware=record.hardware, features=record.features, prompts=record.prompts)
+        scoring = "" if self.data.trains else self.kind.scoring_method
+        self.write_record(
+            hardware=record.hardware, features=record.features, prompts=record.prompts, scoring=scoring
+        )
         size = result.curve_bytes or CurveFile(folder.curve_path).write(points if self.has_curve else [])
         folder.finish_with(found, result.model_copy(update={"curve_bytes": size}))
 

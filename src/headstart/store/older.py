@@ -23,7 +23,7 @@ _FIRST_REPORT = re.compile(
     r"tables/([^+]+).*\.(verdicts|scores|comparisons|seeds|head-start|errors-.+|tags-.+)\.(tex|md)"
     r"|figures/([^+]+).*\.(curves|checkpoints|layers|efficiency)\.(svg|pdf)"
 )
-_LATER_SETTINGS = [("norm", "pre"), ("weight_init", "default")]
+_LATER_SETTINGS = [("norm", "pre"), ("weight_init", "default"), ("masking", None)]
 
 
 def without_later_defaults(model: Table) -> Table:
@@ -46,6 +46,7 @@ def _upgraded_run(saved: Table) -> Table:
     if saved.get("pretraining") and model["pretrain"]["max_steps"] != 0:
         met.append(f"corpora/{saved['origins']['corpus']}/train.txt")
     data.setdefault("trains", data["judge"] not in ("blimp", "minimal-pairs"))
+    saved.setdefault("scoring", "" if data["trains"] else "causal")
     saved.setdefault("met", [f"../../../../{path}" for path in met])
     saved.setdefault("factors", _factors(saved["task"], saved["model"]))
     if kind := builtin_kind(model):  # with the settings that it has gained, so that its twin is still found

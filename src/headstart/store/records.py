@@ -199,6 +199,7 @@ class RunRecord(JobRecord):
         met: The files of rows and of sentences that any stage learned from, relative to the run's folder.
         prompts: By marker, the exact text that a prompted model reads, with `{source}` for the row's source.
         tuning: How its `settings` were chosen, if the model has `tune`.
+        scoring: How a finished run scored sentences, if its task is of that kind: a key of `METHODS`.
     """
 
     FILE = "run.json"
@@ -218,6 +219,7 @@ class RunRecord(JobRecord):
     met: list[str]
     prompts: dict[str, str] = {}
     tuning: TuningRecord | None = None
+    scoring: str = ""
 
     @property
     def keeps_checkpoint(self) -> bool:

@@ -4,7 +4,6 @@ A pair is an example whose `source` is the bad sentence and whose `target` is th
 the sentence that the model prefers, and is empty if it prefers neither.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from headstart.files.columns import Chosen
 from headstart.files.examples import Examples
 from headstart.files.lines import clean
-from headstart.infra.errors import HeadstartError, InputError
+from headstart.infra.errors import InputError
 from headstart.infra.validation import Table
 from headstart.tasks.example import Example, Predicted
 from headstart.tasks.task import Judgement, Task
@@ -85,20 +84,14 @@ class MinimalPairs(Task):
         return given | precision | {"max_steps": 0, "keep_weights": False}
 
     def check_model(self, kind: "Kind") -> None:
-        """Refuse a model that gives a sentence no probability."""
-        if not kind.scores_sentences:
-            raise InputError(
-                "Minimal pairs need the probability of a whole sentence, and this model only answers a source. "
-                'Use a causal language model: a checkpoint such as "EleutherAI/pythia-70m", or a "decoder" '
-                "with pretrain."
-            )
+        """Refuse a model that gives a sentence no score."""
+        kind.check_scoring()
 
     def evaluate(self, model: "Model", rows: Sequence[Example]) -> list[Predicted]:
         """Return for each pair the sentence with the higher log-probability, or an empty text if they tie."""
         sentences = list(dict.fromkeys(text for pair in rows for text in (pair.target, pair.source)))
-        scores, found = dict(zip(sentences, model.score_sentences(sentences), strict=True)), []
-        if not all(map(math.isfinite, scores.values())):
-            raise HeadstartError("The model gives a sentence a log-probability that is not finite.")
+        scores = {each.text: each.log_prob for each in model.score_sentences(sentences, spaces=False)}
+        found = []
         for pair in rows:
             good, bad = scores[pair.target], scores[pair.source]
             text = pair.target if good > bad else pair.source if bad > good else ""

@@ -131,15 +131,15 @@ def test_a_pretrained_decoder_scores_each_piece_of_a_sentence_and_no_end():
     model.network.apply(lambda module: [torch.nn.init.zeros_(each) for each in module.parameters()])
     lengths = [len(ids) for ids in model.tokenizer.tokenize(["the yak", "zz"])]
     uniform = -math.log(len(model.tokenizer.target))
-    assert model.score_sentences(["the yak", "zz"]) == pytest.approx([uniform * each for each in lengths])
+    found = [each.log_prob for each in model.score_sentences(["the yak", "zz"])]
+    assert found == pytest.approx([uniform * each for each in lengths])
 
 
 def test_other_models_are_refused_with_the_reason(tiny, tmp_path):
     (tmp_path / "p.tsv").write_text("sentence_good\tsentence_bad\nYaks eat.\tYaks eats.\n")
     for model, reason in [
-        (LSTM, "probability of a whole sentence"),
-        (tiny("t5"), "probability of a whole sentence"),
-        ({"kind": "function", "function": sorted}, "probability of a whole sentence"),
+        (LSTM, "a sentence on its own no score"),
+        (tiny("t5"), "neither a mask token nor sentinels"),
         (tiny("gpt2", lora={}), "no training rows"),
     ]:
         with pytest.raises(InputError, match=reason):

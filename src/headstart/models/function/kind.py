@@ -1,6 +1,8 @@
 """The kind `function`: a rule, another toolkit or a hosted model, behind one Python function."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any, Literal, Self
 
 from pydantic import field_serializer, model_validator
@@ -10,6 +12,7 @@ from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.validation import Table
 from headstart.models.kind import ModelKind
 from headstart.models.model import Generation, Model, OnProgress, no_progress
+from headstart.models.scoring.scores import ScoredSentence, Token
 from headstart.models.settings import ModelSettings
 from headstart.tasks.example import Example
 
@@ -32,12 +35,13 @@ class FunctionSettings(ModelSettings):
 
 
 class FunctionKind(ModelKind[FunctionSettings]):
-    """A function from a list of sources to a list of outputs."""
+    """A function from a list of sources to a list of outputs, or from sentences to their scores."""
 
     Settings = FunctionSettings
     description = "Any text-to-text system, as a Python function from a list of sources to a list of outputs"
     neural = needs_training_rows = starts_at_random = False
     code_setting = "function"
+    scoring_method = "function"
 
     def training_settings(self, given: Table) -> Table:
         """Ignore the study's training settings, so that changing them never concerns a function."""
@@ -57,9 +61,34 @@ class _Function(Model):
         self, examples: Sequence[Example], batch_size: int | None = None, done: OnProgress = no_progress
     ) -> list[Generation]:
         sources = [f"{example.source} {example.marker}".rstrip() for example in examples]
+        rule = "It must return a list with one string for each source."
+        outputs = self._call(sources, "sources", rule)
+        for example, output in zip(examples, outputs, strict=True):
+            if not isinstance(output, str):
+                raise self._returned(f"{output!r:.80} for {example.source!r}", rule)
+        done(len(examples))
+        return [Generation(" ".join(output.split()), truncated=None) for output in outputs]
+
+    def score_sentences(
+        self, sentences: Iterable[str], done: OnProgress = no_progress, *, spaces: bool = True
+    ) -> Iterator[ScoredSentence]:
+        rule = (
+            "To score sentences, it must return a list that has for each its log-probability in nats, or a list "
+            "of (token, log-probability) whose tokens spell the sentence."
+        )
+        texts = list(sentences)
+        outputs = self._call(list(texts), "sentences", rule)
+        done(len(texts))
+        for text, output in zip(texts, outputs, strict=True):
+            if not (tokens := _tokens(text, output)):
+                raise self._returned(f"{output!r:.80} for {text!r}", rule)
+            yield ScoredSentence(text, "function", tokens)
+
+    def _call(self, texts: list[str], what: str, rule: str) -> list[Any]:
+        count = len(texts)
         try:
             with user_code.errors_in(self._reference):
-                outputs = self._function(sources)
+                outputs = self._function(texts)
                 if isinstance(outputs, Iterable) and not isinstance(outputs, str | bytes | Mapping | set):
                     outputs = list(outputs)
         except InputError as error:
@@ -68,19 +97,25 @@ class _Function(Model):
             raise HeadstartError(
                 f"The function {self._name} failed: {type(error).__name__}: {error}"
             ) from error
-        self._check(outputs, examples)
-        done(len(examples))
-        return [Generation(" ".join(output.split()), truncated=None) for output in outputs]
-
-    def _check(self, outputs: object, examples: Sequence[Example]) -> None:
         if not isinstance(outputs, list):
-            problem = f"a value of type {type(outputs).__name__}"
-        elif len(outputs) != len(examples):
-            problem = f"{len(outputs):,} outputs for {len(examples):,} sources"
-        elif odd := [at for at, output in enumerate(outputs) if not isinstance(output, str)]:
-            problem = f"{outputs[odd[0]]!r:.80} for {examples[odd[0]].source!r}"
-        else:
-            return
-        raise HeadstartError(
-            f"The function {self._name} returned {problem}. It must return a list with one string for each source."
-        )
+            raise self._returned(f"a value of type {type(outputs).__name__}", rule)
+        if len(outputs) != count:
+            raise self._returned(f"{len(outputs):,} outputs for {count:,} {what}", rule)
+        return outputs
+
+    def _returned(self, problem: str, rule: str) -> HeadstartError:
+        return HeadstartError(f"The function {self._name} returned {problem}. {rule}")
+
+
+def _tokens(text: str, output: Any) -> list[Token]:
+    """Return the tokens of a function's score, or none if it is not one. A lone number is a single token."""
+    tokens, end = [], 0
+    for pair in output if isinstance(output, list | tuple) else [(text, output)]:
+        if not (isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)):
+            return []
+        token, score = pair[0].strip(), pair[1].item() if getattr(pair[1], "ndim", None) == 0 else pair[1]
+        start = len(text) - len(text[end:].lstrip()) if token else end
+        if not (isinstance(score, Real) and math.isfinite(score) and text.startswith(token, start)):
+            return []
+        tokens.append(Token(token or pair[0], start, end := start + len(token), float(score)))
+    return [] if text[end:].strip() else tokens

@@ -1,6 +1,5 @@
 """Building the tokenizer and the network that suit a checkpoint."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ import torch
 from headstart.infra.errors import InputError, first_line
 from headstart.models.batch import Batch
 from headstart.models.hub import HubCheckpoint
-from headstart.models.network import Network
+from headstart.models.network import Network, is_machine_fault
 from headstart.models.packed.network import PackedNetwork
 from headstart.models.pretrained import self_check
 from headstart.models.pretrained.architectures import architecture_for
@@ -18,10 +17,12 @@ from headstart.models.pretrained.causal import CausalNetwork, RightPaddedNetwork
 from headstart.models.pretrained.few_shot import ChatTokenizer, FewShotTokenizer
 from headstart.models.pretrained.freezing import freeze
 from headstart.models.pretrained.lora import add_adapters
+from headstart.models.pretrained.masked import CANNOT_WRITE, MaskedNetwork, MaskedTokenizer, masked_positions
 from headstart.models.pretrained.modules import (
+    is_masked,
     pretrained_module,
     random_twin,
-    require_text_output,
+    require_language_model,
     size_changes,
 )
 from headstart.models.pretrained.prompts import Prompt, draw_demonstrations
@@ -36,7 +37,6 @@ from headstart.models.pretrained.tokenizers import (
 )
 from headstart.tasks.example import Example
 
-_DEVICE_FAULT = re.compile("memory|CUDA error|CU[A-Z]+_STATUS")
 _USUAL_VOCABULARY = 2**15
 Wrapper = Callable[[Any], Network]
 """Makes a network of a transformers module."""
@@ -51,10 +51,14 @@ def new_tokenizer(
     settings: PretrainedSettings, checkpoint: HubCheckpoint, prompt: Prompt
 ) -> SubwordTokenizer:
     """Return the tokenizer for the checkpoint's family. No weights are fetched."""
-    require_text_output(checkpoint)
+    require_language_model(checkpoint)
     config, tokenizer, name = checkpoint.config, checkpoint.tokenizer, settings.checkpoint
-    if tokenizer.eos_token_id is None:
-        raise InputError(f"The tokenizer of {name!r} has no end token. Choose a checkpoint with one.")
+    if is_masked(config):
+        return _masked_tokenizer(settings, checkpoint)
+    if settings.masking and not config.is_encoder_decoder:
+        raise InputError(f"masking has no effect on {name!r}, which is a causal model. Remove it.")
+    if config.is_encoder_decoder or settings.shots is not None or settings.pretrain:
+        require_writer(checkpoint)
     if type(tokenizer).__name__.startswith("MBart"):
         return MBartTokenizer(tokenizer, prompt, config, settings.language)
     if hasattr(tokenizer, "src_lang"):
@@ -70,16 +74,44 @@ def new_tokenizer(
     if config.is_encoder_decoder:
         return Seq2SeqTokenizer(tokenizer, prompt, config)
     if settings.shots is None:
-        return CausalTokenizer(tokenizer, prompt)
+        if not (causal := CausalTokenizer(tokenizer, prompt)).start_ids:
+            raise InputError(
+                f"The tokenizer of {name!r} has no start or end token. Choose a checkpoint with one."
+            )
+        return causal
     return (ChatTokenizer if tokenizer.chat_template else FewShotTokenizer)(
         tokenizer, prompt, checkpoint.end_ids()
     )
+
+
+def require_writer(checkpoint: HubCheckpoint) -> None:
+    """Refuse a checkpoint that can only score text."""
+    if is_masked(checkpoint.config):
+        raise InputError(f"{checkpoint.name!r} {CANNOT_WRITE}")
+    if checkpoint.tokenizer.eos_token_id is None:
+        raise InputError(
+            f"The tokenizer of {checkpoint.name!r} has no end token. Choose a checkpoint with one."
+        )
+
+
+def _masked_tokenizer(settings: PretrainedSettings, checkpoint: HubCheckpoint) -> MaskedTokenizer:
+    if settings.shots is not None or settings.pretrain:
+        require_writer(checkpoint)
+    if settings.language:
+        raise InputError(f"language is for mBART, and has no effect on {checkpoint.name!r}. Remove it.")
+    if checkpoint.tokenizer.mask_token_id is None:
+        raise InputError(
+            f"The tokenizer of {checkpoint.name!r} has no mask token. Choose a checkpoint with one."
+        )
+    return MaskedTokenizer(checkpoint.tokenizer)
 
 
 def task_tokenizer(
     settings: PretrainedSettings, checkpoint: HubCheckpoint, train: Sequence[Example], seed: int
 ) -> SubwordTokenizer:
     """Return the tokenizer with what it takes from the training rows: demonstrations, or a respelling."""
+    if train:
+        require_writer(checkpoint)
     shown = draw_demonstrations(train, settings.shots or 0, seed)
     tokenizer = new_tokenizer(settings, checkpoint, Prompt(settings.prompt, shown))
     if settings.respell:
@@ -164,14 +196,16 @@ def _probe(settings: PretrainedSettings, checkpoint: HubCheckpoint) -> Batch:
 
 def _checked_wrapper(settings: PretrainedSettings, module: Any, probe: Batch, origin: str | None) -> Wrapper:
     """Return the fastest way to compute with the module that passes the self-check, or refuse the checkpoint."""
+    if is_masked(module.config):  # it is given no padding, and checks its own shortcuts
+        return partial(_wrapped, lambda each: MaskedNetwork(each, masked_positions(each)))
     for name, make in _wrappers(settings, module):
         wrap = partial(_wrapped, make)
-        key = ["fp32", origin, name, module.device.type, str(module.dtype)]
+        key = ["fp32 and causal", origin, name, module.device.type, str(module.dtype)]
         check = partial(self_check.fp32_fault, wrap(module), probe)
         try:
             fault = self_check.cached(key if origin else None, check)
         except Exception as error:  # an unknown architecture can fail in any way
-            if isinstance(error, ImportError | MemoryError | OSError) or _DEVICE_FAULT.search(str(error)):
+            if is_machine_fault(error):
                 raise
             fault = f"it fails with {type(error).__name__}: {first_line(error)}"
         if not fault:

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,7 @@ from headstart.models.batch import Batch, Sequences
 from headstart.models.hooks import is_hooked
 from headstart.models.network import Decoder
 from headstart.models.pretrained.wrapping import TransformersNetwork
+from headstart.models.scoring.prefix_tree import ancestor_bias
 
 
 class CausalNetwork(TransformersNetwork):
@@ -32,6 +33,7 @@ class CausalNetwork(TransformersNetwork):
         super().__init__(module, max_positions)
         self.shares_prefix = shares_prefix
         self._takes = inspect.signature(module.forward).parameters
+        self.takes_trees = "position_ids" in self._takes and not getattr(module, "_is_stateful", False)
         self._prefix: tuple[list[int], Any] = [], None  # its ids and its cache
 
     def max_labels(self, source_length: int) -> int | None:
@@ -59,6 +61,14 @@ class CausalNetwork(TransformersNetwork):
         width = batch.labels.width
         logits = self.run(ids[:, read:], seen, width, cache, use_cache=bool(read)).logits[:, -width:]
         return batch.labels.unpad(logits, left=True)
+
+    def logits_at(self, ids: Tensor, cells: Tensor, depths: Tensor | None = None) -> Iterable[Tensor]:
+        """Return the logits at the cells. A tree's depths are its positions, and decide its mask."""
+        inputs = {"input_ids": ids.to(self.device), "use_cache": False}
+        if depths is not None:
+            depths = depths.to(self.device)
+            inputs |= {"position_ids": depths, "attention_mask": ancestor_bias(depths, self.precision)}
+        return self._scored_logits(inputs, cells.to(self.device))
 
     def read_states(self, batch: Batch) -> list[Tensor]:
         """Return the states at the prompts and the inputs."""

@@ -7,10 +7,14 @@ from headstart.infra.errors import InputError
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import Note, Splits
 from headstart.models.pretrained.building import limit_training, max_positions, task_tokenizer
-from headstart.models.pretrained.modules import empty_module, size_changes
+from headstart.models.pretrained.masked import masked_positions
+from headstart.models.pretrained.modules import empty_module, is_masked, size_changes
 from headstart.models.pretrained.prompts import SOURCE
 from headstart.models.pretrained.settings import PretrainedSettings
 from headstart.models.pretrained.tokenizers import SubwordTokenizer
+from headstart.models.scoring.scores import METHODS, method_name
+
+_SENTENCES_AT_ONCE = 4096
 
 
 def check_rows(settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: Splits) -> Iterator[Note]:
@@ -54,6 +58,24 @@ def check_rows(settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: 
             "pass",
             f"About {trained:,} of {sum(count for count, _ in counts):,} weights are trained.",
         )
+
+
+def check_sentences(
+    settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: Splits
+) -> Iterator[Note]:
+    """Check that the tokenizer keeps every word of the sentences that are scored, and that they fit the model."""
+    sizes, config = size_changes(checkpoint, settings.shape), checkpoint.config
+    form = task_tokenizer(settings, checkpoint, (), seed=0).sentence_format()
+    limit = masked_positions(empty_module(checkpoint, sizes)) if is_masked(config) else max_positions(config)
+    texts = [text for rows in splits.values() for row in rows for text in (row.source, row.target) if text]
+    try:
+        for at in range(0, len(texts), _SENTENCES_AT_ONCE):
+            form.read(texts[at : at + _SENTENCES_AT_ONCE], limit)
+    except InputError as error:
+        yield Note("sentences", "fail", str(error))
+    else:
+        method = method_name(form.shape, settings)
+        yield Note("sentences", "pass", f"The model reads them all. Method {method}: {METHODS[method]}")
 
 
 def _check_prompt(tokenizer: SubwordTokenizer) -> Note:

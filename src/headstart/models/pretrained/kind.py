@@ -14,6 +14,7 @@ from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import ModelKind, Note, Splits
 from headstart.models.pretrained.prompts import PROMPTS_FILE, Prompt, saved_demonstrations
 from headstart.models.pretrained.settings import PretrainedSettings
+from headstart.models.scoring.scores import method_name
 from headstart.tasks.example import Example
 
 if TYPE_CHECKING:
@@ -24,16 +25,17 @@ if TYPE_CHECKING:
 
 _FINE_TUNING_RATE, _LORA_RATE = 5e-5, 5e-4
 _BASE_FILE = "base.json"
+_USUAL_OUTPUT = 100
 
 
 class PretrainedKind(ModelKind[PretrainedSettings]):
-    """A Hugging Face encoder-decoder or decoder-only model, or its random twin."""
+    """A Hugging Face encoder-decoder, decoder-only or masked model, or its random twin."""
 
     Settings = PretrainedSettings
-    description = "A Hugging Face encoder-decoder or decoder-only model, or its random twin"
+    description = "A Hugging Face encoder-decoder, decoder-only or masked model, or its random twin"
     path_settings = frozenset({"checkpoint"})
-    init_may_change = frozenset({"fast", "language", "prompt"})
-    unused_in_pretraining = ModelKind.unused_in_pretraining | {"prompt"}
+    init_may_change = frozenset({"fast", "language", "masking", "prompt"})
+    unused_in_pretraining = ModelKind.unused_in_pretraining | {"masking", "prompt"}
 
     def __init__(self, settings: PretrainedSettings) -> None:
         super().__init__(settings)
@@ -50,12 +52,23 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
     @property
     def decoder_only(self) -> bool:
         """Whether the checkpoint has no encoder."""
-        return not self.checkpoint.config.is_encoder_decoder
+        return self._shape == "causal"
 
     @property
-    def scores_sentences(self) -> bool:
-        """Whether it is a causal language model."""
-        return self.decoder_only
+    def scoring_method(self) -> str:
+        """How it scores a sentence."""
+        return method_name(self._shape, self.settings)
+
+    @property
+    def _shape(self) -> str:
+        from headstart.models.pretrained.modules import is_masked
+
+        config = self.checkpoint.config
+        return "infill" if config.is_encoder_decoder else "masked" if is_masked(config) else "causal"
+
+    def _only_scores(self, splits: Splits) -> bool:
+        """A task that is answered has training rows, unless the model is prompted without demonstrations."""
+        return "train" not in splits and self.settings.shots is None
 
     def training_settings(self, given: Table) -> Table:
         """Default to the usual learning rate of fine-tuning or of LoRA. A prompted model takes no steps."""
@@ -87,7 +100,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
 
     def check(self, splits: Splits) -> Iterator[Note]:
         """Check that the tokenizer can write every word, and that the rows fit the model's positions."""
-        from headstart.models.pretrained.checks import check_rows
+        from headstart.models.pretrained.checks import check_rows, check_sentences
 
         settings = self.settings
         untrained = "train" not in splits and not (settings.init or settings.pretrain)
@@ -96,7 +109,9 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
                 "This task has no training rows, so lora, freeze, shots and respell would have no effect. Give the "
                 "model `tasks` that leave it out. To score a model after training, use `headstart evaluate`."
             )
-        return check_rows(settings, self.checkpoint, splits)
+        return (check_sentences if self._only_scores(splits) else check_rows)(
+            settings, self.checkpoint, splits
+        )
 
     def origins(self) -> dict[str, str]:
         """Return the checkpoint's commit or hash."""
@@ -122,7 +137,8 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         settings = self.settings
         with seeded(seed):
             tokenizer = building.task_tokenizer(settings, self.checkpoint, splits.get("train", ()), seed)
-            _, longest = tokenizer.longest([row for rows in splits.values() for row in rows])
+            rows = [row for rows in splits.values() for row in rows]
+            longest = _USUAL_OUTPUT if self._only_scores(splits) else tokenizer.longest(rows)[1]
             network = building.new_network(settings, self.checkpoint, tokenizer, device, "train" in splits)
         return NeuralModel(
             settings, tokenizer, network, settings.max_output_tokens or with_slack(longest), seed

@@ -20,27 +20,31 @@ _MOST_EXCESS_LOSS, _EXCESS_OF_UNIT_LOGITS = 1.5, 0.5
 _MOST_SHRINKS = 20
 
 
+def is_masked(config: Any) -> bool:
+    """Return whether it is a masked language model, such as BERT."""
+    writes = (
+        config.is_encoder_decoder or getattr(config, "is_decoder", False) or getattr(config, "causal", False)
+    )
+    return type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not writes
+
+
 def _classes(config: Any) -> Any:
-    """Return the table from a type of configuration to the class of its model that writes text."""
-    if config.is_encoder_decoder:
-        return transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
-    return transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    """Return the table from a type of configuration to the class of its language model."""
+    return getattr(transformers, _auto_class(config))._model_mapping
 
 
 def _auto_class(config: Any) -> str:
-    return "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+    if config.is_encoder_decoder:
+        return "AutoModelForSeq2SeqLM"
+    return "AutoModelForMaskedLM" if is_masked(config) else "AutoModelForCausalLM"
 
 
-def require_text_output(checkpoint: HubCheckpoint) -> None:
-    """Refuse a checkpoint that cannot write text, such as BERT."""
-    config = checkpoint.config
-    masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
-        config, "is_decoder", False
-    )
-    if type(config) not in _classes(config) or (masked and not config.is_encoder_decoder):
+def require_language_model(checkpoint: HubCheckpoint) -> None:
+    """Refuse a checkpoint that has no output layer over words."""
+    if type(checkpoint.config) not in _classes(checkpoint.config):
         raise InputError(
-            f"The checkpoint {checkpoint.name!r} is a {config.model_type} model, which cannot write text. Use an "
-            'encoder-decoder or a decoder, or give this one as the `features` of a model of kind "lstm".'
+            f"The checkpoint {checkpoint.name!r} is a {checkpoint.config.model_type} model, which cannot write or "
+            "score text. Use a language model."
         )
 
 

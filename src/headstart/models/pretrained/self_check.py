@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from headstart.infra.storage import cache_folder, write_json
-from headstart.models.batch import Batch
+from headstart.models.batch import Batch, Encoded
 from headstart.models.hub import quietly
 from headstart.models.network import Network
 from headstart.tasks.example import Example
@@ -55,6 +55,8 @@ def cached(key: Sequence[object] | None, check: Callable[[], str]) -> str:
 def fp32_fault(network: Network, batch: Batch) -> str:
     """Compare a batch's scores and decoding steps with those that transformers gives each row alone."""
     with _evaluating(network, torch.float32):
+        if _looks_ahead(network.module, batch):
+            return "later tokens change the scores of earlier ones, so it is no causal model"
         if not (gap := _score_gap(network, batch)) <= _FP32_TOLERANCE:
             return f"its scores in a batch differ by {gap:.2g} nats a token from transformers' for each row alone"
         if not (gap := _decoding_gap(network, batch)) <= _FP32_TOLERANCE:
@@ -91,6 +93,17 @@ def own_logits(module: Any, batch: Batch) -> Iterator[Tensor]:
 
 def _row(module: Any, ids: list[int]) -> Tensor:
     return torch.tensor([ids], device=module.device)
+
+
+def _looks_ahead(module: Any, batch: Batch) -> bool:
+    """Change the second half of what a decoder reads. The first half must move far less than the second."""
+    (source, *_), (labels, *_) = batch.source.tolist(), batch.labels.tolist()
+    half, found = len(labels) // 2, []
+    for ids in (labels, labels[:half] + labels[half:][::-1]):
+        one = Batch.of(batch.examples[:1], [Encoded(source, int(batch.inputs.ids[0]), ids)])
+        found.append(next(own_logits(module, one)).float().log_softmax(-1))
+    moved = (found[0] - found[1]).nan_to_num().abs().amax(-1)
+    return bool(moved[: half + 1].max() > 1e-3 * moved.max())
 
 
 def _score_gap(network: Network, batch: Batch) -> float:

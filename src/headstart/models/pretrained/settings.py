@@ -55,6 +55,7 @@ class PretrainedSettings(ModelSettings):
     shots: int | None = Field(default=None, ge=0)
     lora: LoraSettings | None = None
     freeze: list[Part] | NonNegativeInt | None = None
+    masking: Literal["within-word", "token"] | None = None
     fast: bool = True
     respell: bool = False
     constrained: bool = False

@@ -2,14 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from headstart.infra.errors import InputError
-from headstart.models.batch import Encoded
-from headstart.models.pretrained.tokenizers import Seq2SeqTokenizer
 from headstart.models.text import TextFormat
-from headstart.tasks.example import Example
 
 _SENTINEL = re.compile(r"▁?<extra_id_(\d+)>")  # mT5's begin with its mark for a space
 
@@ -25,15 +21,8 @@ def text_format(tokenizer: Any, origin: str) -> TextFormat:
     def tokenize(sentences: Sequence[str]) -> list[list[int]]:
         return list(tokenizer.escaper.encode([f" {sentence}" for sentence in sentences]))
 
-    def as_document(source: list[int], target: list[int]) -> Encoded:
-        begin = tokenizer.end if inner.bos_token_id is None else inner.bos_token_id
-        return Encoded([], begin, [*target, tokenizer.end])
-
-    frame = (
-        partial(tokenizer._row, Example("", "")) if isinstance(tokenizer, Seq2SeqTokenizer) else as_document
-    )
     mask = next(iter(sentinels), -1) if inner.mask_token_id is None else inner.mask_token_id
-    return TextFormat(origin, tokenize, frame, mask, sentinels)
+    return TextFormat(origin, tokenize, tokenizer.frame, mask, sentinels)
 
 
 def check_objective(objective: str, text: TextFormat) -> None:

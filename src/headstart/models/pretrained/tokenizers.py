@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,22 @@ from headstart.models.batch import Encoded
 from headstart.models.pretrained.escaping import Escaper
 from headstart.models.pretrained.prompts import ARROW, SOURCE, Prompt, gap_after
 from headstart.models.pretrained.respelling import Respelling
+from headstart.models.pretrained.sentences import Splitter
+from headstart.models.pretrained.text import text_format
+from headstart.models.scoring.splitting import SentenceFormat
 from headstart.models.tokenizer import BannedTokens
 from headstart.tasks.example import Example
 
 ESCAPES_FILE = "spelling.json"
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}_[A-Z]{2}")
+
+
+def special_tokens(tokenizer: Any, side: str = "text") -> tuple[list[int], list[int]]:
+    """Return the ids that a tokenizer puts before a `text` or a `text_target`, and those that it puts after it."""
+    ids = tokenizer(**{side: "a"})["input_ids"]
+    bare = tokenizer(**{side: "a"}, add_special_tokens=False)["input_ids"]
+    first = next(at for at in range(len(ids) + 1) if ids[at : at + len(bare)] == bare)
+    return ids[:first], ids[first + len(bare) :]
 
 
 class SubwordTokenizer:
@@ -35,7 +47,9 @@ class SubwordTokenizer:
 
     def __init__(self, tokenizer: Any, prompt: Prompt) -> None:
         self.inner, self.escaper, self.prompt = tokenizer, Escaper(tokenizer), prompt
-        self.end: int = tokenizer.eos_token_id
+        # Scoring needs no end token, and a model without one is refused any other task.
+        ends = tokenizer.eos_token_id, tokenizer.sep_token_id, tokenizer.bos_token_id, 0
+        self.end: int = next(token for token in ends if token is not None)
         self.end_ids = frozenset({self.end})
         self.markers: set[str] = set()
         self._lines = prompt.lines(self.escaper.escape)
@@ -47,6 +61,15 @@ class SubwordTokenizer:
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         """Return the token ids of each example."""
         raise NotImplementedError
+
+    def sentence_format(self) -> SentenceFormat:
+        """Return what scoring needs."""
+        raise NotImplementedError
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        """Splits the sentences that are scored."""
+        return Splitter(self.inner)
 
     def decode(self, ids: Sequence[int]) -> str:
         """Return the text of an output."""
@@ -125,8 +148,8 @@ class Seq2SeqTokenizer(SubwordTokenizer):
 
     def __init__(self, tokenizer: Any, prompt: Prompt, config: Any) -> None:
         super().__init__(tokenizer, prompt)
-        self._source = self._special_tokens(tokenizer("a")["input_ids"])
-        self._target = self._special_tokens(tokenizer(text_target="a")["input_ids"])
+        self._source = special_tokens(tokenizer)
+        self._target = special_tokens(tokenizer, "text_target")
         start = getattr(config, "decoder_start_token_id", None)
         if (
             start is None
@@ -152,10 +175,19 @@ class Seq2SeqTokenizer(SubwordTokenizer):
         targets = self.escaper.encode([example.target for example in examples], target=True)
         return list(map(self._row, examples, sources, targets))
 
-    def _special_tokens(self, ids: list[int]) -> tuple[list[int], list[int]]:
-        """Return those before the text, and those after it."""
-        text = [at for at, token in enumerate(ids) if token not in self.inner.all_special_ids]
-        return ids[: text[0]], ids[text[-1] + 1 :]
+    def frame(self, source: list[int], target: list[int]) -> Encoded:
+        """Add the special tokens to plain text."""
+        return self._row(Example("", ""), source, target)
+
+    def sentence_format(self) -> SentenceFormat:
+        """Return what scoring needs: the tokens that hid text in its pre-training."""
+        text = text_format(self, "")
+        if text.mask < 0:
+            raise InputError(
+                "This encoder-decoder has neither a mask token nor sentinels, so it cannot score a sentence on its "
+                "own. Choose one that was pre-trained to fill in text, such as T5 or BART."
+            )
+        return SentenceFormat("infill", self.splitter, self.spell, self.frame, text.mask, text.sentinels)
 
     def _row(self, example: Example, source: list[int], target: list[int]) -> Encoded:
         return Encoded(
@@ -194,9 +226,10 @@ class CausalTokenizer(SubwordTokenizer):
 
     def __init__(self, tokenizer: Any, prompt: Prompt) -> None:
         super().__init__(tokenizer, prompt)
-        begin = tokenizer.bos_token_id
-        self._begin = [begin] if tokenizer("a")["input_ids"][0] == begin else []
-        self._start: int = self.end if begin is None else begin
+        self._begin, _ = special_tokens(tokenizer)
+        named = [token for token in (tokenizer.bos_token_id, tokenizer.eos_token_id) if token is not None]
+        self.start_ids: list[int] = self._begin or named[:1]
+        """What a text begins with: the tokens that the tokenizer puts there, or else its start or end token."""
 
     def text(self, marker: str, source: str) -> str:
         """Return the demonstrations and the filled template. A space at the end is left to the answer."""
@@ -205,7 +238,7 @@ class CausalTokenizer(SubwordTokenizer):
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         """Return the token ids of each example."""
         texts = self._texts(examples)
-        prompts = [self._begin + ids or [self._start] for ids in self.escaper.encode_raw(texts)]
+        prompts = [self._begin + ids or self.start_ids for ids in self.escaper.encode_raw(texts)]
         pairs = zip(prompts, self.answers(examples, texts), strict=True)
         return [Encoded(prompt[:-1], prompt[-1], labels) for prompt, labels in pairs]
 
@@ -223,7 +256,11 @@ class CausalTokenizer(SubwordTokenizer):
             found.update(zip(rows, self.escaper.encode_after(context, texts), strict=True))
         return [found[at] for at in range(len(prompts))]
 
-    def encode_sentences(self, sentences: Sequence[str]) -> list[Encoded]:
-        """Return the ids of whole sentences, each after the start token and without an end token."""
-        ids = self.escaper.encode_raw(sentences, split_special_tokens=True)
-        return [Encoded([], self._start, labels) for labels in ids]
+    def frame(self, source: list[int], target: list[int]) -> Encoded:
+        """Add the special tokens to plain text, which is the target."""
+        return Encoded(self.start_ids[:-1], self.start_ids[-1], [*target, self.end])
+
+    def sentence_format(self) -> SentenceFormat:
+        """Return what scoring needs."""
+        starts = self.splitter.word_starts
+        return SentenceFormat("causal", self.splitter, self.spell, self.frame, word_starts=starts)

@@ -12,6 +12,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, train
 
 from headstart.infra.storage import reading, write_json
 from headstart.models.batch import Encoded
+from headstart.models.scoring.splitting import SentenceFormat, Shape, Split
 from headstart.models.text import TextFormat
 from headstart.models.words.tokenizer import Vocabulary, WordTokenizer, source_words
 from headstart.tasks.example import Example
@@ -66,9 +67,21 @@ class BPETokenizer(WordTokenizer):
         targets = self.tokenize([example.target for example in examples])
         return list(map(self.frame, sources, targets, [bool(example.marker) for example in examples]))
 
-    def encode_sentences(self, sentences: Sequence[str]) -> list[Encoded]:
-        """Return each sentence's ids as labels, after the start token and without an end token."""
-        return [self.frame([], ids)._replace(labels=ids) for ids in self.tokenize(sentences)]
+    def sentence_format(self) -> SentenceFormat:
+        """Return what scoring needs. A word may also be followed by the end token, since a sentence is a row."""
+        text = self.text_format()
+        starts = frozenset(at for at, piece in enumerate(self.target.words) if piece[0] == "Ġ") | self.end_ids
+        shape: Shape = "causal" if self.decoder_only else "infill"
+        return SentenceFormat(shape, self._split, self.spell, self.frame, text.mask, text.sentinels, starts)
+
+    def _split(self, sentences: Sequence[str]) -> list[Split]:
+        found = self.inner.encode_batch([f" {text}" for text in sentences])
+        return [
+            Split(
+                text, each.ids, [(max(start - 1, 0), end - 1) for start, end in each.offsets], each.word_ids
+            )
+            for text, each in zip(sentences, found, strict=True)
+        ]
 
     def decode(self, ids: Sequence[int]) -> str:
         """Return the text of an output."""

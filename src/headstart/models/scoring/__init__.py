@@ -1,0 +1,1 @@
+"""Scoring sentences with a causal, a masked or an encoder-decoder model."""
