@@ -55,10 +55,10 @@ def _child(study, out, cache, at_step, at_write, delay, number):
     def kill():
         os.kill(os.getpid(), number)
 
-    def stepping(self, batch, done):
+    def stepping(self, batch, done, *more):
         if done == at_step:
             kill()
-        return step(self, batch, done)
+        return step(self, batch, done, *more)
 
     def syncing(descriptor):
         writes.append(descriptor)

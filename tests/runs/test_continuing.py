@@ -23,11 +23,11 @@ def steps(monkeypatch):
 
     taken, step = Steps(), Optimizer.step
 
-    def counting(self, batch, done):
+    def counting(self, batch, done, *more):
         if done == taken.fatal:
             raise MemoryError
         taken.append(done)
-        return step(self, batch, done)
+        return step(self, batch, done, *more)
 
     monkeypatch.setattr(Optimizer, "step", counting)
     return taken

@@ -139,10 +139,10 @@ def test_a_change_is_refused_by_name(tmp_path, overrides, message):
 def test_one_failure_spares_the_others_and_is_tried_again(tmp_path, monkeypatch, cli, fault, reason):
     study, out, step = write_study(tmp_path, seeds=[0, 1]), tmp_path / "out", Optimizer.step
 
-    def failing(self, batch, done):
+    def failing(self, batch, done, *more):
         if (self._seed, done) == (0, 4):
             raise fault
-        return step(self, batch, done)
+        return step(self, batch, done, *more)
 
     with monkeypatch.context() as patch:
         patch.setattr(Optimizer, "step", failing)

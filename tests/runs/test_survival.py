@@ -12,10 +12,11 @@ from tests.toys import LSTM, TRANSFORMER, outputs, write_study
 
 @pytest.fixture(scope="module")
 def kinds(tiny):
-    return every_kind(tiny("t5")["checkpoint"], tiny("gpt2")["checkpoint"])
+    guided = TRANSFORMER | {"kind": "decoder", "train": {"tree_loss": 1.0}}
+    return every_kind(tiny("t5")["checkpoint"], tiny("gpt2")["checkpoint"]) | {"trees": guided}
 
 
-@pytest.mark.parametrize("kind", ["lstm", "gru", "transformer", "t5", "twin", "gpt2"])
+@pytest.mark.parametrize("kind", ["lstm", "gru", "transformer", "t5", "twin", "gpt2", "trees"])
 def test_a_killed_run_resumes_bit_for_bit(tmp_path, kinds, kind):
     model = {
         key: value

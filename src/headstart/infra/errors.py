@@ -9,6 +9,10 @@ class HeadstartError(Exception):
     """The work failed although the input was valid. The command exits with status 1."""
 
 
+class DivergedError(HeadstartError):
+    """Training reached a loss or weights that are not finite."""
+
+
 class InputError(HeadstartError):
     """Bad usage or bad input. The message names the cause, the place and the fix. Exit status 2."""
 

@@ -158,6 +158,15 @@ class Task:
         """
         return None
 
+    def source_tree(self, example: Example) -> Bracketing:
+        """Return a binary tree of the source alone, or raise `InputError` if the task has none."""
+        if trees := self.trees(example):
+            return trees[0]
+        raise InputError(
+            f"The task {self.name!r} has no parse tree for {example.source!r}. "
+            "Use a task with a grammar, or give yours a method `source_tree`."
+        )
+
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score a prediction against its row. Any text is accepted, however broken.
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from headstart.evaluation.progress import Monitor
-from headstart.infra.errors import HeadstartError
+from headstart.infra.errors import DivergedError
 from headstart.infra.executors import Interrupted
 from headstart.infra.progress import progress, say
 from headstart.models.batch import Batch
@@ -80,7 +80,7 @@ class Trainer:
             self._checkpoints.load_selected(state)
 
     def _step(self, batch: Batch) -> None:
-        self._unread.append(self._optimizer.step(batch, self.state.step))
+        self._unread.append(self._optimizer.step(batch, self.state.step, self._objective.regularise))
         self.state.step += 1
         if len(self._unread) == _STEPS_BETWEEN_READS:
             self._read_losses()
@@ -136,8 +136,8 @@ class Trainer:
         self._monitor.keep_outputs_of(0, state.step, state.selected)
 
 
-def _diverged(problem: str) -> HeadstartError:
-    return HeadstartError(
+def _diverged(problem: str) -> DivergedError:
+    return DivergedError(
         f"{problem}. The last good checkpoint is kept. "
         "To try a lower learning_rate, delete this run's folder or give the model a new name."
     )

@@ -14,6 +14,7 @@ from headstart.tasks.task import Splits, Task
 from headstart.training import schedule
 from headstart.training.curve import CurvePoint
 from headstart.training.settings import TrainSettings
+from headstart.training.tree_loss import TreeLoss
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ class Objective(Protocol):
     def batches(self, seed: int, done: int) -> Iterator[Batch]:
         """Yield the batch of each step after the first `done`. Each depends on the seed and its step alone."""
 
+    def regularise(self, batch: Batch) -> None:
+        """Add the gradient of any loss besides that of the labels."""
+
     def validate(self, step: int, monitor: Monitor) -> Validation:
         """Evaluate the model as it is after `step` updates."""
 
@@ -53,6 +57,7 @@ class Supervised:
         self._train = model.encode(splits["train"])
         if settings.loss_on == "all":
             self._train = self._train.with_labelled_prompts()
+        self._trees = TreeLoss(model, task.source_tree, settings) if settings.tree_loss else None
         self.size, self.sample = len(self._train), self._train.select([0])
         # The sample does not depend on the run's seed, so all runs' curves show the same rows.
         traced = splits.keys() if settings.curve_splits is None else settings.curve_splits
@@ -70,6 +75,11 @@ class Supervised:
         """Yield rows of train."""
         lengths = [len(example.target.split()) for example in self._train.examples]
         return map(self._train.select, schedule.batches(lengths, self._settings, seed, done))
+
+    def regularise(self, batch: Batch) -> None:
+        """Add the gradient of the tree loss, if there is one."""
+        if self._trees:
+            self._trees.backward(batch)
 
     def validate(self, step: int, monitor: Monitor) -> Validation:
         """Score the splits that have curves."""

@@ -1,6 +1,7 @@
 """One update of a model's weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -38,12 +39,15 @@ class Optimizer:
         fused = model.network.device.type != "meta"
         self._torch = _OPTIMIZERS[settings.optimizer](groups, lr=settings.learning_rate, fused=fused)
 
-    def step(self, batch: Sequence[Example], done: int) -> Tensor:
+    def step(
+        self, batch: Sequence[Example], done: int, regularise: Callable[[Any], None] = lambda batch: None
+    ) -> Tensor:
         """Make the update that follows `done` others. Return the loss and the gradient's norm, on the device."""
         settings, network = self._settings, self._model.network
         seed_step(self._seed, done, network.device)
         network.train()
         loss = self._model.backward(batch, settings.loss, settings.micro_batch_size)
+        regularise(batch)
         norm = _norm([each.grad for each in self._parameters.values() if each.grad is not None])
         # On the CPU, looking at the norm costs nothing and can save a pass over the gradients.
         if settings.clip_norm and (network.device.type != "cpu" or float(norm) > settings.clip_norm):

@@ -22,7 +22,16 @@ EXECUTION_SETTINGS = frozenset(
 )
 """Settings that say how the work is carried out, not what it is, and may change when a study continues."""
 NOT_FOR_TEXT = frozenset(
-    {"loss_on", "curve_splits", "forced_choice", "keep_weights", "keep_checkpoint", "keep_steps"}
+    {
+        "loss_on",
+        "curve_splits",
+        "forced_choice",
+        "keep_weights",
+        "keep_checkpoint",
+        "keep_steps",
+        "tree_loss",
+        "tree_source",
+    }
 )
 
 
@@ -38,6 +47,8 @@ class TrainSettings(Settings):
     clip_norm: float = Field(default=1.0, ge=0)
     loss: Literal["token", "sequence", "sum"] = "token"
     loss_on: Literal["target", "all"] = "target"
+    tree_loss: float = Field(default=0.0, ge=0)
+    tree_source: Literal["parsed", "right-branching"] = "parsed"
 
     batch_size: Count = 32
     micro_batch_size: Count | None = None

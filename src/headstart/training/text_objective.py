@@ -53,6 +53,9 @@ class SelfSupervised:
         for step, rows in enumerate(order, done):
             yield self._batch(self._train, rows, RandomState([_NOISE, seed, step]))
 
+    def regularise(self, batch: Batch) -> None:
+        """Add nothing."""
+
     def validate(self, step: int, monitor: Monitor) -> Validation:
         """Measure the loss per predicted token on the held-out rows."""
         rows = self._held_out

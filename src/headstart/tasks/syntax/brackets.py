@@ -1,9 +1,10 @@
-"""Binary trees of English sentences, for the tree-to-tree model of McCoy, Frank and Linzen (2020)."""
+"""Binary trees from a grammar's parses, for `tree_loss` and for the model of McCoy, Frank and Linzen (2020)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import reduce
 
 from headstart.infra.errors import InputError
+from headstart.tasks.bracketing import count_leaves, right_branching
 from headstart.tasks.example import Bracketing
 from headstart.tasks.syntax.tree import Tree
 
@@ -14,11 +15,17 @@ def question(sentence: Tree) -> tuple[Bracketing, Bracketing]:
     return ((subject, (auxiliary, predicate)), stop), (auxiliary, ((subject, predicate), "?"))
 
 
+def binarised(sentence: Tree) -> Bracketing:
+    """Return a parse as a binary tree, such as `((NP (Aux VP)) .)`. An `NP` branches left, and all else right."""
+    *clause, last = sentence.children or [sentence]
+    if clause and not any(map(str.isalnum, "".join(last.words))):
+        return right_branching([_phrase(each) for each in clause]), _phrase(last)
+    return _phrase(sentence)
+
+
 def same_shape(sentence: Tree) -> tuple[Bracketing, Bracketing]:
-    """Return `((NP VP) .)` for both source and target, for a rule that moves no word."""
-    *clause, stop = map(_phrase, sentence.children)
-    tree = (_right_branching(clause), stop)
-    return tree, tree
+    """Return one tree for both source and target, for a rule that moves no word."""
+    return (tree := binarised(sentence)), tree
 
 
 def with_words(tree: Bracketing, text: str) -> Bracketing:
@@ -26,7 +33,7 @@ def with_words(tree: Bracketing, text: str) -> Bracketing:
 
     If the final punctuation mark is missing from the text, or attached to a word, its leaf is removed.
     """
-    words, leaves = text.split(), _count_leaves(tree)
+    words, leaves = text.split(), count_leaves(tree)
     if len(words) == leaves - 1:
         tree = _without_last_leaf(tree)
     elif len(words) != leaves:
@@ -41,15 +48,7 @@ def _phrase(tree: Tree) -> Bracketing:
     parts = [_phrase(child) for child in tree.children] or list(tree.words)
     if tree.label == "NP":  # A modifier attaches to the whole of `(Det N)`.
         return reduce(lambda left, right: (left, right), parts)
-    return _right_branching(parts)
-
-
-def _right_branching(parts: Sequence[Bracketing]) -> Bracketing:
-    return reduce(lambda right, left: (left, right), reversed(parts))
-
-
-def _count_leaves(tree: Bracketing) -> int:
-    return 1 if isinstance(tree, str) else _count_leaves(tree[0]) + _count_leaves(tree[1])
+    return right_branching(parts)
 
 
 def _without_last_leaf(tree: Bracketing) -> Bracketing:

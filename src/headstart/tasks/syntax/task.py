@@ -8,7 +8,7 @@ from functools import lru_cache
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.text import tokens
 from headstart.tasks.example import Bracketing, Example
-from headstart.tasks.syntax.brackets import with_words
+from headstart.tasks.syntax.brackets import binarised, with_words
 from headstart.tasks.syntax.grammar import Grammar
 from headstart.tasks.syntax.judging import Diagnosis, Judge
 from headstart.tasks.syntax.rows import RowSampler
@@ -157,6 +157,12 @@ class GrammarTask(Task):
         source, target = call(self._brackets, self._parse(example.source), "brackets")
         target = source if self._is_copy(example) else target
         return with_words(source, example.source), with_words(target, example.target)
+
+    def source_tree(self, example: Example) -> Bracketing:
+        """Return the source's tree from `brackets`, or else its parse as a binary tree."""
+        tree = self._parse(example.source)
+        found = call(self._brackets, tree, "brackets")[0] if self._brackets else binarised(tree)
+        return with_words(found, example.source)
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score a prediction against the target and each rival's output, as a whole and at one word."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from headstart.infra.errors import InputError
 from headstart.infra.text import tokens
-from headstart.tasks.example import Example
+from headstart.tasks.example import Bracketing, Example
 from headstart.tasks.syntax.grammar import uncapitalised
 from headstart.tasks.syntax.splits import Design, draw_splits
 from headstart.tasks.syntax.task import GrammarTask
@@ -70,6 +70,10 @@ class ZeroShotTask(Task):
     def rival_outputs(self, example: Example) -> Mapping[str, str]:
         """Return every rival's output in the row's language."""
         return self._task(example.source, example.language).rival_outputs(example)
+
+    def source_tree(self, example: Example) -> Bracketing:
+        """Return the source's tree in the row's language."""
+        return self._task(example.source, example.language).source_tree(example)
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score a prediction as the task of the row's language does."""
