@@ -5,8 +5,11 @@ from itertools import cycle
 from types import SimpleNamespace
 
 import torch
+from torch import nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
 from benchmarks.device import fastest_device
+from headstart.models.layers import sinusoids
 
 
 def prefixed(row):
@@ -128,18 +131,57 @@ def translate(folder, converted, rows, limit, precision, batch, tick):
         )
 
 
-def plain_lstm(batches, steps, size, tick):
-    """A bidirectional LSTM with bilinear attention, as a torch tutorial would write it."""
-    from torch import nn
-    from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
-
+def padded(batches):
+    """Return the vocabulary, and each batch's sources and targets as tensors."""
     words = {"<pad>": 0}
 
     def ids(texts):
         rows = [torch.tensor([words.setdefault(word, len(words)) for word in text.split()]) for text in texts]
         return pad_sequence(rows, batch_first=True)
 
-    prepared = [(ids(map(prefixed, rows)), ids(f"<s> {row.target} </s>" for row in rows)) for rows in batches]
+    return words, [
+        (ids(map(prefixed, rows)), ids(f"<s> {row.target} </s>" for row in rows)) for rows in batches
+    ]
+
+
+def plain_transformer(batches, steps, tick):
+    """`nn.Transformer` in the default shape of headstart's, with fused AdamW."""
+    words, prepared = padded(batches)
+    layers = nn.ModuleList(
+        [
+            embed := nn.Embedding(len(words), 256),
+            body := nn.Transformer(256, 4, 1, 1, 1024, batch_first=True, norm_first=True),
+            head := nn.Linear(256, len(words)),
+        ]
+    ).to(device := fastest_device())
+    places = sinusoids(torch.arange(64, device=device), 256)
+    optimizer = torch.optim.AdamW(layers.parameters(), lr=1e-3, weight_decay=0, fused=True)
+    for step, pair in enumerate(cycle(prepared), 1):
+        source, target = (each.to(device) for each in pair)
+        inputs = (
+            nn.functional.dropout(embed(ids) + places[: ids.shape[1]], 0.1)
+            for ids in (source, target[:, :-1])
+        )
+        outputs = body(
+            *inputs,
+            tgt_mask=body.generate_square_subsequent_mask(target.shape[1] - 1, device),
+            src_key_padding_mask=source == 0,
+            memory_key_padding_mask=source == 0,
+            tgt_is_causal=True,
+        )
+        nn.functional.cross_entropy(
+            head(outputs).flatten(0, 1), target[:, 1:].flatten(), ignore_index=0
+        ).backward()
+        nn.utils.clip_grad_norm_(layers.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        if step % steps == 0:
+            tick()
+
+
+def plain_lstm(batches, steps, size, tick):
+    """A bidirectional LSTM with bilinear attention, as a torch tutorial would write it."""
+    words, prepared = padded(batches)
     layers = nn.ModuleList(
         [
             embed := nn.Embedding(len(words), size),

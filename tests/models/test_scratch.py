@@ -54,6 +54,23 @@ def test_the_unrolled_loop_equals_forward_in_training(more, forcing, onednn, mon
 
 
 @pytest.mark.parametrize("kind", ["lstm", "gru"])
+@pytest.mark.parametrize(
+    "more", [{}, {"layers": 2, "bidirectional": True, "source_dropout": 0.2, "copying": True}]
+)
+@pytest.mark.parametrize("rows", [TOY, TOY[:1], [Example("yak", "")]])
+def test_layers_without_padding_equal_forward_in_training(kind, more, rows, monkeypatch):
+    for home in ("encoder", "network"):
+        monkeypatch.setattr(f"headstart.models.recurrent.{home}.repays", lambda layer, rows: True)
+    model = make(LSTM | {"kind": kind} | more)
+    batch, found = model.encode(rows), []
+    for losses in (lambda: batch.losses(model.network(batch)), lambda: model.network.losses(batch)):
+        torch.manual_seed(0)
+        (each := losses()).sum().backward()
+        found.append((each, gradients(model)))
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["lstm", "gru"])
 def test_the_encoder_equals_a_bidirectional_layer_on_each_row_alone(kind):
     model = make(LSTM | {"kind": kind, "bidirectional": True})
     encoder, rows = model.network.encoder, model.tokenizer.encode(TOY)
@@ -107,7 +124,9 @@ def test_sinusoids_follow_the_formula():
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5])
-def test_dropout_has_its_rate_scale_and_gradient(rate):
+@pytest.mark.parametrize("few", [0, 10**7])
+def test_dropout_has_its_rate_scale_and_gradient(rate, few, monkeypatch):
+    monkeypatch.setattr("headstart.models.dropout._FEW", few)
     torch.manual_seed(0)
     ones = torch.ones(1001, 999, requires_grad=True)
     dropped, other = dropout(ones, rate, True), dropout(ones, rate, True)

@@ -13,25 +13,25 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _LEVELS = 1 << 16
+_FEW = 1 << 17  # elements. For fewer, a mask of floats under autograd is quicker than one of bytes
 
 
-def draw_mask(like: Tensor, rate: float) -> tuple[Tensor, float]:
-    """Return which elements survive, as bytes of 0 and 1, and the factor that keeps the mean."""
-    if like.device.type != "cpu":
-        return torch.empty_like(like, dtype=torch.uint8).bernoulli_(1 - rate), 1 / (1 - rate)
+def _draw_mask(like: Tensor, rate: float) -> tuple[Any, float]:
+    """Return which elements survive, as an array, and the factor that keeps the mean."""
     count = like.numel()
     dropped = min(round(rate * _LEVELS), _LEVELS - 1)
-    generator = np.random.SFC64(int(torch.randint(1 << 62, ())))
-    draws = generator.random_raw((count + 3) // 4).view(np.uint16)[:count]
-    kept = torch.from_numpy((draws >= dropped).view(np.uint8))
-    return kept.view(like.shape), _LEVELS / (_LEVELS - dropped)
+    if count < _FEW:  # seeding numpy's generator takes longer than torch's own draws
+        bits = torch.empty((count + 3) // 4, dtype=torch.int64).random_(-(1 << 63), None).numpy()
+    else:
+        bits = np.random.SFC64(int(torch.randint(1 << 62, ()))).random_raw((count + 3) // 4)
+    return (bits.view(np.uint16)[:count] >= dropped).reshape(like.shape), _LEVELS / (_LEVELS - dropped)
 
 
 class _Dropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, rate: float) -> Tensor:
-        kept, ctx.scale = draw_mask(values, rate)
-        ctx.save_for_backward(kept)
+        mask, ctx.scale = _draw_mask(values, rate)
+        ctx.save_for_backward(kept := torch.from_numpy(mask.view(np.uint8)))
         return _masked(values, kept, ctx.scale)
 
     @staticmethod
@@ -48,8 +48,11 @@ def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
     """Apply dropout, if `training`."""
     if not training or rate == 0:
         return values
-    if values.device.type != "cpu":
+    if not values.is_cpu:
         return functional.dropout(values, rate)
+    if values.numel() < _FEW and values.dtype == torch.float32:
+        mask, scale = _draw_mask(values, rate)
+        return values * torch.from_numpy(np.multiply(mask, scale, dtype=np.float32))
     result: Tensor = _Dropout.apply(values, rate)
     return result
 

@@ -30,7 +30,7 @@ def prefers_onednn() -> bool:
 
 def through_onednn(matrix: Tensor) -> bool:
     """Return whether products with this matrix go through oneDNN."""
-    return matrix.dtype == torch.float32 and matrix.device.type == "cpu" and prefers_onednn()
+    return prefers_onednn() and matrix.dtype == torch.float32 and matrix.is_cpu
 
 
 def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -44,20 +44,22 @@ def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
 class RepeatedProducts:
     """A linear layer's products for many steps of a few rows, outside autograd. The weights are laid out once."""
 
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self._weight, self._bias = weight, bias
+    def __init__(self, weight: Tensor) -> None:
+        self._weight = weight
         self._onednn = through_onednn(weight) and weight.numel() >= _LARGE
         if self._onednn:
             self._packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight)
         else:  # on AMD processors, the copy costs more than it saves
             self._packed = weight.T if weight.is_cpu and on_amd() else weight.T.contiguous()
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        """Return inputs @ weight.T + bias."""
-        if self._onednn:
-            return multiply(inputs, self._packed, self._bias)
-        return torch.addmm(self._bias, inputs, self._packed)
+    def add_forward(self, sums: Tensor, inputs: Tensor) -> Tensor:
+        """Add inputs @ weight.T to `sums`."""
+        return (
+            sums.add_(multiply(inputs, self._packed)) if self._onednn else sums.addmm_(inputs, self._packed)
+        )
 
-    def backward(self, gradient: Tensor) -> Tensor:
-        """Return the gradient at the inputs, given that at the outputs."""
-        return multiply(gradient, self._weight.T) if self._onednn else gradient @ self._weight
+    def add_backward(self, sums: Tensor, gradient: Tensor) -> Tensor:
+        """Add the gradient at the inputs to `sums`, given that at the outputs."""
+        if self._onednn:
+            return sums.add_(multiply(gradient, self._weight.T))
+        return sums.addmm_(gradient, self._weight)

@@ -18,6 +18,8 @@ from headstart.models.packed.linear import LinearLayers
 from headstart.models.packed.stack import Memory, Pass, causal_bias, mask
 from headstart.models.packed.tokens import PackedTokens
 
+_FEWEST_TOKENS = 200
+
 
 class PackedNetwork(Network):
     """Computes with the weights of `module`, whose layers `describe` points at. The module is never altered.
@@ -25,6 +27,8 @@ class PackedNetwork(Network):
     `plain` is a network that calls the same module. It serves `forward`, and all else while there is a hook.
     """
 
+    fewest_rows = 0
+    """On a CPU, a smaller batch of short rows trains through the modules, which are as quick there."""
     _tuned = False
 
     def __init__(self, module: nn.Module, plain: Network, describe: Callable[[Any], Architecture]) -> None:
@@ -81,7 +85,8 @@ class PackedNetwork(Network):
 
     def backward(self, batch: Batch, weights: Tensor) -> Tensor:
         """Add the gradient, without ever holding all the logits at once."""
-        if not self._tuned:
+        few = len(batch) < self.fewest_rows and len(batch.source.ids) + len(batch.labels.ids) < _FEWEST_TOKENS
+        if not self._tuned or (few and weights.is_cpu):
             return super().backward(batch, weights)
         head, labels = Head(self._architecture, self._linear), to_device(batch.labels.ids, self.device)
         hidden, tokens = self._teacher_force(batch)

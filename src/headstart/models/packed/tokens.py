@@ -19,18 +19,15 @@ class _Move(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, index: Tensor, inverse: Tensor) -> Tensor:
         ctx.inverse = inverse
-        return _rows(values, index)
+        return values.index_select(0, index)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _rows(gradient, ctx.inverse), None, None
-
-
-def _rows(values: Tensor, index: Tensor) -> Tensor:
-    """An index that is longer than `values` names the row after their last wherever it wants zeros."""
-    return (functional.pad(values, (0, 0, 0, 1)) if len(index) > len(values) else values).index_select(
-        0, index
-    )
+        if (
+            ctx.inverse.shape[0] > gradient.shape[0]
+        ):  # it names the row after the last wherever it wants zeros
+            gradient = functional.pad(gradient, (0, 0, 0, 1))
+        return gradient.index_select(0, ctx.inverse), None, None
 
 
 class PackedTokens:
@@ -56,15 +53,18 @@ class PackedTokens:
         self.ids, self.real, self.rows, self.columns, self.grid, self.positions = (
             to_device(each, device) for each in (sequences.ids, real, rows, columns, grid, positions)
         )
-        self._slots: dict[int, tuple[Tensor, Tensor]] = {}
+        self._slots: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
 
     def spread(self, packed: Tensor, heads: int) -> Tensor:
-        """Pad with zeros and separate the heads: (tokens, heads * size) -> (rows, heads, width, size)."""
+        """Pad and separate the heads: (tokens, heads * size) -> (rows, heads, width, size).
+
+        The padding is not zero. Attention must mask it.
+        """
         size = packed.shape[1] // heads
         if self.width == 1:
             return packed.view(self.count, heads, 1, size)
-        slots, owners = self._slots_for(heads)
-        cells: Tensor = _Move.apply(packed.reshape(-1, size), owners, slots)
+        slots, _, fillers = self._slots_for(heads)
+        cells: Tensor = _Move.apply(packed.reshape(-1, size), fillers, slots)
         return cells.view(self.count, heads, self.width, size)
 
     def gather(self, spread: Tensor) -> Tensor:
@@ -72,15 +72,15 @@ class PackedTokens:
         _, heads, _, size = spread.shape
         cells = spread.reshape(-1, size)
         if self.width != 1:
-            cells = _Move.apply(cells, *self._slots_for(heads))
+            cells = _Move.apply(cells, *self._slots_for(heads)[:2])
         return cells.view(-1, heads * size)
 
-    def _slots_for(self, heads: int) -> tuple[Tensor, Tensor]:
-        """Return the cell of each head of each token, and the inverse of that."""
+    def _slots_for(self, heads: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the cell of each head of each token, and its inverse: with padding past the end, and within it."""
         if heads not in self._slots:
             head = torch.arange(heads, device=self.ids.device)
             slots = ((self.rows[:, None] * heads + head) * self.width + self.columns[:, None]).flatten()
             owners = slots.new_full((self.count * heads * self.width,), len(slots))
             owners.index_copy_(0, slots, torch.arange(len(slots), device=slots.device))
-            self._slots[heads] = slots, owners
+            self._slots[heads] = slots, owners, owners.clamp(max=len(slots) - 1)
         return self._slots[heads]

@@ -1,7 +1,7 @@
 """How a recurrent decoder weighs the source positions."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -40,9 +40,14 @@ class Attention(nn.Module):
         """Return the score of each source position: (rows, steps, length)."""
         raise NotImplementedError
 
-    def forward(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+    def tuned_scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        """Return the scores but for a constant, in any way that is quicker."""
+        return self.scores(queries, tokens, source)
+
+    def forward(self, queries: Tensor, tokens: Tensor, source: Source, tuned: bool = False) -> Tensor:
         """Return the context: (rows, steps, width)."""
-        return torch.bmm(self.weights(self.scores(queries, tokens, source) + source.padding), source.states)
+        scores = (self.tuned_scores if tuned else self.scores)(queries, tokens, source)
+        return torch.bmm(self.weights(scores + source.padding), source.states)
 
 
 class ContentAttention(Attention):
@@ -62,6 +67,28 @@ class ContentAttention(Attention):
         """Score each source position against each query."""
         scores: Tensor = self.energy((self.query(queries)[:, :, None] + source.keys[:, None]).tanh_())
         return scores.squeeze(-1)
+
+    def tuned_scores(self, queries: Tensor, tokens: Tensor, source: Source) -> Tensor:
+        """Use tanh(x) = 2 sigmoid(2x) - 1. On a CPU, torch's sigmoid can be three times as fast as its tanh."""
+        scores: Tensor = _Additive.apply(2 * self.query(queries), source.keys, 2 * self.energy.weight[0])
+        return scores
+
+
+class _Additive(torch.autograd.Function):
+    """energy . sigmoid(query + 2 key), with one tensor of (rows, steps, length, size) where autograd has three."""
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, keys: Tensor, energy: Tensor) -> Tensor:
+        activations = torch.add(queries[:, :, None], keys[:, None], alpha=2).sigmoid_()
+        ctx.save_for_backward(activations, energy)
+        return activations @ energy
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        activations, energy = ctx.saved_tensors
+        at_energy = gradient.flatten() @ activations.flatten(0, 2)
+        inner = torch.ops.aten.sigmoid_backward(gradient[..., None], activations, grad_input=activations)
+        return inner.sum(2).mul_(energy), inner.sum(1).mul_(2 * energy), at_energy
 
 
 class BilinearAttention(Attention):

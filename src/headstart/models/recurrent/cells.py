@@ -31,25 +31,25 @@ class _Gather(torch.autograd.Function):
 
 class _Step(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, token: Tensor, products: RepeatedProducts, saved: Saved) -> Tensor:
-        ctx.saved, ctx.products = saved, products
+    def forward(ctx: Any, inputs: Tensor, token: Tensor, layer: "_RepeatedLinear") -> Tensor:
+        ctx.saved, ctx.products = layer.saved, layer.products
         ctx.save_for_backward(inputs)
-        return products.forward(inputs)
+        return layer.products.add_forward(layer.bias.expand(len(inputs), -1).clone(), inputs)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        ctx.saved.append((ctx.saved_tensors[0].detach(), gradient))
-        return ctx.products.backward(gradient), None, None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        ctx.saved.append((inputs := ctx.saved_tensors[0].detach(), gradient))
+        return ctx.products.add_backward(torch.zeros_like(inputs), gradient), None, None
 
 
 class _RepeatedLinear:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self._saved: Saved = []
-        self._token = _Gather.apply(weight, bias, self._saved)
-        self._products = RepeatedProducts(weight.detach(), bias.detach())
+        self.saved: Saved = []
+        self._token = _Gather.apply(weight, bias, self.saved)
+        self.products, self.bias = RepeatedProducts(weight.detach()), bias.detach()
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        result: Tensor = _Step.apply(inputs, self._token, self._products, self._saved)
+        result: Tensor = _Step.apply(inputs, self._token, self)
         return result
 
 

@@ -10,6 +10,7 @@ from headstart.models.dropout import dropout
 from headstart.models.features.cache import FeatureCache
 from headstart.models.features.mix import ScalarMix
 from headstart.models.recurrent.settings import RecurrentSettings
+from headstart.models.recurrent.unpadded import read_rows, repays
 from headstart.models.words.tokenizer import source_words
 from headstart.tasks.example import Example
 
@@ -27,8 +28,8 @@ def embedding(settings: RecurrentSettings, words: int) -> nn.Embedding:
 class Encoder(nn.Module):
     """Reads the sources with one or more recurrent layers.
 
-    Each direction is a whole-sequence call on padded rows, which is far faster than a packed one. Padding
-    always comes last, because the backward direction reads each row reversed within its length.
+    Each direction is a call on padded rows. Padding always comes last, because the backward direction reads each
+    row reversed within its length.
     """
 
     def __init__(self, settings: RecurrentSettings, words: int, features: FeatureCache | None) -> None:
@@ -56,13 +57,13 @@ class Encoder(nn.Module):
     def _words(self, examples: Sequence[Example]) -> list[tuple[str, ...]]:
         return [source_words(example, self.settings.source_boundaries) for example in examples]
 
-    def forward(self, batch: Batch) -> tuple[Tensor, list[Tensor], Tensor]:
+    def forward(self, batch: Batch, tuned: bool = False) -> tuple[Tensor, list[Tensor], Tensor]:
         """Return the padded ids; the embeddings and each layer's states (rows, length, any); and a summary.
 
         The summary is (layers, rows, width).
         """
         ids, real = batch.source.padded(self.embedding.weight.device)
-        states = self.embedding(ids)
+        states = embedded = self.embedding(ids)
         if self.features and self.mix:
             mixed = self.mix(self.features.lookup(self._words(batch.examples)).to(ids.device))
             states = torch.cat([states, batch.source.pad(mixed)], -1)
@@ -76,11 +77,18 @@ class Encoder(nn.Module):
         def reverse(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, mirror).view(values.shape)
 
+        def read(layer: nn.Module, inputs: Tensor, backwards: bool) -> Tensor:
+            if tuned and repays(layer, batch.source):
+                inputs = self.embedding.weight if inputs is embedded else inputs
+                return read_rows(layer, inputs, batch.source, backwards=backwards)
+            outputs: Tensor = layer(reverse(inputs) if backwards else inputs)[0]
+            return reverse(outputs) if backwards else outputs
+
         half, layers, summaries = self.settings.hidden_size, [states], []
         for depth, layer in enumerate(self.forwards):
-            outputs = layer(states)[0]
+            outputs = read(layer, states, backwards=False)
             if self.backwards:
-                outputs = torch.cat([outputs, reverse(self.backwards[depth](reverse(states))[0])], -1)
+                outputs = torch.cat([outputs, read(self.backwards[depth], states, backwards=True)], -1)
             states = dropout(outputs, self.settings.encoder_dropout, self.training)
             layers.append(states)
             summaries.append(torch.cat([states[row, last, :half], states[:, 0, half:]], -1))

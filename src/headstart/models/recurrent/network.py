@@ -12,7 +12,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from headstart.models.batch import Batch
+from headstart.models.batch import Batch, Sequences, to_device
 from headstart.models.dropout import dropout
 from headstart.models.features.cache import FeatureCache
 from headstart.models.hooks import is_hooked, recording
@@ -28,6 +28,7 @@ from headstart.models.recurrent.cells import Cell
 from headstart.models.recurrent.copying import Copying
 from headstart.models.recurrent.encoder import LAYERS, Encoder, embedding
 from headstart.models.recurrent.settings import RecurrentSettings
+from headstart.models.recurrent.unpadded import read_rows, repays
 from headstart.models.recurrent.unrolled import Unrolled
 from headstart.models.words.tokenizer import WordTokenizer
 
@@ -122,10 +123,10 @@ class RecurrentNetwork(Network):
         return {"cross": [torch.cat(steps, 1)[:, None]]}
 
     def _start(self, batch: Batch, tuned: bool) -> "RecurrentDecoder":
-        return RecurrentDecoder(self, *self._encode(batch), tuned)
+        return RecurrentDecoder(self, *self._encode(batch, tuned), tuned)
 
-    def _encode(self, batch: Batch) -> tuple[Source, Tensor]:
-        ids, (*_, states), summary = self.encoder(batch)
+    def _encode(self, batch: Batch, tuned: bool) -> tuple[Source, Tensor]:
+        ids, (*_, states), summary = self.encoder(batch, tuned)
         keys = self.attention.keys(states) if self.attention else states[:, :, :0]
         source = Source(ids, states, keys, torch.where(ids > 0, 0.0, -torch.inf)[:, None])
         return source, self.bridge(summary)
@@ -136,8 +137,8 @@ class RecurrentNetwork(Network):
 
     def _unrolled(self, batch: Batch) -> Tensor:
         assert self.attention
-        (source, hidden), ids = self._encode(batch), batch.inputs.padded(self.device)[0].T.contiguous()
-        loop, free = Unrolled(self.decoder, self.attention, source, hidden[0]), self._feeds_itself()
+        (source, hidden), ids = self._encode(batch, True), batch.inputs.padded(self.device)[0].T.contiguous()
+        loop, free = Unrolled(self.decoder, self.attention, source, hidden[0], len(ids)), self._feeds_itself()
         kept = dropout(
             hidden.new_ones(*ids.shape, self.settings.embedding_size),
             self.settings.target_dropout,
@@ -150,7 +151,8 @@ class RecurrentNetwork(Network):
         tokens = self.embedding(ids) * kept
         if not free:
             loop.read(tokens)
-        return self._at_labels(batch, loop.outputs(tokens).transpose(0, 1), source)
+        real = to_device(batch.inputs.mask().T.flatten().nonzero()[:, 0], self.device)
+        return self._at_labels(batch, loop.outputs(tokens, real).transpose(0, 1), source)
 
     def _at_labels(self, batch: Batch, outputs: Tensor, source: Source) -> Tensor:
         if self.copying:  # it points into each row's own source, so the rows must stay apart
@@ -164,7 +166,7 @@ class RecurrentNetwork(Network):
             while len(steps) < ids.shape[1]:
                 steps.append(decoder.read(steps[-1].argmax(-1)))
             return batch.inputs.unpad(torch.cat(steps, 1))
-        return self._at_labels(batch, decoder.outputs(ids), decoder.source)
+        return self._at_labels(batch, decoder.outputs(ids, batch.inputs), decoder.source)
 
     def logits(self, outputs: Tensor, source: Source) -> Tensor:
         """Apply the output layer, and copying if there is any."""
@@ -183,10 +185,8 @@ class RecurrentDecoder(Decoder):
     def __init__(self, network: RecurrentNetwork, source: Source, hidden: Tensor, tuned: bool) -> None:
         self._network, self.source = network, source
         self._hidden, self._memory = list(hidden), list(torch.zeros_like(hidden))  # (rows, size) a layer
-        self._stepwise = network.settings.attend == "before"
-        self._cells = (
-            [Cell(network.decoder, depth) for depth in range(len(hidden))] if self._stepwise and tuned else []
-        )
+        self._stepwise, self._tuned = network.settings.attend == "before", tuned
+        self._cells: list[Cell] = []
 
     def step(self, tokens: Tensor) -> Tensor:
         """Read one token of each row, and return the next token's logits."""
@@ -202,15 +202,22 @@ class RecurrentDecoder(Decoder):
         """Read several tokens of each row, and return the logits after each: (rows, steps) -> (rows, steps, words)."""
         return self._network.logits(self.outputs(ids), self.source)
 
-    def outputs(self, ids: Tensor) -> Tensor:
-        """Read several tokens of each row, and return the output layer's inputs: (rows, steps, any)."""
+    def outputs(self, ids: Tensor, whole: Sequences | None = None) -> Tensor:
+        """Read several tokens of each row, and return the output layer's inputs: (rows, steps, any).
+
+        `whole` has the same tokens without padding, if they are all that this decoder will ever read.
+        """
         network = self._network
         tokens = dropout(network.embedding(ids), network.settings.target_dropout, network.training)
         if self._stepwise:
             return torch.stack([self._attend_and_step(token) for token in tokens.unbind(1)], 1)
-        states = self._recur(tokens)
-        parts = [states, network.attention(states, tokens, self.source)] if network.attention else [states]
-        return torch.cat(parts, -1)
+        if whole and self._tuned and repays(network.decoder, whole):
+            states = read_rows(network.decoder, tokens, whole, torch.stack(self._hidden))
+        else:
+            states = self._step(tokens[:, 0])[:, None] if ids.shape[1] == 1 else self._recur(tokens)
+        if not network.attention:
+            return states
+        return torch.cat([states, network.attention(states, tokens, self.source, self._tuned)], -1)
 
     def _recur(self, inputs: Tensor) -> Tensor:
         layers = self._network.decoder
@@ -224,10 +231,16 @@ class RecurrentDecoder(Decoder):
 
     def _attend_and_step(self, inputs: Tensor) -> Tensor:
         if attention := self._network.attention:
-            context = attention(self._hidden[-1].unsqueeze(1), inputs.unsqueeze(1), self.source)
+            context = attention(self._hidden[-1].unsqueeze(1), inputs.unsqueeze(1), self.source, self._tuned)
             inputs = torch.cat([context.squeeze(1), inputs], -1)
-        if not self._cells:
+        return self._step(inputs)
+
+    def _step(self, inputs: Tensor) -> Tensor:
+        if not self._tuned:
             return self._recur(inputs[:, None])[:, 0]
+        self._cells = self._cells or [
+            Cell(self._network.decoder, depth) for depth in range(len(self._hidden))
+        ]
         for depth, cell in enumerate(self._cells):
             inputs, self._memory[depth] = cell(inputs, self._hidden[depth], self._memory[depth])
             self._hidden[depth] = inputs

@@ -59,4 +59,6 @@ class Transformer(Network):
 def transformer(settings: TransformerShape, sources: int, targets: int, positions: int) -> PackedNetwork:
     """Build the network for vocabularies of these sizes."""
     module = Transformer(settings, sources, targets, positions)
-    return PackedNetwork(module, module, Transformer.describe)
+    network = PackedNetwork(module, module, Transformer.describe)
+    network.fewest_rows = 8
+    return network
