@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from headstart.api.studies import check as check
     from headstart.api.studies import plan as plan
     from headstart.api.studies import run as run
+    from headstart.api.surprisal import surprisal as surprisal
     from headstart.corpus import search_corpus as search_corpus
     from headstart.infra.errors import HeadstartError as HeadstartError
     from headstart.infra.errors import InputError as InputError
@@ -72,6 +73,7 @@ _HOMES = {
     "score": "analysis.systems",
     "search_corpus": "corpus",
     "status": "store.folder",
+    "surprisal": "api.surprisal",
     "transform": "tasks.access",
     "write_data": "tasks.access",
 }

@@ -4,7 +4,7 @@ import headstart
 from headstart.analysis.trivial import CHANCE, SHORTER, trivial_scores
 from headstart.tasks.example import Example
 from headstart.tasks.scoring import Predicted
-from headstart.tasks.task import Judgement
+from headstart.tasks.task import Task
 from tests.analysis.folders import Folder
 from tests.toys import LSTM
 
@@ -18,12 +18,14 @@ def prefers_good(count):
 
 def test_a_forced_choice_has_the_chance_of_its_distinct_outputs():
     row = Example("s", "a b", rivals={"same": "a b", "one": "b a", "two": "b a", "long": "a b c"})
-    judged = [
-        (Predicted(row, "", log_probs=dict.fromkeys(scored, -1.0)), Judgement({}, "other"))
+    predicted = [
+        Predicted(row, "", log_probs=dict.fromkeys(scored, -1.0))
         for scored in (("target", "one", "two", "long"), ("target", "long"))
     ]
-    found = trivial_scores(judged)
-    assert [*found[CHANCE], *found[SHORTER]] == pytest.approx([1 / 3, 1 / 2, 1 / 2, 1])
+    found = trivial_scores(Task(), predicted)
+    assert [*found[CHANCE + "forced_choice"], *found[SHORTER + "forced_choice"]] == pytest.approx(
+        [1 / 3, 1 / 2, 1 / 2, 1]
+    )
 
 
 @pytest.mark.parametrize(

@@ -107,3 +107,21 @@ def test_the_first_study(tmp_path, monkeypatch, cli):
 def test_the_api_page_has_every_public_name():
     shown = re.findall(r"^::: .*\.(\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
     assert sorted(shown) == sorted(headstart.__all__)
+
+
+def test_from_a_spreadsheet_of_items_to_the_plot(tmp_path, monkeypatch, cli, tiny):
+    page, checkpoint = "docs/test-a-language-model.md", str(tiny("gpt2")["checkpoint"])
+    for name, language in (("garden.csv", "csv"), ("garden.toml", "toml")):
+        (tmp_path / name).write_text(blocks(page, language)[0].replace("openai-community/gpt2", checkpoint))
+    monkeypatch.chdir(tmp_path)
+    for command in blocks(page, "sh")[:2]:
+        status, printed, _ = cli(
+            *shlex.split(command.replace("openai-community/gpt2", checkpoint).partition(">")[0])[1:]
+        )
+        assert status == 0
+    assert printed.splitlines()[1].split(",")[1:4] == [
+        "1",
+        "reduced_ambig",
+        "(verb;%reduced_ambig%) > (verb;%full_ambig%)",
+    ]
+    assert (tmp_path / "results/garden/figures/garden-paths.regions-test.pdf").exists()

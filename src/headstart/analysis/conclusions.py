@@ -5,7 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from headstart.analysis import choices, comparisons, head_start, learning, summaries, sweeps, tuning, verdicts
+from headstart.analysis import (
+    choices,
+    comparisons,
+    factors,
+    head_start,
+    learning,
+    summaries,
+    sweeps,
+    tuning,
+    verdicts,
+)
 from headstart.analysis.exposure import SEEN
 from headstart.analysis.frames import MODEL, RunKey, StudyFrames, rows_of, untagged
 
@@ -71,6 +81,21 @@ class Conclusions:
     def by_tag(self) -> pd.DataFrame:
         """The same for each tag."""
         return summaries.by_tag(self.study, self.columns)
+
+    @cached_property
+    def crossed_tags(self) -> pd.DataFrame:
+        """The main score by two factors."""
+        return factors.crossed_tags(self.study, self.columns)
+
+    @cached_property
+    def region_means(self) -> pd.DataFrame:
+        """The surprisal of each region of a suite in each condition."""
+        return factors.region_means(self.study.regions)
+
+    @cached_property
+    def crossed_regions(self) -> pd.DataFrame:
+        """That of its tested regions by its factors."""
+        return factors.crossed_regions(self.study.regions)
 
     @cached_property
     def error_shares(self) -> pd.DataFrame:

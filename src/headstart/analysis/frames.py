@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headstart.analysis.items import CLUSTER
-from headstart.analysis.statistics import Clusters, Matrix, numbered
+from headstart.analysis.items import CLUSTER, GROUP
+from headstart.analysis.statistics import Clusters, Matrix, balanced, numbered
 from headstart.store.records import RunRecord
 
 MODEL = ["task", "model"]
@@ -33,6 +33,7 @@ class StudyFrames:
         errors: task, model, seed, split, category, count, n.
         samples: task, model, seed, split, and of its `ScoredSplit` the fingerprint and the keys of `sample`.
         edits: task, model, seed, split, and the fields of `ScoredSplit.edits`.
+        regions: task, model, seed, split, and the fields of `RegionScore`.
         items: Run -> split -> its item table, as `ScoredSplit.items` describes it.
         published: task, model, split, metric, published.
     """
@@ -46,6 +47,7 @@ class StudyFrames:
     errors: pd.DataFrame
     samples: pd.DataFrame
     edits: pd.DataFrame
+    regions: pd.DataFrame
     items: Mapping[RunKey, Mapping[str, pd.DataFrame]]
     published: pd.DataFrame
 
@@ -126,20 +128,32 @@ class StudyFrames:
 class Scored:
     """Several models' (seeds, items) scores on the same items, and the item table of one of their runs."""
 
-    sides: list[Matrix]
+    by_item: list[Matrix]
     items: pd.DataFrame
 
     def only(self, rows: np.ndarray) -> "Scored | None":
         """Return the items that a mask selects, or None if it selects none."""
         if not rows.any():
             return None
-        return self if rows.all() else Scored([side[:, rows] for side in self.sides], self.items[rows])
+        return self if rows.all() else Scored([side[:, rows] for side in self.by_item], self.items[rows])
+
+    @property
+    def sides(self) -> list[Matrix]:
+        """Each model's scores, `balanced` if the items come in groups."""
+        return [scores for scores, _ in self._balanced]
+
+    @property
+    def clusters(self) -> Clusters:
+        """The clusters of their columns."""
+        return self._balanced[0][1]
 
     @cached_property
-    def clusters(self) -> Clusters:
-        """The items' clusters."""
-        names = self.items[CLUSTER]
-        return numbered(names.tolist()) if any(names.cat.categories) else None
+    def _balanced(self) -> list[tuple[Matrix, Clusters]]:
+        names, groups = self.items[CLUSTER], self.items[GROUP]
+        clusters = numbered(names.tolist()) if any(names.cat.categories) else None
+        return [
+            balanced(side, clusters, groups if any(groups.cat.categories) else ()) for side in self.by_item
+        ]
 
 
 def untagged(frame: pd.DataFrame) -> pd.DataFrame:

@@ -27,6 +27,7 @@ MOST_SHOWN = 300
 TAGS = "@tags"  # a JSON list
 LANGUAGE = "@language"
 CLUSTER = "@cluster"  # shared by rows that are not independent, and empty for a row that is
+GROUP = "@group"  # as in `Judgement`
 COPY = "@copy"  # whether the target is the source
 REPEAT = "@repeat"  # whether an earlier row has the same source
 OUTPUT = "@output "  # and a rule's name: a number that rules with the same output share, or -1 for no output
@@ -59,6 +60,7 @@ class ScoredSplit:
             `category`. The predictions have no part in choosing it.
         fingerprint: A hash of the rows' texts. It leaves out the tags, since `seen` depends on the training rows.
         edits: Structure, edit, share and n as in `Described`, then its example's source, prediction and target.
+        regions: The fields of each `RegionScore`.
     """
 
     items: pd.DataFrame
@@ -69,6 +71,7 @@ class ScoredSplit:
     sample: dict[str, object]
     fingerprint: str
     edits: list[tuple[object, ...]]
+    regions: Sequence[Sequence[object]]
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ def score_split(
     split: str, judged: Sequence[tuple[Predicted, Judgement]], scoring: Scoring, undescribed: Set[int]
 ) -> ScoredSplit:
     """Reduce the judged predictions of a split to what the analysis needs. Edits leave out the `undescribed`."""
-    examples = [predicted.example for predicted, _ in judged]
+    task, examples = scoring.task or Task(), [predicted.example for predicted, _ in judged]
     stored = sorted({rule for example in examples for rule in example.rivals})
     rival_metrics = sorted(map(metric_name, stored))
     scores = means((predicted.example, judgement) for predicted, judgement in judged)
@@ -101,8 +104,9 @@ def score_split(
     tags = {each: json.dumps(each) for each in {example.tags for example in examples}}
     columns[TAGS] = pd.Categorical([tags[example.tags] for example in examples])
     columns[LANGUAGE] = pd.Categorical([example.language for example in examples])
-    columns[CLUSTER] = pd.Categorical(list(map((scoring.task or Task()).cluster, examples)))
-    columns |= trivial_scores(judged)
+    columns[CLUSTER] = pd.Categorical(list(map(task.cluster, examples)))
+    columns[GROUP] = pd.Categorical([judgement.group for _, judgement in judged])
+    columns |= trivial_scores(task, [predicted for predicted, _ in judged])
     columns[COPY] = np.array([row.copy for row in rows])
     columns[REPEAT] = pd.Series([(each.source, each.marker) for each in examples]).duplicated().to_numpy()
     rivals, edits = [name for name in dict.fromkeys([*scoring.rivals, *stored]) if name != scoring.rule], []
@@ -135,8 +139,9 @@ def score_split(
     categories = dict(Counter(judgement.category for _, judgement in judged))
     texts = json.dumps([(each.source, each.target, each.marker) for each in examples])
     shown, fingerprint = _varied(split, judged), hashlib.sha256(texts.encode()).hexdigest()
+    regions = [each for predicted, _ in judged for each in task.surprisals(predicted)]
     return ScoredSplit(
-        pd.DataFrame(columns), scores, categories, rival_metrics, shown, sample, fingerprint, edits
+        pd.DataFrame(columns), scores, categories, rival_metrics, shown, sample, fingerprint, edits, regions
     )
 
 

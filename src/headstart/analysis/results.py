@@ -21,7 +21,7 @@ from headstart.store.records import Factors, ProgressRecord
 from headstart.store.run_folder import RunFolder, RunStatus
 from headstart.tasks.rules.shortcuts import Shortcut
 from headstart.tasks.scoring import Predicted, judge, shortcut_in, signature
-from headstart.tasks.task import TARGET, Judgement
+from headstart.tasks.task import TARGET, Judgement, RegionScore
 
 _MOST_SHOWN = 12_000  # examples in the report, which bound its size
 _CURVE = {"step": int, "split": str, "metric": str, "tag": str, "value": float, "n": int}
@@ -217,6 +217,7 @@ def study_frames(
             lambda each: [(each.fingerprint, *each.sample.values())],
         ),
         edits=by_split("structure edit share n source prediction target", lambda each: each.edits),
+        regions=by_split(" ".join(RegionScore._fields), lambda each: each.regions),
         items={
             run.key: {split: each.items for split, each in run.splits.items()} for run in runs if run.splits
         },

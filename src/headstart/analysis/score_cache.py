@@ -19,7 +19,7 @@ from headstart.analysis.items import ScoredSplit, Shown
 from headstart.infra.storage import replacing
 from headstart.tasks.scoring import Predicted, Score, example_from, example_record
 
-_LAYOUT = 10  # Raise it when `score_split` changes.
+_LAYOUT = 11  # Raise it when `score_split` changes.
 _NAME = re.compile(r"[0-9a-f]{32}-[0-9a-f]{32}\.parquet")
 
 

@@ -77,6 +77,25 @@ def _effective_binomial(scores: Matrix, clusters: Clusters) -> Estimate:
     return binomial(mean, size)
 
 
+def estimate_mean(values: Matrix) -> Estimate:
+    """Return the mean of values that are no shares, and its t interval: over items, and enough seeds."""
+    if values.shape[1] < 2:
+        return Estimate(float(values.mean()) if values.size else np.nan, np.nan, np.nan)
+    axes = (0, 1) if len(values) >= MIN_SEEDS else (0,)
+    mean, margin = float(values.mean()), _margin(*(variance_of_mean(values.mean(axis)) for axis in axes))
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def balanced(scores: Matrix, clusters: Clusters, groups: Iterable[str]) -> tuple[Matrix, Clusters]:
+    """Make groups of items count the same: each becomes a cluster of the mean size, filled with its mean."""
+    names, numbers = np.unique(list(groups), return_inverse=True)
+    if len(names) < 2:
+        return scores, clusters
+    means = np.stack([np.bincount(numbers, run) for run in scores]) / np.bincount(numbers)
+    even = np.arange(len(names)).repeat(round(len(numbers) / len(names)))
+    return means[:, even], even
+
+
 def by_cluster(scores: Matrix, clusters: Clusters) -> Matrix:
     """Return a column for each cluster, which can then be treated as one independent item.
 

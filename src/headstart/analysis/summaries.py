@@ -15,10 +15,10 @@ from headstart.analysis.frames import (
     frame_of,
     rows_of,
 )
-from headstart.analysis.items import FORCED_CHOICE, rules_in, tag_sizes, tagged
+from headstart.analysis.items import FORCED_CHOICE, GROUP, rules_in, tag_sizes, tagged
 from headstart.analysis.learning import is_zero_shot
 from headstart.analysis.statistics import MIN_SEEDS, estimate, outcomes
-from headstart.analysis.trivial import CHANCE, CHOICE_METRICS, SHORTER
+from headstart.analysis.trivial import CHANCE, SHORTER
 from headstart.tasks.task import metric_name
 
 MOST_TAGS = 100
@@ -54,7 +54,14 @@ def exposure(study: StudyFrames) -> pd.DataFrame:
 def seed_scores(study: StudyFrames, wanted: pd.DataFrame) -> pd.DataFrame:
     """Return task, model, seed, split, metric, value, for each task, split and metric wanted."""
     rows = [
-        (each.task, model, run.seed, each.split, each.metric, items[each.metric].mean())
+        (
+            each.task,
+            model,
+            run.seed,
+            each.split,
+            each.metric,
+            items[each.metric].groupby(items[GROUP], observed=True).mean().mean(),
+        )
         for each in rows_of(wanted)
         for model, runs in study.finished[each.task].items()
         for run in runs
@@ -102,7 +109,7 @@ def summary(study: StudyFrames, wanted: pd.DataFrame) -> pd.DataFrame:
         the `outcomes` of seeds that split, and for a choice among texts the scores `chance` and `shorter`.
     """
     rows = [
-        (each.task, model, each.split, each.metric, *_estimate(scored, each.metric))
+        (each.task, model, each.split, each.metric, *summarised(scored, each.metric))
         for each in rows_of(wanted)
         for model in study.finished[each.task]
         if (scored := study.scored([(each.task, model)], each.split, each.metric))
@@ -110,13 +117,14 @@ def summary(study: StudyFrames, wanted: pd.DataFrame) -> pd.DataFrame:
     return frame_of(rows, f"task model split metric {_ESTIMATE}")
 
 
-def _estimate(scored: Scored, metric: str, fewest_clusters: int = 0) -> tuple[object, ...]:
+def summarised(scored: Scored, metric: str, fewest_clusters: int = 0) -> tuple[object, ...]:
+    """Return the columns of a `summary` from `mean` on."""
     (scores,), clusters = scored.sides, scored.clusters
     if (count := 0 if clusters is None else int(clusters.max()) + 1) < fewest_clusters:
         clusters, count = None, 0
-    is_choice = metric in CHOICE_METRICS and CHANCE in scored.items
-    trivial = [scored.items[column].mean() if is_choice else np.nan for column in (CHANCE, SHORTER)]
-    return *estimate(scores, clusters), *scores.shape, count, outcomes(scores), *trivial
+    is_choice = CHANCE + metric in scored.items
+    trivial = [scored.items[column + metric].mean() if is_choice else np.nan for column in (CHANCE, SHORTER)]
+    return *estimate(scores, clusters), len(scores), len(scored.items), count, outcomes(scores), *trivial
 
 
 def forced_choice(study: StudyFrames, shown: pd.DataFrame) -> pd.DataFrame:
@@ -138,7 +146,7 @@ def by_tag(study: StudyFrames, shown: pd.DataFrame) -> pd.DataFrame:
             if scored := study.scored([(task, model)], split, metric):
                 sizes = tag_sizes(scored.items)
                 rows += [
-                    (task, model, split, metric, tag, len(sizes), *_estimate(part, metric, FEW_CLUSTERS))
+                    (task, model, split, metric, tag, len(sizes), *summarised(part, metric, FEW_CLUSTERS))
                     for tag, _ in sorted(sizes.most_common(MOST_TAGS))
                     if (part := scored.only(tagged(scored.items, tag)))
                 ]

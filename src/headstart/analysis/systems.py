@@ -2,15 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from headstart.analysis.exposure import Exposure, met_in
-from headstart.analysis.statistics import compare_outputs, estimate, holm, numbered
-from headstart.analysis.trivial import CHANCE, SHORTER, trivial_scores
+from headstart.analysis.statistics import (
+    Clusters,
+    Matrix,
+    balanced,
+    compare_outputs,
+    estimate,
+    holm,
+    numbered,
+)
+from headstart.analysis.trivial import trivial_scores
 from headstart.files.alignment import read_predictions
 from headstart.tasks.example import Example
 from headstart.tasks.loading import locate, open_task, read_split, require_clusters
@@ -83,23 +91,19 @@ def _report(task: Task, examples: Sequence[Example], outputs: Sequence[tuple[str
         comparison["p_corrected"] = corrected
     summaries = [_summary(name, examples, judged, clusters) for name, judged in systems]
     report = {"systems": summaries, "comparisons": comparisons, "signature": signature(task)}
-    rows = [
-        (Predicted(row, ""), judged)
-        for _, each in systems[:1]
-        for row, judged in zip(examples, each, strict=True)
-    ]
-    if trivial := trivial_scores(rows):
-        return report | {"chance": float(trivial[CHANCE].mean()), "shorter": float(trivial[SHORTER].mean())}
-    return report
+    trivial = trivial_scores(task, [Predicted(row, "") for row in examples])
+    return report | {name.split()[0].lstrip("@"): float(each.mean()) for name, each in trivial.items()}
 
 
-def _values(judged: Sequence[Judgement], metric: str) -> np.ndarray:
-    return np.array([each.scores.get(metric, np.nan) for each in judged], float)
-
-
-def _interval(values: np.ndarray, clusters: np.ndarray) -> list[float]:
-    rows = ~np.isnan(values)
-    return list(estimate(values[rows][None], numbered(clusters[rows]))[1:])
+def _common(
+    systems: Sequence[Sequence[Judgement]], metric: str, clusters: np.ndarray
+) -> tuple[Matrix, Clusters]:
+    """Each system's scores on the rows to which a metric applies for all of them."""
+    values = np.array([[each.scores.get(metric, np.nan) for each in judged] for judged in systems], float)
+    rows = ~np.isnan(values).any(0)
+    return balanced(
+        values[:, rows], numbered(clusters[rows]), compress((each.group for each in systems[0]), rows)
+    )
 
 
 def _summary(
@@ -115,7 +119,9 @@ def _summary(
         "name": name,
         "n": len(examples),
         "metrics": {each.metric: each.value for each in whole},
-        "intervals": {each.metric: _interval(_values(judged, each.metric), clusters) for each in whole},
+        "intervals": {
+            each.metric: [*estimate(*_common([judged], each.metric, clusters))[1:]] for each in whole
+        },
         "rows": {each.metric: each.n for each in whole},
         "by_tag": by_tag,
         "categories": dict(Counter(each.category for each in judged).most_common()),
@@ -129,9 +135,9 @@ def _compare(
     clusters: np.ndarray,
 ) -> Iterator[Report]:
     for metric in metrics:
-        one, other = _values(a[1], metric), _values(b[1], metric)
-        if (both := ~np.isnan(one - other)).any():
-            found = compare_outputs(one[both], other[both], numbered(clusters[both]))
+        (one, other), together = _common([a[1], b[1]], metric, clusters)
+        if one.size:
+            found = compare_outputs(one, other, together)
             yield {
                 "a": a[0],
                 "b": b[0],

@@ -1,31 +1,32 @@
 """What a system with no knowledge scores when it chooses among given texts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from headstart.tasks.scoring import TARGET, Predicted
-from headstart.tasks.task import Judgement
+from headstart.tasks.task import Task
 
-CHANCE, SHORTER = "@chance", "@shorter"
-"""Columns of an item table: the expected score of choosing at random, and of choosing the shortest text."""
-CHOICE_METRICS = ("pair_accuracy", "forced_choice")
-
-
-def trivial_scores(judged: Sequence[tuple[Predicted, Judgement]]) -> dict[str, np.ndarray]:
-    """Return both columns, with NaN for a row that offers no choice. If no row does, return neither."""
-    scores = np.array([_scores(_options(*each)) for each in judged])
-    return {} if np.isnan(scores).all() else {CHANCE: scores[:, 0], SHORTER: scores[:, 1]}
+CHANCE, SHORTER = "@chance ", "@shorter "
+"""With a metric's name, columns of an item table: the score of choosing at random, and of choosing the shortest."""
 
 
-def _options(predicted: Predicted, judgement: Judgement) -> list[str]:
-    """The texts on offer, the right one first."""
+def trivial_scores(task: Task, predicted: Sequence[Predicted]) -> dict[str, np.ndarray]:
+    """Return both columns for each metric that is a choice, with NaN for a row that offers none."""
+    rows = [_choices(task, each) for each in predicted]
+    columns: dict[str, np.ndarray] = {}
+    for metric in dict.fromkeys(metric for row in rows for metric in row):
+        scores = np.array([_scores(row.get(metric, ())) for row in rows])
+        columns |= {CHANCE + metric: scores[:, 0], SHORTER + metric: scores[:, 1]}
+    return columns
+
+
+def _choices(task: Task, predicted: Predicted) -> Mapping[str, Sequence[str]]:
     row = predicted.example
-    if "pair_accuracy" in judgement.scores:
-        return [row.target, row.source]
     if TARGET not in predicted.log_probs:
-        return []
-    return [row.target, *{text for rule, text in row.rivals.items() if rule in predicted.log_probs}]
+        return task.choices(row)
+    rivals = {text for rule, text in row.rivals.items() if rule in predicted.log_probs}
+    return {**task.choices(row), "forced_choice": [row.target, *rivals]}
 
 
 def _scores(options: Sequence[str]) -> tuple[float, float]:

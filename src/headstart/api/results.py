@@ -1,6 +1,6 @@
 """What `run` and `report` return."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ import pandas as pd
 
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import rows_of, untagged, with_factors
+from headstart.analysis.predictions import predictions, region_surprisals
 from headstart.analysis.results import Published, RunResult, read_runs, study_frames
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.storage import remove_partial_files
@@ -17,8 +18,17 @@ from headstart.report.spreadsheets import SHEETS
 from headstart.report.summary import summary_html, summary_text
 from headstart.store.folder import StudyFolder
 
-_PREDICTION = "task model seed split item source target prediction marker language tags category".split()  # noqa: SIM905
-_FRAMES = ("results", "curves", "predictions", "comparisons", "verdicts", "edits", "tuning", "pretraining")
+_FRAMES = (
+    "results",
+    "curves",
+    "predictions",
+    "comparisons",
+    "verdicts",
+    "edits",
+    "tuning",
+    "pretraining",
+    "surprisal",
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,14 +66,15 @@ class Results:
         Args:
             name: `results`, `curves`, `comparisons`, `verdicts`, `edits` or `tuning`, which have the columns of
                 the CSV file of that name; `predictions`, which has a row for each run and item, and a column for
-                each metric; or `pretraining`, which has the losses of each run's pre-training, as `curves` would.
+                each metric, log-probability and factor; `surprisal`, which has a row for each region of a suite's
+                sentences; or `pretraining`, which has the losses of each run's pre-training, as `curves` would.
         """
         if name not in _FRAMES:
             raise InputError(f"There is no frame {name!r}. {suggest(name, _FRAMES)}")
         if name == "predictions":
-            frame = pd.DataFrame(
-                self._predictions(), columns=None if any(run.splits for run in self.runs) else _PREDICTION
-            )
+            frame = predictions(self.runs)
+        elif name == "surprisal":
+            frame = region_surprisals(self._conclusions.study)
         elif name == "pretraining":
             frame = self._conclusions.study.pretraining.drop(columns="tag")
         else:
@@ -75,18 +86,6 @@ class Results:
 
     def _repr_html_(self) -> str:
         return summary_html(self._conclusions)
-
-    def _predictions(self) -> Iterator[dict[str, object]]:
-        for run in self.runs:
-            for split in run.splits:
-                for item, (predicted, judgement) in enumerate(run.predictions(split)):
-                    row = predicted.example
-                    texts = row.source, row.target, predicted.text, row.marker, row.language, row.tags
-                    values = *run.key, split, item, *texts, judgement.category
-                    yield dict(zip(_PREDICTION, values, strict=True)) | {
-                        f"metric.{metric}" if metric in _PREDICTION else metric: value
-                        for metric, value in judgement.scores.items()
-                    }
 
     @cached_property
     def _conclusions(self) -> Conclusions:

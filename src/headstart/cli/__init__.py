@@ -19,6 +19,7 @@ from headstart.cli.report import report
 from headstart.cli.run import run
 from headstart.cli.score import score
 from headstart.cli.status import status
+from headstart.cli.surprisal import surprisal
 from headstart.cli.transform import transform
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.progress import say, show_log
@@ -37,6 +38,7 @@ for command in (
     merge,
     predict,
     evaluate,
+    surprisal,
     export,
     data,
     transform,

@@ -40,7 +40,8 @@ def scores_text(scores: dict[str, Any]) -> str:
     names = [system["name"] for system in systems]
 
     def share(value: float, rows: int) -> str:
-        return f"{value:.4f} ({round(value * rows):,} of {rows:,})"
+        right = round(value * rows, 6)  # a mean over suites is no count
+        return f"{value:.4f} ({f'{right:,.0f} of {rows:,}' if right.is_integer() else f'{rows:,} rows'})"
 
     def with_interval(system: dict[str, Any], metric: str) -> str:
         if metric not in system["metrics"]:

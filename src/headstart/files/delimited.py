@@ -30,9 +30,14 @@ def split_cells(path: Path | None, lines: list[str], chosen: Chosen) -> tuple[st
         separator, lines = declared[1], ["", *lines[1:]]
     else:
         separator = _find_separator(path, top, chosen)
+    return separator, cells_under(path, lines, separator, chosen)
+
+
+def cells_under(path: Path | None, lines: Sequence[str], separator: str, chosen: Chosen) -> Iterator[Cells]:
+    """Return every row, given the separator."""
     if separator == "\t" and not _saved_with_quoting(lines, chosen):
-        return separator, ((number, line.split("\t")) for number, line in enumerate(lines, 1))
-    return separator, _quoted_rows(path, lines, separator)
+        return ((number, line.split("\t")) for number, line in enumerate(lines, 1))
+    return _quoted_rows(path, lines, separator)
 
 
 def has_suffix(path: Path | None, *suffixes: str) -> bool:
@@ -88,7 +93,10 @@ def _saved_with_quoting(lines: Sequence[str], chosen: Chosen) -> bool:
         return False
     head = [(0, line.split("\t")) for line in lines[:HEAD]]
     index = find_header(head, chosen)
-    if index is not None and any(cell.startswith('"') and role_of(cell) for cell in head[index][1]):
+    if index is not None and any(
+        cell.startswith('"') and (role_of(cell) or cell.strip('"') in chosen.values())
+        for cell in head[index][1]
+    ):
         return True
     text = "\n".join(lines)
     rest = _QUOTED_CELL.sub("", text)

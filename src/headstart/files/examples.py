@@ -4,7 +4,7 @@ import logging
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from headstart.files.headers import table_rows
 from headstart.files.lines import Converted, Joined, as_written, clean, read_bytes, split_lines, text_of
 from headstart.files.markers import PAPER_MARKERS, has_marker, read_marker, split_marker
 from headstart.files.records import is_json, json_records, parquet_records, record_rows
-from headstart.files.workbook import sheet_cells
+from headstart.files.workbook import has_header, sheet_cells
 from headstart.infra.errors import InputError
 from headstart.infra.garbage import no_garbage_collection
 from headstart.infra.text import name_parts
@@ -34,6 +34,8 @@ class Examples(list[Example]):
 
     columns: Columns
     rows: Sequence[Row] = ()
+    summary = ""
+    """How the file was read, where its columns do not show that."""
 
 
 def read_examples(
@@ -46,6 +48,7 @@ def read_examples(
     encoding: str | None = None,
     keep_rows: bool = False,
     written: bool = False,
+    rows: Iterator[Row] | None = None,
 ) -> Examples:
     """Read every row of a file, or raise an `InputError` that names the line.
 
@@ -56,9 +59,13 @@ def read_examples(
         columns: The roles that the user has settled.
         keep_rows: Keep the cells of every example, and not only of the first thousand.
         written: Keep the source and the target as they are written, for a model to score. They have no marker.
+        rows: The file's rows, if another reader has made them.
     """
     chosen = {role: column for role, column in (columns or {}).items() if role != "prediction"}
-    rows = _parallel(path, target_path, encoding) if target_path else _rows(path, markers, chosen, encoding)
+    if rows is None:
+        rows = (
+            _parallel(path, target_path, encoding) if target_path else _rows(path, markers, chosen, encoding)
+        )
     with no_garbage_collection():
         top = list(islice(rows, None if keep_rows else 1000))
         examples, lines = _examples(path, chain(top, rows), markers, need_target=True, written=written)
@@ -99,7 +106,13 @@ def open_rows(
 ) -> tuple[Iterator[Row] | None, list[str], list[int]]:
     """Return the rows of a workbook, Parquet or JSON. Of other text, return None, its lines and stray CRs."""
     if data.startswith(b"PK\x03\x04"):
-        return table_rows(path, sheet_cells(path, data, chosen), markers, chosen, ragged=True), [], []
+        return (
+            table_rows(
+                path, sheet_cells(path, data, partial(has_header, chosen)), markers, chosen, ragged=True
+            ),
+            [],
+            [],
+        )
     if data.startswith(b"PAR1") and b"\0" in data:
         return record_rows(path, parquet_records(path, data), chosen), [], []
     text, stray = text_of(path, data, encoding)

@@ -96,10 +96,11 @@ def table_rows(
                 cause = f"this could be an example, but line {line} below it looks like the header."
                 raise fault(path, above, f"{cause} Move the header to the top, or put an empty row above it.")
             _log.warning("%s: line %d is above the header and is read as a title.", name_of(path), above)
-    return _named_rows(path, chain(head[index + 1 :], rows), columns, ragged)
+    return named_rows(path, chain(head[index + 1 :], rows), columns, ragged)
 
 
-def _named_rows(path: Path | None, rows: Iterable[Cells], columns: Columns, ragged: bool) -> Iterator[Row]:
+def named_rows(path: Path | None, rows: Iterable[Cells], columns: Columns, ragged: bool) -> Iterator[Row]:
+    """Yield the rows below a header, each with a cell for each name."""
     names, width = columns.names, len(columns.names)
     first = next(position for position, name in enumerate(names) if name)
     # An unnamed column before the named ones is a row number, as pandas and R write it.

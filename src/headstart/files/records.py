@@ -21,7 +21,7 @@ from headstart.files.columns import (
 from headstart.files.delimited import has_suffix
 from headstart.files.faults import fault
 from headstart.files.lines import Converted, Joined, Padded
-from headstart.infra.errors import InputError, first_line
+from headstart.infra.errors import InputError, at_place, first_line
 
 # JSON objects stay tuples of pairs, so that a repeated key is seen. Numbers stay as they were spelt.
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str)
@@ -110,12 +110,27 @@ def record_rows(path: Path | None, records: Iterable[tuple[int, Any]], chosen: C
             columns, cells = _row(value, chosen)
         except InputError as error:
             raise fault(path, line, str(error)) from None
-        joined = "".join(cells)
-        if len(joined) > faults.MAX_CHARACTERS:
-            raise fault(path, line, faults.TOO_LONG)
-        if "\0" in joined or (not joined.isascii() and _HALF_CHARACTER.search(joined)):
-            raise fault(path, line, "the text holds NUL or half of a character. Correct or remove it.")
+        _check(path, line, "".join(cells))
         yield line, columns, cells
+
+
+def flat_records(path: Path, records: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield each record's cells by name, with no roles. A bare string is a `sentence`."""
+    for line, value in records:
+        members = {"sentence": value} if isinstance(value, str) else value
+        with at_place(f"{path}, line {line}"):
+            if not isinstance(members, tuple | dict):
+                raise InputError('this is not a row. Write each as an object: {"sentence": "..."}.')
+            cells = dict(_flatten(members, "", 1, {}))
+        _check(path, line, "".join(cells.values()))
+        yield line, cells
+
+
+def _check(path: Path | None, line: int, text: str) -> None:
+    if len(text) > faults.MAX_CHARACTERS:
+        raise fault(path, line, faults.TOO_LONG)
+    if "\0" in text or (not text.isascii() and _HALF_CHARACTER.search(text)):
+        raise fault(path, line, "the text holds NUL or half of a character. Correct or remove it.")
 
 
 def _row(value: Any, chosen: Chosen) -> tuple[Columns, list[str]]:

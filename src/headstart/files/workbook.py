@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -26,10 +27,10 @@ _FORMATTED = "\ue000"
 _log = logging.getLogger(__name__)
 
 
-def sheet_cells(path: Path | None, data: bytes, chosen: Chosen) -> list[Cells]:
+def sheet_cells(path: Path | None, data: bytes, is_headed: Callable[[list[Cells]], bool]) -> list[Cells]:
     """Return the rows of the one visible sheet that has a header, or else of the only one with content."""
     sheets = {name: rows for name, rows in _load(path, data).items() if rows}
-    named = [name for name, rows in sheets.items() if _has_header(rows, chosen)] or list(sheets)
+    named = [name for name, rows in sheets.items() if is_headed(rows)] or list(sheets)
     if len(named) > 1:
         cause = f"several sheets could hold the rows ({', '.join(named)})."
         raise fault(path, None, f"{cause} Save each as a file of its own, or hide the others.")
@@ -38,7 +39,8 @@ def sheet_cells(path: Path | None, data: bytes, chosen: Chosen) -> list[Cells]:
     return sheets[named[0]] if named else []
 
 
-def _has_header(rows: list[Cells], chosen: Chosen) -> bool:
+def has_header(chosen: Chosen, rows: list[Cells]) -> bool:
+    """Return whether a sheet has the chosen columns, or else a header of examples."""
     names = (name for name in chosen.values() if isinstance(name, str))
     found = [any(find_column(name, cells) is not None for _, cells in rows[:HEAD]) for name in names]
     return all(found) if found else find_header(rows[:HEAD], {}) is not None

@@ -14,6 +14,7 @@ from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import groups_of, rows_of
 from headstart.analysis.sweeps import SIZE
 from headstart.report import canvas, figures
+from headstart.report.factors import suite_blocks, tag_table
 from headstart.report.head_start import head_start_tables
 from headstart.report.rule_tables import RuleTables
 from headstart.report.table import Table
@@ -26,6 +27,7 @@ SECTIONS = {
     "sweeps": "Sweeps and the head start",
     "verdicts": "Verdicts",
     "results": "Results",
+    "surprisal": "Surprisal by region",
     "training": "During training",
     "errors": "Errors and structures",
     "layers": "Frozen layers",
@@ -64,6 +66,9 @@ class Contents:
                 tables = RuleTables(conclusions, task)
                 self._add_tables(tables)
                 self._add_figures(tables)
+                for name, caption, draw, table in suite_blocks(conclusions, tables):
+                    self._figure("surprisal", f"{task}.regions-{name}", task, caption, draw)
+                    self._table("surprisal", f"{task}.regions-{name}", task, table)
             self._add_sweeps()
 
     def _drawn_texts(self) -> Iterable[str]:
@@ -71,6 +76,7 @@ class Contents:
         for column in ("split", "metric"):
             yield from (*found.study.whole_curves[column].unique(), *found.columns[column])
         yield from (*found.models["model"], *found.models["caveat"])
+        yield from found.region_means[["condition", "region", "text"]].to_numpy().flat
         yield from map(str, (*found.lines["factor"], *found.lines["level"]))
 
     def _add_tables(self, tables: RuleTables) -> None:
@@ -81,6 +87,7 @@ class Contents:
             self._table("verdicts", f"{task}.edits-{split}", task, tables.edits(split))
         self._table("verdicts", f"{task}.descriptions", task, tables.descriptions())
         self._table("results", f"{task}.scores", task, tables.scores())
+        self._table("results", f"{task}.factors", task, tag_table(self._all, tables))
         self._table("results", f"{task}.comparisons", task, tables.comparisons())
         self._table("results", f"{task}.forced-choice", task, tables.forced_choice())
         self._table("results", f"{task}.published", task, tables.published())

@@ -12,6 +12,7 @@ from headstart.analysis.frames import rows_of
 from headstart.analysis.items import FORCED_CHOICE
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.summaries import FEW_CLUSTERS, MOST_TAGS
+from headstart.models.scoring.scores import METHODS
 from headstart.report.table import Table
 from headstart.report.wording import MISSING, bounds, caveats, counted, decimal, interval, listed, p_value
 
@@ -40,6 +41,8 @@ class TaskTables:
         self._all, self.task = conclusions, task
         self._models = {each.model: each for each in self.rows(conclusions.models)}
         self._done = [model for model, each in self._models.items() if each.finished]
+        self.methods = {model: conclusions.study.record(task, model).scoring for model in self._done}
+        """How each model scores sentences, if the task asks it to."""
         self._columns = [(each.split, each.metric) for each in self.rows(conclusions.columns)]
         self.splits = list(dict.fromkeys(split for split, _ in self._columns))
         self._exposure = [each for each in self.rows(conclusions.exposure) if each.split in self.splits]
@@ -108,6 +111,7 @@ class TaskTables:
             "method, over all its comparisons and swept variants. Read the other p-values as exploratory.",
             *self._unseen,
             *(f"({number}) {caveat}." for caveat, number in numbers.items()),
+            *self._methods(self._done),
         ]
         header = ["model", "against", "score", "difference", "p", "corrected p", "caveats"]
         return Table("Comparisons", header, rows, notes, text_columns=3)
@@ -232,9 +236,21 @@ class TaskTables:
         models: Sequence[str] = (),
     ) -> Table:
         """A table with the caveats of its `models`, which by default are those of its first column."""
-        names = dict.fromkeys(models or [row[0] for row in rows])
-        shown = [self._models[name] for name in names if name in self._models]
-        return Table(title, header, rows, [*notes, *caveats(shown)], text_columns)
+        return Table(
+            title, header, rows, [*notes, *self.notes_on(models or [row[0] for row in rows])], text_columns
+        )
+
+    def notes_on(self, models: Sequence[str]) -> list[str]:
+        """Return the methods and the caveats of these models."""
+        return [
+            *self._methods(models),
+            *caveats(self._models[name] for name in models if name in self._models),
+        ]
+
+    def _methods(self, models: Sequence[str]) -> Iterator[str]:
+        for method, meaning in METHODS.items():
+            if names := [model for model in models if self.methods.get(model) == method]:
+                yield f"Method of {listed(names, most=100)}: {method}. {meaning}"
 
     def _trivial(self, blanks: int) -> list[list[str]]:
         """Rows to set under the models' own, if any column is a choice among texts."""

@@ -60,7 +60,7 @@ def rows_among(rows: Sequence[Example], sentences: Iterable[str]) -> set[int]:
     """
     holders: dict[str, list[int]] = defaultdict(list)
     for at, row in enumerate(rows):
-        for text in (row.source, row.target, f"{row.source} {row.target}"):
+        for text in (*row.sentences, f"{row.source} {row.target}"):
             holders[sentence_key(text)].append(at)
     telling = {
         key for key, held in holders.items() if key and len({rows[at].source for at in held}) <= _MOST_SOURCES

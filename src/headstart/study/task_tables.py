@@ -14,6 +14,7 @@ from headstart.tasks.task import DataSettings, Task
 from headstart.training.settings import TrainSettings
 
 MAX_NAME_BYTES = 200
+_ONE_FILE = {"pairs": "minimal-pairs", "suite": "suite"}  # a key that names a test file -> its task
 
 
 def check_name(name: str, place: str) -> None:
@@ -46,7 +47,7 @@ def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[Tabl
         [
             "use",
             "folder",
-            "pairs",
+            *_ONE_FILE,
             *USUAL_SPLITS,
             "splits",
             "columns",
@@ -61,10 +62,14 @@ def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[Tabl
         training = variant.pop("training", {})
         named = as_table(variant.pop("splits", {}), f"{place}.splits")
         named |= {split: variant.pop(split) for split in USUAL_SPLITS if split in variant}
-        if "pairs" in variant:
-            if others := variant.keys() & {"use", "folder"} | named.keys() & {"train", "dev", "test"}:
-                raise InputError(f"{place} has both pairs and {min(others)}. pairs is all that it needs.")
-            variant["use"], named["test"] = "minimal-pairs", variant.pop("pairs")
+        for key in sorted(variant.keys() & _ONE_FILE):
+            if others := variant.keys() & {"use", "folder", *_ONE_FILE} - {key} | named.keys() & {
+                "train",
+                "dev",
+                "test",
+            }:
+                raise InputError(f"{place} has both {key} and {min(others)}. {key} is all that it needs.")
+            variant["use"], named["test"] = _ONE_FILE[key], variant.pop(key)
         use: str | Task | None = variant.pop("use") if isinstance(variant.get("use"), Task) else None
         files: SplitFiles = {}
         for key in ("use", "folder"):

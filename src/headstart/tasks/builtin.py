@@ -25,6 +25,8 @@ BUILTIN = {
     "scan-jump": "headstart.tasks.benchmarks.scan:jump",
     "blimp": "headstart.tasks.benchmarks.blimp:Blimp",
     "minimal-pairs": "headstart.tasks.pairs:MinimalPairs",
+    "syntaxgym": "headstart.tasks.benchmarks.syntaxgym:SyntaxGym",
+    "suite": "headstart.tasks.suites:Suite",
 }
 
 

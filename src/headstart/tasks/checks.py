@@ -159,7 +159,7 @@ def _duplicates(splits: Splits, inputs: dict[str, list[_Input]]) -> Iterator[_Pr
         seen, repeats = set(), []
         for row, key in zip(rows, inputs[name], strict=True):
             if counts[key] > 1:
-                pair = (key, _normal(row.target))
+                pair = (key, *map(_normal, row.sentences[1:]))
                 if pair in seen:
                     repeats.append(row)
                 seen.add(pair)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from headstart.files import find_splits
+from headstart.files import find_splits, sheets
 from headstart.files.clusters import cluster_names
 from headstart.files.columns import ROLES, Chosen
 from headstart.files.examples import Examples
@@ -17,7 +17,6 @@ from headstart.infra.user_code import errors_in
 from headstart.infra.validation import as_table, refuse_unknown
 from headstart.tasks.builtin import BUILTIN, builtin_task
 from headstart.tasks.example import Example
-from headstart.tasks.pairs import PAIR_ROLES
 from headstart.tasks.sampling import hold_out
 from headstart.tasks.sampling import sample as sample
 from headstart.tasks.task import DataSettings, Splits, Task
@@ -101,7 +100,7 @@ def read_split(
     if cluster:
         names = cluster_names(path, rows, cluster)
         rows[:] = [replace(row, cluster=name) for row, name in zip(rows, names, strict=True)]
-    _log.info("%s: %s", path, _describe(rows, targets))
+    _log.info("%s: %s", path, rows.summary or _describe(rows, targets))
     for warning in task.warnings(rows):
         _log.warning("%s: %s", path, warning)
     return rows
@@ -122,7 +121,7 @@ def _describe(rows: Examples, targets: Path | None) -> str:
 def check_columns(columns: object) -> Chosen:
     """Return the `columns` setting, or raise `InputError` if it is not a table of roles and columns."""
     table = as_table(dict(columns) if isinstance(columns, Mapping) else columns, "columns")
-    refuse_unknown(table, [*ROLES, *PAIR_ROLES, "cluster"], "columns")
+    refuse_unknown(table, [*{**ROLES, **sheets.ROLES}, "regions", "cluster"], "columns")
     for role, column in table.items():
         if not (column.strip() if isinstance(column, str) else type(column) is int and column > 0):
             raise InputError(

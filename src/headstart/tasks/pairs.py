@@ -4,25 +4,26 @@ A pair is an example whose `source` is the bad sentence and whose `target` is th
 the sentence that the model prefers, and is empty if it prefers neither.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from headstart.files.columns import Chosen
 from headstart.files.examples import Examples
-from headstart.files.lines import clean
+from headstart.files.faults import excerpt, fault
+from headstart.files.pairs import advice, names_rows, pair_rows
+from headstart.files.sheets import read_sheet
 from headstart.infra.errors import InputError
-from headstart.infra.validation import Table
 from headstart.tasks.example import Example, Predicted
-from headstart.tasks.task import Judgement, Task
+from headstart.tasks.scored import ScoredTask
+from headstart.tasks.task import Judgement
 
 if TYPE_CHECKING:
-    from headstart.models.kinds import Kind
     from headstart.models.model import Model
 
-PAIR_ROLES = {"good": "target", "bad": "source"}
-"""The keys of the `columns` setting for pairs, and the roles that they stand for."""
+_ROLES = {"good": "target", "bad": "source"}
 _BLIMP_TAGS = {"uid": "paradigm", "linguistics-term": "phenomenon"}
 _BLIMP_NOTES = (
     "pairid",
@@ -33,59 +34,40 @@ _BLIMP_NOTES = (
     "one-prefix",
     "two-prefix",
 )
-_TYPING: dict[str, Callable[[str], bool]] = {
-    "curly quotes": lambda text: not set("‘’“”").isdisjoint(text),
-    "unusual spaces or invisible characters": lambda text: (
-        clean(text) != text and clean(bare := text.replace("’", "'")) != bare
-    ),
-}
 
 
-def overlooked(items: Sequence[Sequence[str]]) -> list[str]:
-    """Warn of judgement marks, and of items whose sentences were typed in different ways."""
-    found = []
-    if marked := [text for texts in items for text in texts if text.startswith(tuple("*?#%"))]:
-        found.append(
-            f"{len(marked):,} sentences begin with a judgement mark, such as {marked[0]!r}. The model reads the "
-            "mark too, which makes the sentence far less likely. Remove the marks."
-        )
-    for what, has in _TYPING.items():
-        if uneven := [next(filter(has, texts)) for texts in items if 0 < sum(map(has, texts)) < len(texts)]:
-            found.append(
-                f"{len(uneven):,} items have {what} in only some of their sentences, such as {uneven[0]!a}. "
-                "Sentences are scored as they are written, so correct this unless it is what you test."
-            )
-    return found
-
-
-class MinimalPairs(Task):
+class MinimalPairs(ScoredTask):
     """Minimal pairs in BLiMP's form, from a user's file."""
 
     name = "minimal-pairs"
     description = 'Your own minimal pairs, named in a study as pairs = "FILE"'
-    normalisation = "none"
     headline = ("pair_accuracy",)
-    trains = False
-    sample_by_tag = True
 
     def read(self, path: Path, columns: Chosen, **how: Any) -> Examples:
         """Return the pairs as they are written. `source` and `target` are refused, as they are easily swapped."""
-        if other := columns.keys() - PAIR_ROLES.keys():
+        by_row = names_rows(columns)
+        if by_row and not columns.keys() - {"good", "sentence", "item"}:
+            rows = pair_rows(path, columns, how.get("encoding"))
+            found = super().read(path, {"source": 1, "target": 2}, written=True, rows=rows, **how)
+            bad, good = map(excerpt, found[0].sentences)
+            found.summary = f"{len(found):,} pairs. First: good {good}, bad {bad}"
+            return found
+        if other := columns.keys() - _ROLES.keys():
             raise InputError(
                 f"Minimal pairs have no {min(other)} column. Name their sentences as in "
-                'columns = { good = "NAME", bad = "NAME" } (--columns good=NAME,bad=NAME).'
+                'columns = { good = "NAME", bad = "NAME" } (--columns good=NAME,bad=NAME). '
+                'With one sentence in each row, good is "odd", "even" or "COLUMN=VALUE".'
             )
-        roles = {role: columns.get(key, f"sentence_{key}") for key, role in PAIR_ROLES.items()}
-        return super().read(path, roles, written=True, **how)
-
-    def training_settings(self, given: Table) -> Table:
-        """Take no steps. The two sentences of a pair can be closer than the rounding of bf16."""
-        precision = {"precision": "fp32"} if given.get("precision", "auto") == "auto" else {}
-        return given | precision | {"max_steps": 0, "keep_weights": False}
-
-    def check_model(self, kind: "Kind") -> None:
-        """Refuse a model that gives a sentence no score."""
-        kind.check_scoring()
+        roles = {role: columns.get(key, f"sentence_{key}") for key, role in _ROLES.items()}
+        try:
+            return super().read(path, roles, written=True, **how)
+        except InputError:
+            fix = ""
+            with suppress(InputError):
+                fix = advice(read_sheet(path, {}, how.get("encoding")))
+            if fix and not ("good" in columns and "bad" in columns):
+                raise fault(path, None, fix) from None
+            raise
 
     def evaluate(self, model: "Model", rows: Sequence[Example]) -> list[Predicted]:
         """Return for each pair the sentence with the higher log-probability, or an empty text if they tie."""
@@ -119,9 +101,9 @@ class MinimalPairs(Task):
         """Return the declared cluster, or else the paradigm: its pairs come from one template."""
         return example.cluster or next((tag for tag in example.tags if tag.startswith("paradigm=")), "")
 
-    def warnings(self, examples: Sequence[Example]) -> list[str]:
-        """Warn of what the model reads and a person overlooks."""
-        return overlooked([(row.target, row.source) for row in examples])
+    def choices(self, example: Example) -> Mapping[str, Sequence[str]]:
+        """Return both sentences."""
+        return {"pair_accuracy": (example.target, example.source)}
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score the preferred sentence. The two may differ in no more than a space, so nothing is normalised."""

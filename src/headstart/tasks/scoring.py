@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -38,7 +39,7 @@ def judge(task: Task, predicted: Predicted) -> Judgement:
     if TARGET in predicted.log_probs:
         scores["forced_choice"] = _prefers_target(predicted.log_probs)
     scores |= {f"forced_choice_{name}": _prefers_target(each) for name, each in predicted.controls.items()}
-    return Judgement(scores, judgement.category, judgement.tree, judgement.other_rivals)
+    return Judgement(scores, judgement.category, judgement.tree, judgement.other_rivals, judgement.group)
 
 
 def rule_row(example: Example, judgement: Judgement, rule: str) -> Row:
@@ -76,18 +77,21 @@ def free_text(rows_by_tag: Mapping[str, int]) -> set[str]:
 
 
 def means(judged: Iterable[tuple[Example, Judgement]]) -> list[Score]:
-    """Return each metric's mean over all rows, and over the rows of each tag."""
+    """Return each metric's mean over all rows, and over the rows of each tag. Every group counts the same."""
     judged = list(judged)
     ignored = free_text(Counter(tag for example, _ in judged for tag in example.tags))
-    totals: defaultdict[tuple[str, str], float] = defaultdict(float)
-    counts: Counter[tuple[str, str]] = Counter()
-    alike = Counter((example.tags, tuple(judgement.scores.items())) for example, judgement in judged)
-    for (tags, scores), rows in alike.items():
+    totals: defaultdict[tuple[str, str, str], float] = defaultdict(float)
+    counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    alike = Counter((example.tags, each.group, tuple(each.scores.items())) for example, each in judged)
+    for (tags, group, scores), rows in alike.items():
         for tag in {"", *tags} - ignored:
             for metric, value in scores:
-                totals[tag, metric] += value * rows
-                counts[tag, metric] += rows
-    return [Score(metric, tag, totals[tag, metric] / n, n) for (tag, metric), n in sorted(counts.items())]
+                totals[tag, metric, group] += value * rows
+                counts[tag, metric][group] += rows
+    return [
+        Score(metric, tag, fmean(totals[tag, metric, group] / n for group, n in sizes.items()), sizes.total())
+        for (tag, metric), sizes in sorted(counts.items())
+    ]
 
 
 def signature(task: Task, version: str | None = None) -> str:
@@ -104,13 +108,19 @@ def example_record(example: Example) -> dict[str, Any]:
         "language": example.language,
         "tags": list(example.tags),
         "rivals": dict(sorted(example.rivals.items())),
-    } | ({"cluster": example.cluster} if example.cluster else {})
+    } | {key: value for key, value in (("cluster", example.cluster), ("item", example.item)) if value}
 
 
 def example_from(record: Mapping[str, Any]) -> Example:
     """Return the example that `example_record` stored."""
     texts = record["source"], record["target"], record["marker"], record["language"]
-    return Example(*texts, tuple(record["tags"]), record["rivals"], cluster=record.get("cluster", ""))
+    return Example(
+        *texts,
+        tuple(record["tags"]),
+        record["rivals"],
+        cluster=record.get("cluster", ""),
+        item=record.get("item"),
+    )
 
 
 def prediction_line(predicted: Predicted, judgement: Judgement) -> str:
@@ -126,6 +136,7 @@ def prediction_line(predicted: Predicted, judgement: Judgement) -> str:
     record |= {"scores": dict(judgement.scores), "category": judgement.category}
     record |= {"tree": judgement.tree} if judgement.tree else {}
     record |= {"other_rivals": judgement.other_rivals} if judgement.other_rivals else {}
+    record |= {"group": judgement.group} if judgement.group else {}
     return json.dumps(record, ensure_ascii=False) + "\n"
 
 
@@ -139,5 +150,5 @@ def parse_prediction_line(line: str) -> tuple[Predicted, Judgement]:
         record["log_probs"],
         record.get("controls", {}),
     )
-    rules = record.get("tree", ""), record.get("other_rivals", {})
+    rules = record.get("tree", ""), record.get("other_rivals", {}), record.get("group", "")
     return predicted, Judgement(record["scores"], record["category"], *rules)

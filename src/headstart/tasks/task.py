@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import Field
 
@@ -48,12 +48,33 @@ class Judgement:
     Attributes:
         tree: The source's tree as brackets around labels, if the task has a grammar.
         other_rivals: The outputs of the rivals that the row does not hold itself.
+        group: Such as a suite. A score is the mean of the groups' means, whatever their sizes.
     """
 
     scores: Mapping[str, float]
     category: str
     tree: str = ""
     other_rivals: Mapping[str, str] = field(default_factory=dict)
+    group: str = ""
+
+
+class RegionScore(NamedTuple):
+    """The surprisal in bits of one region of one item in one condition.
+
+    Attributes:
+        tested: Whether a formula names the region.
+        factors: The condition's level of each factor, as a JSON object.
+    """
+
+    suite: str
+    item: str
+    condition: str
+    region: str
+    position: int
+    text: str
+    surprisal: float
+    tested: bool
+    factors: str
 
 
 def metric_name(rule: str) -> str:
@@ -109,7 +130,8 @@ class Task:
         if other := columns.keys() - ROLES:
             raise InputError(
                 f"{self.name} has no column {min(other)}. "
-                "For minimal pairs, add --task minimal-pairs, or use pairs in a study."
+                "For minimal pairs or a suite, add --task minimal-pairs or --task suite. "
+                "In a study, use pairs or suite."
             )
         return read_examples(path, markers=self.markers, annotate=self.annotate, columns=columns, **how)
 
@@ -140,6 +162,14 @@ class Task:
     def cluster(self, example: Example) -> str:
         """Return the name of the group of rows with which a row is resampled, or nothing if it stands alone."""
         return example.cluster
+
+    def choices(self, example: Example) -> Mapping[str, Sequence[str]]:
+        """Return for each metric that is a choice among texts those texts, the right one first."""
+        return {}
+
+    def surprisals(self, predicted: Predicted) -> Sequence[RegionScore]:
+        """Return the surprisal of each region of a row, if it has regions."""
+        return ()
 
     def transform(self, sentence: str, rule: str | None = None) -> str:
         """Apply the correct rule, or the named rival, to a sentence."""

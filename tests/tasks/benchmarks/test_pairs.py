@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+import tomllib
 from collections import Counter
 
 import pytest
@@ -160,3 +162,80 @@ def test_only_a_random_twin_runs_once_for_each_seed():
         (0, True, 0),
         (1, True, 0),
     ]
+
+
+GOOD, BAD = ["Yaks eat.", "Well, it is."], ["Yaks eats.", "Well, it are."]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns"),
+    [
+        ("a.txt", "{0}\n{2}\n\n{1}\n{3}\n", {"good": "odd"}),
+        ("a.txt", "sentence\n{2}\n{0}\n{3}\n{1}\n", {"good": "even"}),
+        ("a.tsv", "text\tok\n{0}\t1\n{2}\t0\n{3}\t0\n{1}\t1\n", {"good": "ok=1"}),
+        (
+            "a.csv",
+            "Item;Satz;Urteil\n1;{2};*\n2;{3};*\n2;{1};\n1;{0};\n",
+            {"good": "Urteil=", "sentence": "Satz"},
+        ),
+        ("a.tsv", "1\t{0}\n0\t{2}\n1\t{1}\n0\t{3}\n", {"good": "1=1", "sentence": 2}),
+        (
+            "a.tsv",
+            "item\tid\tn\tok\tsentence\n1\ta\tpl\ty\t{0}\n1\tb\tsg\ty\t{1}\n1\tc\tsg\tn\t{3}\n1\td\tpl\tn\t{2}\n",
+            {"good": "ok=Y"},
+        ),
+    ],
+)
+def test_pairs_with_one_sentence_in_each_row(tmp_path, name, text, columns):
+    (path := tmp_path / name).write_text(text.format(*GOOD, *BAD))
+    assert sorted(row.sentences for row in read_split(PAIRS, path, columns=columns)) == sorted(
+        map(list, zip(BAD, GOOD, strict=True))
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["{0}\n{2}\n{1}\n{3}\n", "sentence\tn\tok\n{0}\tpl\tyes\n{2}\tpl\tno\n{3}\tsg\tno\n{1}\tsg\tyes\n"],
+)
+def test_the_advice_for_such_a_file_works(tmp_path, text):
+    (path := tmp_path / "a.txt").write_text(text.format(*GOOD, *BAD))
+    with pytest.raises(InputError, match=r"If 'Yaks eat.' is a good one") as error:
+        read_split(PAIRS, path)
+    columns = tomllib.loads(re.search(r"columns = \{.*?\}", str(error.value))[0])["columns"]
+    assert [row.target for row in read_split(PAIRS, path, columns=columns)] == GOOD
+
+
+@pytest.mark.parametrize(
+    ("text", "good", "message"),
+    [
+        ("sentence\nA b.\nA c.\nA d.\n", "odd", "line 4: this pair has 1 good and 0 bad"),
+        ("sentence,ok\nA b.,1\nA c.,1\nA d.,0\nA e.,0\n", "ok=1", "line 2: this pair has 2 good"),
+        ("item,sentence,ok\n1,A b.,1\n1,A c.,1\n1,A d.,0\n1,A e.,0\n", "ok=1", "item 1 has 2 good and 2 bad"),
+        ("sentence,ok\nA b.,1\nA c.,0\nA d.,1\nA e.,?\n", "ok=1", r"holds '1', '0', '\?'"),
+    ],
+)
+def test_rows_that_make_no_pairs_are_refused(tmp_path, text, good, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text, good=good)
+
+
+def test_the_frame_has_log_probabilities_and_factors_and_the_report_crosses_them(tmp_path):
+    rows = [
+        f"{'a' * size},bb,{item},{number},{kind}"
+        for item, (size, number, kind) in enumerate(
+            [(1, "sg", "pp"), (1, "sg", "rc"), (1, "pl", "pp"), (3, "pl", "rc")]
+        )
+    ]
+    (tmp_path / "p.csv").write_text("\n".join(["sentence_good,sentence_bad,item,head_number,kind", *rows]))
+    model = {"kind": "function", "function": lambda sentences: [-len(each) for each in sentences]}
+    study = {"tasks": {"p": {"pairs": str(tmp_path / "p.csv")}}, "models": {"m": model}}
+    last = headstart.run(study, tmp_path / "out").frame("predictions").iloc[-1]
+    assert last[["log_prob_good", "log_prob_bad", "head_number", "kind", "tag.item"]].tolist() == [
+        -3,
+        -2,
+        "pl",
+        "rc",
+        "3",
+    ]
+    table = (tmp_path / "out/tables/p.factors.md").read_text()
+    assert re.search(r"\| head-number \| pp \| rc \|.*\| pl \| 1.000 [^|]*\| 0.000 ", table, re.DOTALL)
