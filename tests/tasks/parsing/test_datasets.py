@@ -61,7 +61,7 @@ def test_a_download_fills_the_cache(shared, tmp_path, monkeypatch, name, folder)
 
 
 def test_tags_follow_the_training_rows_given():
-    task = datasets.geo()
+    task = datasets.ParsingTask("geo")
     test = [Example("one", "a", tags=("short",)), Example("two", "b")]
     first = task.tag_splits({"train": [Example("one", "other")], "test": test})
     assert [row.tags for row in first["test"]] == [("short", "seen"), ("unseen",)]
@@ -73,7 +73,7 @@ def test_tags_follow_the_training_rows_given():
 
 def test_the_example_corpus_borrows_metrics_without_a_download(monkeypatch):
     monkeypatch.delattr(datasets, "fetch")
-    task = datasets.geo()
+    task = datasets.ParsingTask("geo")
     splits = task.tag_splits(
         {name: read_examples(EXAMPLES / f"{name}.tsv") for name in ("train", "dev", "test")}
     )

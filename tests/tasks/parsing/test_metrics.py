@@ -4,14 +4,14 @@ import pytest
 
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
-from headstart.tasks.parsing.datasets import geo, jobs
+from headstart.tasks.parsing.datasets import ParsingTask
 
 FORM = "( lambda $0 e ( and ( state:t $0 ) ( next_to:t $0 s0 ) ) )"
 GOALS = r"job ( ANS ) , \+ ( loc ( ANS , locid0 ) , req_exp ( ANS ) )"
 
 
 def judge(target, prediction):
-    task = geo() if target.startswith("(") else jobs()
+    task = ParsingTask("geo" if target.startswith("(") else "jobs")
     return task.judge(Example("a question", target), prediction)
 
 
@@ -102,8 +102,8 @@ def test_a_malformed_target_matches_only_itself():
 
 
 def test_borrowed_metrics_read_the_other_notation():
-    assert geo().judge(Example("", "a ( X ) , b"), "b , a ( X )").category == "order"
-    assert jobs().judge(Example("", "( and a b )"), "( and b a )").category == "order"
+    assert ParsingTask("geo").judge(Example("", "a ( X ) , b"), "b , a ( X )").category == "order"
+    assert ParsingTask("jobs").judge(Example("", "( and a b )"), "( and b a )").category == "order"
 
 
 @pytest.mark.parametrize(

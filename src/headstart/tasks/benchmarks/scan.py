@@ -13,6 +13,12 @@ SHA256 = {
     "tasks_train_length.txt": "b034212dc7cf87ce62f3a067dd6ad49c4d5cd18d51d615d13825516bcb1ebbc2",
     "tasks_train_simple.txt": "941bb8a088c5f53ceff12fde902dc008933cf0c4203cc672c47b5f79d73262dd",
 }
+# Name -> its description, its folder at BASE_URL, and the ending of its files' names.
+_DIVISIONS = {
+    "simple": ("divided at random", "simple_split", "simple"),
+    "length": ("tested on longer outputs", "length_split", "length"),
+    "jump": ("tested on a verb that train has only alone", "add_prim_split", "addprim_jump"),
+}
 
 
 class Scan(Task):
@@ -20,11 +26,9 @@ class Scan(Task):
 
     held_out = 1000  # SCAN has no dev split.
 
-    def __init__(self, name: str, description: str, remote_folder: str, ending: str) -> None:
-        self.name = name
-        self.description = f"SCAN: commands to actions, {description}"
-        self._remote_folder = remote_folder
-        self._ending = ending
+    def __init__(self, division: str) -> None:
+        description, self._remote_folder, self._ending = _DIVISIONS[division]
+        self.name, self.description = f"scan-{division}", f"SCAN: commands to actions, {description}"
 
     def splits(self, settings: DataSettings) -> Splits:
         """Download the files if need be, and return train and test as published."""
@@ -32,18 +36,3 @@ class Scan(Task):
         folder = f"{BASE_URL}/{self._remote_folder}"
         paths = fetch([Remote(f"{folder}/{file}", f"scan/{file}", SHA256[file]) for file in files.values()])
         return {split: read_examples(path) for split, path in zip(files, paths, strict=True)}
-
-
-def simple() -> Scan:
-    """Return the task whose test rows are a random fifth of all commands."""
-    return Scan("scan-simple", "divided at random", "simple_split", "simple")
-
-
-def length() -> Scan:
-    """Return the task whose test rows have longer outputs than any in train."""
-    return Scan("scan-length", "tested on longer outputs", "length_split", "length")
-
-
-def jump() -> Scan:
-    """Return the task in which train has `jump` only on its own."""
-    return Scan("scan-jump", "tested on a verb that train has only alone", "add_prim_split", "addprim_jump")

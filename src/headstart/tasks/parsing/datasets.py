@@ -6,7 +6,7 @@ from dataclasses import replace
 from headstart.files import read_examples
 from headstart.infra.downloads import Remote, fetch
 from headstart.tasks.example import Example
-from headstart.tasks.parsing.forms import Reader, read_lambda, read_prolog
+from headstart.tasks.parsing.forms import read_lambda, read_prolog
 from headstart.tasks.parsing.metrics import judge_form, notation_warnings
 from headstart.tasks.task import DataSettings, Judgement, Splits, Task
 
@@ -24,6 +24,12 @@ SHA256 = {
     "jobs.train": "3f5ef9ff4b8555959fd041dbe55074e12474395ab09cd4b44a7a0807d99a31d2",
     "jobs.val": "a9214d2b13e61cccc455912a98a72c5fc7d91b553af5d389ee238020714bce50",
 }
+# Name -> its description, its folder at BASE_URL, and the reader of its notation.
+_CORPORA = {
+    "atis": ("Flight requests to lambda calculus", "atis", read_lambda),
+    "geo": ("US geography questions to lambda calculus", "geoquery", read_lambda),
+    "jobs": ("Job searches to Prolog queries", "jobqueries", read_prolog),
+}
 _SUFFIXES = {"train": "train", "dev": "val", "test": "test"}
 _NOVELTY = ("seen", "unseen")
 
@@ -34,21 +40,15 @@ class ParsingTask(Task):
     normalisation = "nfc+symbols+cased"
     headline = ("exact_match", "tree_match")
 
-    def __init__(self, name: str, description: str, remote_folder: str, reader: Reader) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
-        self.description = description
-        self._remote_folder = remote_folder
-        self._reader = reader
+        self.description, self._remote_folder, self._reader = _CORPORA[name]
 
     def splits(self, settings: DataSettings) -> Splits:
         """Download the corpus if need be, and return its three splits."""
         files = [f"{self.name}.{suffix}" for suffix in _SUFFIXES.values()]
-        paths = fetch(
-            [
-                Remote(f"{BASE_URL}/{self._remote_folder}/{file}", f"{self.name}/{file}", SHA256[file])
-                for file in files
-            ]
-        )
+        folder = f"{BASE_URL}/{self._remote_folder}"
+        paths = fetch([Remote(f"{folder}/{file}", f"{self.name}/{file}", SHA256[file]) for file in files])
         return {split: read_examples(path) for split, path in zip(_SUFFIXES, paths, strict=True)}
 
     def warnings(self, examples: Sequence[Example]) -> list[str]:
@@ -70,18 +70,3 @@ class ParsingTask(Task):
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score a predicted form as a string and as a tree."""
         return judge_form(example.target, prediction, self._reader)
-
-
-def atis() -> ParsingTask:
-    """Return the ATIS task."""
-    return ParsingTask("atis", "Flight requests to lambda calculus", "atis", read_lambda)
-
-
-def geo() -> ParsingTask:
-    """Return the GeoQuery task."""
-    return ParsingTask("geo", "US geography questions to lambda calculus", "geoquery", read_lambda)
-
-
-def jobs() -> ParsingTask:
-    """Return the Jobs task."""
-    return ParsingTask("jobs", "Job searches to Prolog queries", "jobqueries", read_prolog)

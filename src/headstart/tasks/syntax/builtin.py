@@ -23,37 +23,65 @@ LEXICONS = {
 }
 
 
-def question_en() -> GrammarTask:
-    """Return English question formation."""
-    return _question("en")
+def question(language: str) -> GrammarTask:
+    """Return question formation in `en` or `de`."""
+    name = f"question-{language}"
+    return GrammarTask(
+        name,
+        _grammar(name),
+        rules={"move-main": questions.move_main, "move-first": questions.move_first},
+        extra_rivals={"move-last": questions.move_last},
+        challenge=_grammar(name, ".challenge"),
+        version=VERSION,
+        marker="quest",
+        word_metric="main_aux",
+        word_position=0,
+        tags=questions.question_tags,
+        challenge_keeps=questions.hides_main_auxiliary,
+        diagnose=QuestionErrors(_grammar(name), _grammar(f"question-{OTHER_LANGUAGE[language]}")),
+        brackets=brackets.question if language == "en" else None,
+        language=language,
+        description=f"{LANGUAGES[language]} question formation: move the main auxiliary or the first?",
+    )
 
 
-def question_de() -> GrammarTask:
-    """Return German question formation."""
-    return _question("de")
-
-
-def passive_en() -> GrammarTask:
-    """Return English passivisation."""
-    return _passive("en")
-
-
-def passive_de() -> GrammarTask:
-    """Return German passivisation."""
-    return _passive("de")
+def passive(language: str) -> GrammarTask:
+    """Return passivisation in `en` or `de`."""
+    name = f"passive-{language}"
+    rules = passives.Passive(_grammar(name), verb_final=language == "de")
+    variants = {
+        "move-object": rules.move_object_in_standard_german,
+        "move-second": rules.move_second_keeping_case,
+    }
+    return GrammarTask(
+        name,
+        _grammar(name),
+        rules={"move-object": rules.move_object, "move-second": rules.move_second},
+        extra_rivals={"swap-at-verb": rules.swap_at_verb},
+        challenge=_grammar(name, ".challenge"),
+        version=VERSION,
+        variants=variants if language == "de" else None,
+        marker="passiv",
+        word_metric="object_noun",
+        word_position=1,
+        tags=passives.passive_tags,
+        diagnose=PassiveErrors(rules, _grammar(name), _grammar(f"passive-{OTHER_LANGUAGE[language]}")),
+        language=language,
+        description=f"{LANGUAGES[language]} passivisation: move the object or the second noun phrase?",
+    )
 
 
 def passive_rc_en() -> GrammarTask:
     """Return English passivisation with relative clauses, whose `gen` separates swap-at-verb too."""
     grammar = _grammar("passive-rc-en")
-    passive = passives.Passive(grammar, verb_final=False)
+    rules = passives.Passive(grammar, verb_final=False)
     return GrammarTask(
         "passive-rc-en",
         grammar,
         rules={
-            "move-object": passive.move_object,
-            "move-second": passive.move_second,
-            "swap-at-verb": passive.swap_at_verb,
+            "move-object": rules.move_object,
+            "move-second": rules.move_second,
+            "swap-at-verb": rules.swap_at_verb,
         },
         challenge=_grammar("passive-rc-en", ".challenge"),
         version=VERSION,
@@ -61,7 +89,7 @@ def passive_rc_en() -> GrammarTask:
         word_metric="object_noun",
         word_position=1,
         tags=structure_tags,
-        diagnose=PassiveErrors(passive, grammar, _grammar("passive-de")),
+        diagnose=PassiveErrors(rules, grammar, _grammar("passive-de")),
         language="en",
         description="English passivisation with relative clauses, which rule out swapping at the verb",
     )
@@ -71,8 +99,8 @@ def question_en_de() -> ZeroShotTask:
     """Return question formation that is trained in English and tested in German."""
     return ZeroShotTask(
         "question-en-de",
-        question_en(),
-        question_de(),
+        question("en"),
+        question("de"),
         in_test=questions.has_competing_auxiliary_in_object,
         description="Question formation, learned in English and tested in German",
     )
@@ -82,8 +110,8 @@ def passive_en_de() -> ZeroShotTask:
     """Return passivisation that is trained in English and tested in German."""
     return ZeroShotTask(
         "passive-en-de",
-        passive_en(),
-        passive_de(),
+        passive("en"),
+        passive("de"),
         in_test=passives.has_pp_on_object,
         description="Passivisation, learned in English and tested in German",
     )
@@ -106,52 +134,6 @@ def tense_en() -> GrammarTask:
         brackets=brackets.same_shape,
         language="en",
         description="English tense reinflection: agree with the subject or with the most recent noun?",
-    )
-
-
-def _question(language: str) -> GrammarTask:
-    name = f"question-{language}"
-    return GrammarTask(
-        name,
-        _grammar(name),
-        rules={"move-main": questions.move_main, "move-first": questions.move_first},
-        extra_rivals={"move-last": questions.move_last},
-        challenge=_grammar(name, ".challenge"),
-        version=VERSION,
-        marker="quest",
-        word_metric="main_aux",
-        word_position=0,
-        tags=questions.question_tags,
-        challenge_keeps=questions.hides_main_auxiliary,
-        diagnose=QuestionErrors(_grammar(name), _grammar(f"question-{OTHER_LANGUAGE[language]}")),
-        brackets=brackets.question if language == "en" else None,
-        language=language,
-        description=f"{LANGUAGES[language]} question formation: move the main auxiliary or the first?",
-    )
-
-
-def _passive(language: str) -> GrammarTask:
-    name = f"passive-{language}"
-    passive = passives.Passive(_grammar(name), verb_final=language == "de")
-    variants = {
-        "move-object": passive.move_object_in_standard_german,
-        "move-second": passive.move_second_keeping_case,
-    }
-    return GrammarTask(
-        name,
-        _grammar(name),
-        rules={"move-object": passive.move_object, "move-second": passive.move_second},
-        extra_rivals={"swap-at-verb": passive.swap_at_verb},
-        challenge=_grammar(name, ".challenge"),
-        version=VERSION,
-        variants=variants if language == "de" else None,
-        marker="passiv",
-        word_metric="object_noun",
-        word_position=1,
-        tags=passives.passive_tags,
-        diagnose=PassiveErrors(passive, _grammar(name), _grammar(f"passive-{OTHER_LANGUAGE[language]}")),
-        language=language,
-        description=f"{LANGUAGES[language]} passivisation: move the object or the second noun phrase?",
     )
 
 
