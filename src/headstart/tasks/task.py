@@ -82,12 +82,17 @@ def metric_name(rule: str) -> str:
     return rule.replace("-", "_")
 
 
-def judge_choice(rule: str, example: Example, rivals: Mapping[str, str], prediction: str) -> Judgement:
-    """Score whose choice a prediction makes, and name what it is if it is wrong. `rule` is the correct one."""
+def judge_choice(
+    rule: str, example: Example, rivals: Mapping[str, str], prediction: str, followed: Sequence[str] = ()
+) -> Judgement:
+    """Score whose choice a prediction makes, and name what it is if it is wrong. `rule` is the correct one.
+
+    A prediction makes the choice of each rival that it has `followed`, even in a variant of that rival's output.
+    """
     scores, category = {}, "other"
     if any(output != example.target for output in rivals.values()):
         outputs = {**rivals, rule: example.target}
-        chosen = chosen_rules(example.source, outputs, prediction)
+        chosen = chosen_rules(example.source, outputs, prediction).union(followed)
         scores = {f"{metric_name(name)}_choice": float(name in chosen) for name in outputs}
         category = "right-choice" if rule in chosen else next(filter(chosen.__contains__, rivals), category)
         if len({outputs[name] for name in chosen}) > 1:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence, Set
 
 from headstart.tasks.syntax.grammar import Grammar
-from headstart.tasks.syntax.judging import Diagnosis
 from headstart.tasks.syntax.passives import Passive, head_in_case
+from headstart.tasks.syntax.rules import Diagnosis
 from headstart.tasks.syntax.tree import Tree
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from headstart.tasks.syntax.grammar import Grammar
-from headstart.tasks.syntax.judging import Diagnosis
+from headstart.tasks.syntax.rules import Diagnosis
 from headstart.tasks.syntax.tree import Tree
 
 ROLES = ("main", "first", "other", "none")

@@ -1,6 +1,6 @@
 """Drawing single rows of each kind from a grammar: copies, training rows, `gen` and `challenge`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from random import Random
@@ -46,7 +46,8 @@ class RowSampler:
         gen = self._separating("gen", partial(self.grammar.sample, gen=True), self.rules.main_rivals)
         challenge = None
         if self.challenge:
-            challenge = self._separating("challenge", self.challenge.sample, self.rules.rivals)
+            _, *rivals = self.rules.functions
+            challenge = self._separating("challenge", self.challenge.sample, rivals)
         return Design([copies], self.transformed(), disambiguating=gen, gen=gen, challenge=challenge)
 
     def transformed(self, wanted: Callable[[Tree], bool] | None = None) -> RowKind:
@@ -78,7 +79,7 @@ class RowSampler:
         text = " ".join(tree.words)
         return Example(text, text, self.identity_marker, self.language, self.rules.tags(tree, copied=True))
 
-    def _separating(self, name: str, sample: Callable[[Random], Tree], stored: tuple[str, ...]) -> RowKind:
+    def _separating(self, name: str, sample: Callable[[Random], Tree], stored: Sequence[str]) -> RowKind:
         """The kind of row on which each main rival has another word than the target at `word_position`."""
         rules = self.rules
 

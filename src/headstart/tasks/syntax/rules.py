@@ -11,32 +11,32 @@ Rule = Callable[[Tree], Sequence[str]]
 """Takes a sentence's tree and returns the words of the output."""
 Variants = Callable[[Tree], Iterable[Sequence[str]]]
 """Takes a sentence's tree and returns other outputs that follow a rule equally well."""
+Diagnosis = tuple[Mapping[str, float], str | None]
+"""Further scores by name, and the name of the leading error or None."""
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Rules:
-    """A task's correct rule and its rivals.
+    """A task's correct rule and its rivals. The attributes not listed here are arguments of `GrammarTask`.
 
     Attributes:
         task: The task's name, for messages.
-        functions: Every rule by name.
+        functions: Every rule by name, the correct one first.
         correct: The rule that gives the targets.
         main_rivals: The rivals that agree with it in `train` and differ from it in `gen`.
-        rivals: Those, followed by the rivals that have no part in choosing rows.
-        variants: By rule name, the other outputs that count as following the rule.
-        word_position: Where the one-word metric reads the output.
         tag_function: Labels a tree's structure.
     """
 
     task: str
     functions: Mapping[str, Rule]
     correct: str
-    main_rivals: tuple[str, ...]
-    rivals: tuple[str, ...]
+    main_rivals: Sequence[str]
     variants: Mapping[str, Variants]
+    word_metric: str
     word_position: int | Callable[[Tree], int]
     tag_function: Callable[[Tree], Iterable[str]] | None
+    diagnose: Callable[[Tree, Sequence[str]], Diagnosis] | None
 
     def apply(self, rule: str, tree: Tree) -> Sequence[str]:
         """Return the words of a rule's output."""

@@ -10,9 +10,9 @@ from headstart.infra.text import tokens
 from headstart.tasks.example import Bracketing, Example
 from headstart.tasks.syntax.brackets import binarised, with_words
 from headstart.tasks.syntax.grammar import Grammar
-from headstart.tasks.syntax.judging import Diagnosis, Judge
+from headstart.tasks.syntax.judging import judge
 from headstart.tasks.syntax.rows import RowSampler
-from headstart.tasks.syntax.rules import Rule, Rules, Variants, call
+from headstart.tasks.syntax.rules import Diagnosis, Rule, Rules, Variants, call
 from headstart.tasks.syntax.splits import Design, draw_splits
 from headstart.tasks.syntax.tree import Tree
 from headstart.tasks.task import DataSettings, Judgement, Splits, Task, metric_name
@@ -99,11 +99,10 @@ class GrammarTask(Task):
         self._check_names(variants)
 
         self._rules = Rules(
-            name, self.rules, self.rule, tuple(main_rivals), self.rivals, variants, word_position, tags
+            name, self.rules, self.rule, main_rivals, variants, word_metric, word_position, tags, diagnose
         )
         self._challenge, self._brackets = challenge, brackets
         self._parse = _CachedParser(self._parse_with_either_grammar)
-        self._judge = Judge(self._rules, word_metric, diagnose)
         self.sampler = RowSampler(
             grammar, challenge, challenge_keeps, self._parse, self._rules, *self.markers, language
         )
@@ -166,7 +165,8 @@ class GrammarTask(Task):
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score a prediction against the target and each rival's output, as a whole and at one word."""
-        return self._judge(example, self._parse(example.source), self.rival_outputs(example), prediction)
+        tree = self._parse(example.source)
+        return judge(self._rules, example, tree, self.rival_outputs(example), prediction)
 
     def _check_names(self, variants: Iterable[str]) -> None:
         rivals = [metric_name(rule) + ending for rule in self.rivals for ending in ("", "_exact", "_choice")]
