@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from headstart.analysis.exposure import Exposure
@@ -72,10 +71,8 @@ class RunResult:
             self.splits = {split: self._scored(split, cache, share) for split in self._evaluations}
             with reading(folder.curve_path):
                 key = file_sha256(folder.curve_path), result.steps, result.curve_bytes
-            self.points, self.pretraining = (
-                cache.frame(key, lambda: _curve(folder.curve())),
-                folder.pretraining_curve(),
-            )
+            self.points = cache.frame(key, lambda: _curve(folder.curve()))
+            self.pretraining = folder.pretraining_curve()
             rivals = sorted({metric for each in self.splits.values() for metric in each.rival_metrics})
             self.about |= result.model_dump(include={"steps", "selected_step", "layer_weights"}) | {
                 "factors": record.factors,
@@ -158,10 +155,8 @@ class RunResult:
 def read_runs(folder: StudyFolder) -> list[RunResult]:
     """Return the runs of the latest study in a folder, and its other finished ones."""
     statuses, factors, cache = folder.statuses(), folder.study().factors, ScoreCache(folder.path)
-    keys, shown = (
-        [(each.task, each.model, each.seed) for each in statuses],
-        min(MOST_SHOWN, _MOST_SHOWN // len(statuses)),
-    )
+    keys = [(each.task, each.model, each.seed) for each in statuses]
+    shown = min(MOST_SHOWN, _MOST_SHOWN // len(statuses))
     refuse_mixture(folder, finished := [key for key in keys if folder.run(*key).result()])
     caveats = caveats_of_unnamed(folder, finished)
     runs = [
@@ -195,9 +190,7 @@ def study_frames(
         for score, value in figures.items()
     )
     keys = frame_of((run.key for run in runs), "task model seed")
-    keys = keys.take(np.repeat(np.arange(len(runs)), [len(run.points) for run in runs])).reset_index(
-        drop=True
-    )
+    keys = keys.loc[keys.index.repeat([len(run.points) for run in runs])].reset_index(drop=True)
     return StudyFrames(
         name=name,
         baseline=baseline,
