@@ -6,9 +6,9 @@ import os
 
 from tabulate import tabulate
 
-from benchmarks import marks, peers
+from benchmarks import marks, peers, scoring
 
-BENCHMARKS = peers.BENCHMARKS | marks.BENCHMARKS
+BENCHMARKS = peers.BENCHMARKS | marks.BENCHMARKS | scoring.BENCHMARKS
 
 
 def main():

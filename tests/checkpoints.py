@@ -25,7 +25,7 @@ def _special(*tokens):
     return [(token, 0.0) for token in tokens]
 
 
-def _bytes(tokenizer_class, *special):
+def byte_tokenizer(tokenizer_class, *special):
     vocabulary, merges = [*special, *sorted(ByteLevel.alphabet())], []
     for word in WORDS:
         for end in range(len(word)):
@@ -69,7 +69,7 @@ def _bart(name):
         sizes |= {f"{side}_layers": 2, f"{side}_attention_heads": 4, f"{side}_ffn_dim": 48}
     special = "<s>", "<pad>", "</s>", "<unk>"
     if name == "bart":
-        tokenizer = _bytes(hf.BartTokenizer, *special, "<mask>")
+        tokenizer = byte_tokenizer(hf.BartTokenizer, *special, "<mask>")
         model = hf.BartForConditionalGeneration(hf.BartConfig(vocab_size=len(tokenizer), **sizes))
     elif name == "pegasus":  # an architecture without a fast path
         tokenizer, _ = _t5("t5")
@@ -91,7 +91,7 @@ def _bart(name):
 
 
 def _gpt2(name):
-    tokenizer = _bytes(hf.GPT2Tokenizer, "<|endoftext|>")
+    tokenizer = byte_tokenizer(hf.GPT2Tokenizer, "<|endoftext|>")
     if name == "gpt2-chat":
         tokenizer.chat_template = CHAT
     sizes = {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": 256, "initializer_range": 0.1}
@@ -116,7 +116,7 @@ _CAUSAL = {
 
 def _causal(name):
     """A decoder-only model, named by its `model_type`."""
-    tokenizer = _bytes(hf.GPT2Tokenizer, "<|endoftext|>")
+    tokenizer = byte_tokenizer(hf.GPT2Tokenizer, "<|endoftext|>")
     ids = {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 0, "pad_token_id": None}
     model = hf.AutoModelForCausalLM.from_config(hf.AutoConfig.for_model(name, **ids | _SIZES | _CAUSAL[name]))
     for parameter in model.parameters():  # some families begin with matrices of zeros
@@ -125,7 +125,7 @@ def _causal(name):
 
 
 def _t5gemma(name):
-    tokenizer = _bytes(
+    tokenizer = byte_tokenizer(
         partial(hf.GPT2Tokenizer, add_bos_token=True, bos_token="<bos>", pad_token="<pad>"),
         "<pad>",
         "<|endoftext|>",

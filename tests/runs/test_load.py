@@ -48,6 +48,12 @@ def test_states_belong_to_the_words_as_they_are_read(runs):
     assert model.attention([]) == model.hidden_states([]) == model.log_probs([], []) == []
 
 
+def test_a_typed_target_is_read_as_the_training_targets_are_written(runs):
+    model = headstart.load(runs["lstm"])
+    typed, written = model.log_probs([TYPED] * 2, ["Hasn’t the  yak eaten?", "hasn't the yak eaten ?"])
+    assert len(typed) == 6 and typed.tolist() == pytest.approx(written.tolist())
+
+
 def test_a_step_has_the_weights_of_a_run_that_ended_there(runs):
     def weights(name, step=None):
         return torch.cat(

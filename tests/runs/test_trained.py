@@ -94,7 +94,7 @@ def test_the_exports_own_readme_gives_the_same_predictions(tmp_path, tiny, famil
 
 
 def test_text_is_restyled_only_where_the_training_rows_agree():
-    prose = style_of([Example("It’s 3.5, Ann.", ""), Example("Is it?", "")])
+    prose = style_of(["It’s 3.5, Ann.", "Is it?"])
     assert in_style("Hasn’t Bo eaten, Al?", prose) == "Hasn’t Bo eaten, Al?"
-    tokenised = style_of([Example("der Hund , der 3.5 hat .", "")])
+    tokenised = style_of(["der Hund , der 3.5 hat ."])
     assert in_style("Der Esel, der 3.5 hat", tokenised) == "der Esel , der 3.5 hat ."

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from headstart.api.models import Predictor
 from headstart.files import parse_source
+from headstart.files.lines import clean
 from headstart.infra import user_code
 from headstart.infra.errors import InputError
 from headstart.infra.validation import validate
@@ -16,6 +17,7 @@ from headstart.models.kinds import kind_class
 from headstart.models.model import Model
 from headstart.runs.finished import FinishedRun
 from headstart.tasks.example import Example
+from headstart.tasks.style import in_style
 from headstart.tasks.task import Task
 from headstart.training.checkpoint import load_step
 
@@ -75,7 +77,8 @@ class LoadedModel:
     def log_probs(self, sources: Sources, targets: Iterable[str]) -> list["torch.Tensor"]:
         """Return for each target the natural logarithm of each token's probability, the end token's included.
 
-        They come from one pass over all the rows, and have gradients.
+        A typed target is rewritten in the style of the training targets, as a source is. They come from one pass
+        over all the rows, and have gradients.
         """
         model, examples = inside.neural(self._model), self._read(sources)
         texts = [targets] if isinstance(targets, str) else list(targets)
@@ -86,7 +89,8 @@ class LoadedModel:
                 f"There are {len(examples)} sources and {len(texts)} targets. Give each source one."
             )
         examples = [
-            dataclasses.replace(each, target=text) for each, text in zip(examples, texts, strict=True)
+            dataclasses.replace(each, target=self._target(text))
+            for each, text in zip(examples, texts, strict=True)
         ]
         if words := model.tokenizer.unwritable_words(examples):
             raise InputError(f"The model cannot write {words[0]!r}, so it has no probability for it.")
@@ -99,6 +103,10 @@ class LoadedModel:
         if empty := [at for at, each in enumerate(examples, 1) if not each.source]:
             raise InputError(f"Source {empty[0]} has no words. Leave it out.")
         return examples
+
+    def _target(self, typed: str) -> str:
+        text, style = clean(typed), self._predictor and self._predictor.run.record.data.target_style
+        return in_style(text, style) if text and style else text
 
     def _warn(self, examples: Sequence[Example]) -> None:
         if self._predictor:

@@ -1,11 +1,14 @@
 """Matrix products through the faster library for this processor."""
 
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 _LARGE = 1 << 18  # weights. With fewer, a call to oneDNN costs more than it saves on a few rows
 
@@ -39,6 +42,19 @@ def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
         result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
         return result
     return functional.linear(inputs, weight, bias)
+
+
+class FasterProducts(TorchFunctionMode):
+    """Inside this block, unchanged modules compute their linear layers with `multiply`, outside autograd."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        if func is functional.linear and not kwargs:
+            return multiply(*args)
+        if func is torch.addmm and not kwargs and args[0].ndim == 1:  # GPT-2's transposed layers
+            return multiply(args[1], args[2].T, args[0])
+        return func(*args, **kwargs or {})
 
 
 class RepeatedProducts:

@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from headstart.models.matmul import multiply
+
 _WEIGHTS_AT_ONCE = 2**22
 _LOOKUPS = (functional.embedding, Tensor.__getitem__)
 _TRANSPOSES = ("T", "mT")
@@ -58,7 +60,7 @@ class _Product(torch.autograd.Function):
     def forward(context: Any, inputs: Tensor, weight: Tensor) -> Tensor:
         context.save_for_backward(inputs if context.needs_input_grad[1] else None, weight)
         parts = weight.split(_WEIGHTS_AT_ONCE // weight.shape[1])
-        return torch.cat([functional.linear(inputs, part.float()) for part in parts], -1)
+        return torch.cat([multiply(inputs, part.float()) for part in parts], -1)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None]:

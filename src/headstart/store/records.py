@@ -63,7 +63,7 @@ class DataRecord(Record):
         judge: The built-in task that scores the rows, `plain` for bare pairs, or `own` for a user's code.
         trains: Whether models are trained to answer its sources.
         copy_markers: The markers that only ever ask for the source unchanged, such as `decl`.
-        style: How the training sources are written.
+        style: How the training sources are written. Likewise `target_style`, which older folders lack.
         signature: Of the code that scored the saved predictions.
         headline: The metrics of the results table.
         rule: The name of the correct rule, if the task has one.
@@ -83,6 +83,7 @@ class DataRecord(Record):
     copy_markers: list[str]
     languages: list[str]
     style: dict[str, bool]
+    target_style: dict[str, bool] = {}
     signature: str
     headline: list[str]
     rule: str = ""

@@ -5,15 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from headstart.infra.text import APOSTROPHES, tokens
-from headstart.tasks.example import Example
 
 _ATTACHED = re.compile(r"\S[.,?!;](?:\s|$)")
 _MARK = re.compile(r"([.,?!;])(?=\s|$)")
 
 
-def style_of(examples: Sequence[Example]) -> dict[str, Any]:
-    """Return the habits that all the sources share."""
-    sources = [example.source for example in examples]
+def style_of(sources: Sequence[str]) -> dict[str, Any]:
+    """Return the habits that all these sources, or targets, share."""
     text = "\n".join(sources)
     endings = {source[-1:] for source in sources}
     return {

@@ -1,7 +1,7 @@
 """A decoder-only Transformer, and its packed fast path. A batch's `source` is the prompt."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -12,10 +12,12 @@ from headstart.models.layers import Layers, initialise
 from headstart.models.network import Decoder, Network, Rereading
 from headstart.models.packed.architecture import Architecture
 from headstart.models.packed.decoder import PackedDecoder
+from headstart.models.packed.head import Head
 from headstart.models.packed.linear import LinearLayers
 from headstart.models.packed.network import PackedNetwork
 from headstart.models.packed.stack import Memory, Pass, causal_bias
 from headstart.models.packed.tokens import PackedTokens
+from headstart.models.scoring.prefix_tree import ancestor_bias
 from headstart.models.settings import TransformerShape
 
 
@@ -67,9 +69,21 @@ class LanguageModel(Network):
 class DecoderOnlyNetwork(PackedNetwork):
     """A `LanguageModel` on the fast path."""
 
+    takes_trees = True
+
     def __init__(self, settings: TransformerShape, words: int, positions: int) -> None:
         module = LanguageModel(settings, words, positions)
         super().__init__(module, module, LanguageModel.describe)
+
+    def logits_at(self, ids: Tensor, cells: Tensor, depths: Tensor | None = None) -> Iterable[Tensor]:
+        """Return the logits at the cells. A tree's depths are its positions, and decide what each node sees."""
+        if depths is None:
+            return super().logits_at(ids, cells)
+        tokens = PackedTokens(Sequences.of(ids.tolist()), self.device)
+        tokens.positions = (depths := to_device(depths, self.device)).flatten()
+        decoder = Pass(self._architecture.decoder, tokens, self._linear, self.training)
+        hidden = decoder.run(ancestor_bias(depths, torch.float32))[to_device(cells, self.device)]
+        return [Head(self._architecture, self._linear).logits(hidden)]
 
     def _decoder(self, batch: Batch) -> Decoder:
         return _PromptedDecoder(self._architecture, self._linear, batch.source, self.device)

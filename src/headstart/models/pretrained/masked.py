@@ -67,7 +67,7 @@ class MaskedTokenizer(SubwordTokenizer):
 class MaskedNetwork(TransformersNetwork):
     """An encoder of transformers, with its output layer."""
 
-    writes = scores_any_target = False
+    writes = scores_any_target = supports_bf16 = False
     _attention = "encoder"
 
     def label_logits(self, batch: Batch) -> NoReturn:

@@ -99,7 +99,7 @@ def _looks_ahead(module: Any, batch: Batch) -> bool:
     """Change the second half of what a decoder reads. The first half must move far less than the second."""
     (source, *_), (labels, *_) = batch.source.tolist(), batch.labels.tolist()
     half, found = len(labels) // 2, []
-    for ids in (labels, labels[:half] + labels[half:][::-1]):
+    for ids in (labels, labels[:half] + labels[half:-1][::-1] + labels[-1:]):  # mBART reads the last first
         one = Batch.of(batch.examples[:1], [Encoded(source, int(batch.inputs.ids[0]), ids)])
         found.append(next(own_logits(module, one)).float().log_softmax(-1))
     moved = (found[0] - found[1]).nan_to_num().abs().amax(-1)

@@ -1,16 +1,18 @@
 """What the networks that call a transformers module have in common."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
 
 from headstart.models.batch import Batch
 from headstart.models.hub import quietly
-from headstart.models.matmul import multiply
+from headstart.models.matmul import FasterProducts, multiply, through_onednn
 from headstart.models.network import Network
 
 _WORDS_AT_ONCE = 2048  # so that a slice of the logits stays in the cache of a processor
@@ -70,7 +72,7 @@ class TransformersNetwork(Network):
     ) -> Iterable[Tensor]:
         """Call the module inside `around`. Apply its output layer at the cells alone, where that is exact."""
         if not self._slices():
-            with around():
+            with self._quicker(), around():
                 return [self.module(**inputs).logits.flatten(0, 1)[cells]]
         head, read = self.module.get_output_embeddings(), []
 
@@ -78,7 +80,7 @@ class TransformersNetwork(Network):
             read.append(given[0].flatten(0, 1)[cells])
             return given[0][:, :0]
 
-        with head.register_forward_pre_hook(intercept), around():
+        with self._quicker(), head.register_forward_pre_hook(intercept), around():
             self.module(**inputs)
         size = _WORDS_AT_ONCE * (1 if self.device.type == "cpu" else 8)
         parts = (slice(at, at + size) for at in range(0, len(head.weight), size))
@@ -86,6 +88,19 @@ class TransformersNetwork(Network):
         return (
             multiply(states, head.weight[at], None if head.bias is None else head.bias[at]) for at in parts
         )
+
+    @contextmanager
+    def _quicker(self) -> Iterator[None]:
+        """Use the faster library for products, and one kernel in place of the eight of GPT-2's activation."""
+        with ExitStack() as stack:
+            plain = self.precision == torch.float32 and not self.has_narrow_weights
+            if plain and through_onednn(next(self.parameters())):
+                stack.enter_context(FasterProducts())
+            for each in self.modules():
+                if type(each) is NewGELUActivation and "forward" not in vars(each):
+                    vars(each)["forward"] = partial(nn.functional.gelu, approximate="tanh")
+                    stack.callback(vars(each).pop, "forward")
+            yield
 
     def _slices(self) -> bool:
         return self.allows("output layer in slices", self._ends_with_linear_layer)

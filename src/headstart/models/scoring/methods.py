@@ -49,6 +49,8 @@ class Scorer:
 
     def _causal(self, splits: Sequence[Split], advance: Advance) -> Scores:
         start, word_starts = self.form.start(), self.form.word_starts if self.spaces else frozenset()
+        if word_starts and self.settings.pretrain:  # it has learned that the end token follows a sentence
+            word_starts |= {self.form.frame([], []).labels[-1]}
         # Any token that begins a word will do to ask whether the last word ends.
         after = [min(word_starts)] if word_starts else []
         rows, questions = [(*start, *split.ids, *after) for split in splits], Questions()

@@ -68,9 +68,9 @@ class BPETokenizer(WordTokenizer):
         return list(map(self.frame, sources, targets, [bool(example.marker) for example in examples]))
 
     def sentence_format(self) -> SentenceFormat:
-        """Return what scoring needs. A word may also be followed by the end token, since a sentence is a row."""
+        """Return what scoring needs."""
         text = self.text_format()
-        starts = frozenset(at for at, piece in enumerate(self.target.words) if piece[0] == "Ġ") | self.end_ids
+        starts = frozenset(at for at, piece in enumerate(self.target.words) if piece[0] == "Ġ")
         shape: Shape = "causal" if self.decoder_only else "infill"
         return SentenceFormat(shape, self._split, self.spell, self.frame, text.mask, text.sentinels, starts)
 
