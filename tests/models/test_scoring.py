@@ -382,7 +382,8 @@ def test_a_study_scores_pairs_with_any_scorer_and_records_the_method(tmp_path):
     assert {name: run.record["scoring"] for name, run in runs.items()} == methods
     saved = (tmp_path / "out/runs/p/short/seed-0/predictions/test.jsonl").read_text()
     assert '"log_probs": {"good": -12.0, "bad": -13.0}' in saved
-    corpora = {"c": {"text": "p.tsv"}}
+    (tmp_path / "text.txt").write_text("\n".join(MANY))
+    corpora = {"c": {"files": ["text.txt"]}}
     for more in ({}, {"shots": 0}, {"pretrain": {"corpus": "c", "objective": "causal"}}):
         with pytest.raises(InputError, match="masked language model, which cannot write text"):
             headstart.run(
