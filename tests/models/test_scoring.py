@@ -323,7 +323,7 @@ def test_text_that_the_tokenizer_loses_is_refused(tmp_path):
     assert token_scores(bert, ["The Yák"]) == token_scores(bert, ["the yak"])
     (tmp_path / "p.tsv").write_text("sentence_good\tsentence_bad\nthe yak has ő .\tthe yak has ű .\n")
     models = {"m": {"kind": "pretrained", "checkpoint": folder}}
-    with pytest.raises(InputError, match="drops '[űő]'"):
+    with pytest.raises(InputError, match=r"drops '[űő]'"):
         headstart.run(write_study(tmp_path, tasks={"p": {"pairs": "p.tsv"}}, models=models), tmp_path / "out")
 
 
