@@ -10,7 +10,9 @@ import torch
 import transformers as hf
 
 from headstart.infra.errors import InputError
+from headstart.models.drafts import Draft
 from headstart.models.pretrained.prompts import draw_demonstrations
+from headstart.models.search import greedy
 from headstart.study.study import load_study
 from headstart.tasks.example import Example
 from tests.checkpoints import CHAT
@@ -179,6 +181,28 @@ def test_the_shared_prefix_is_read_once_and_changes_nothing(tiny, family, monkey
         )
         written = tokenizer.decode(module.generate(**prompt, max_new_tokens=3, do_sample=False)[0, given:])
         assert output.text.split() == re.split(r"\n|<\|endoftext", written)[0].split()
+
+
+@pytest.mark.parametrize(("family", "branches"), [("gpt2", True), ("llama", True), ("gpt_neo", False)])
+@pytest.mark.parametrize("width", [1, 3])
+def test_rows_that_branch_from_a_prefix_equal_rows_read_whole(tiny, family, branches, width):
+    model, rows = make(tiny(family, shots=4, max_output_tokens=12, beam_size=width)), TOY[::3]
+    with torch.no_grad():  # so that the outputs depend on the context
+        for weight in model.network.parameters():
+            weight *= 8 if weight.ndim > 1 else 1
+    found, network = model.search(rows), model.network
+    assert network.shortcuts["branches"] == branches
+    network.shares_prefix = False
+    assert found == model.search(rows) and len({tuple(each.ids) for each in found}) > 1
+    # Drafts that are right but for their fifth token.
+    drafts = {row: [*each.ids[:4], 7, *each.ids[5:], 0] for row, each in zip(rows, found, strict=True)}
+    batch, network.shares_prefix = model.encode(rows), True
+    with torch.no_grad(), network.computing():
+        first = batch.inputs.padded(network.device)[0][:, :1]
+        guessed = greedy(
+            network.start(batch), first, [*map(Draft, drafts.values())], model.tokenizer.end_ids, 12
+        )
+    assert guessed == found or width > 1
 
 
 @pytest.mark.parametrize(

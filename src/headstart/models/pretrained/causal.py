@@ -3,8 +3,9 @@
 import copy
 import inspect
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 from headstart.models.batch import Batch, Sequences
 from headstart.models.hooks import is_hooked
 from headstart.models.network import Decoder
+from headstart.models.pretrained.branches import Branches, branches_are_exact
 from headstart.models.pretrained.wrapping import TransformersNetwork
 from headstart.models.scoring.prefix_tree import ancestor_bias
 
@@ -98,6 +100,20 @@ class CausalNetwork(TransformersNetwork):
 
         A row's columns are its padding and then the start of the prefix, exactly as if it had been read whole.
         """
+        stored, length = self._stored_prefix(prompts)
+        if not length:
+            return None, 0
+        padding = (~seen).sum(1, keepdim=True)
+        columns = (torch.arange(length, device=self.device) - padding).clamp(min=0)
+        cache = copy.deepcopy(stored)
+        for layer in cache.layers:  # (1, heads, tokens, size) -> (rows, heads, length, size)
+            layer.keys, layer.values = (
+                each[0][:, columns].transpose(0, 1) for each in (layer.keys, layer.values)
+            )
+        return cache, length
+
+    def _stored_prefix(self, prompts: Sequences) -> tuple[Any, int]:
+        """Return a cache of one row, and how many of its tokens all the prompts begin with."""
         tuned = self.shares_prefix and not (self.training or torch.is_grad_enabled() or is_hooked(self))
         if not tuned or not (shared := _common_start(prompts.tolist())):
             return None, 0
@@ -110,17 +126,16 @@ class CausalNetwork(TransformersNetwork):
         ):
             self.shares_prefix = False  # as with a sliding window, the cache is not one key for each token
             return None, 0
-        length = len(_common_start([shared, known]))
-        padding = (~seen).sum(1, keepdim=True)
-        columns = (torch.arange(length, device=self.device) - padding).clamp(min=0)
-        cache = copy.deepcopy(stored)
-        for layer in cache.layers:  # (1, heads, tokens, size) -> (rows, heads, length, size)
-            layer.keys, layer.values = (
-                each[0][:, columns].transpose(0, 1) for each in (layer.keys, layer.values)
-            )
-        return cache, length
+        return stored, len(_common_start([shared, known]))
 
     def _decoder(self, prompts: Sequences) -> Decoder:
+        rows = prompts.tolist()
+        # A branch's attention passes over the tokens of all rows. That repays only on a CPU, after a long prefix.
+        if self.device.type == "cpu" and self.takes_trees and "logits_to_keep" in self._takes:
+            stored, length = self._stored_prefix(prompts)
+            mostly_shared = 3 * length * len(rows) > 2 * len(prompts.ids)
+            if mostly_shared and self.allows("branches", partial(branches_are_exact, self.module)):
+                return Branches(self.module, stored, length, rows, self.precision)
         return _CachedDecoder(self, prompts)
 
 
@@ -198,6 +213,17 @@ class _EndingDecoder(Decoder):
     def __init__(self, decoder: Decoder, last_ids: frozenset[int], end_id: int) -> None:
         self._decoder, self._last_ids, self._end_id = decoder, torch.tensor(sorted(last_ids)), end_id
         self._in_prompt = True  # the first token that it reads is the prompt's last
+        self.reads_drafts = decoder.reads_drafts
+
+    def choose(
+        self, chunks: Sequence[Sequence[int]], positions: Sequence[int], device: torch.device
+    ) -> list[list[int]]:
+        chosen, last = self._decoder.choose(chunks, positions, device), set(self._last_ids.tolist())
+        for chunk, choices in zip(chunks, chosen, strict=True):
+            for at in range(self._in_prompt, len(chunk)):
+                choices[at] = self._end_id if chunk[at] in last else choices[at]
+        self._in_prompt = False
+        return chosen
 
     def step(self, tokens: Tensor) -> Tensor:
         logits = self._decoder.step(tokens)
