@@ -20,10 +20,7 @@ def _draw_mask(like: Tensor, rate: float) -> tuple[Any, float]:
     """Return which elements survive, as an array, and the factor that keeps the mean."""
     count = like.numel()
     dropped = min(round(rate * _LEVELS), _LEVELS - 1)
-    if count < _FEW:  # seeding numpy's generator takes longer than torch's own draws
-        bits = torch.empty((count + 3) // 4, dtype=torch.int64).random_(-(1 << 63), None).numpy()
-    else:
-        bits = np.random.SFC64(int(torch.randint(1 << 62, ()))).random_raw((count + 3) // 4)
+    bits = np.random.SFC64(int(torch.randint(1 << 62, ()))).random_raw((count + 3) // 4)
     return (bits.view(np.uint16)[:count] >= dropped).reshape(like.shape), _LEVELS / (_LEVELS - dropped)
 
 
