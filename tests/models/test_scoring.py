@@ -288,11 +288,21 @@ def test_a_sentence_is_scored_after_the_tokenizers_own_start(tmp_path, start):
         tokenizer.encode("the yak", add_special_tokens=False),
     )
     expected = next_tokens(model.network.module, first + ids)[1][len(first) - 1 :]
-    assert token_scores(model, ["the yak"]) == near([expected])
+    assert (
+        token_scores(model, ["the yak"]) == token_scores(model, ["the yak"], start=False) == near([expected])
+    )
     assert model.tokenizer.encode([Example("the yak", "has")])[0].source[: len(first)] == first
     if start == "[CLS]":
         with pytest.raises(InputError, match="no end token"):
             make({"kind": "pretrained", "checkpoint": folder})
+
+
+def test_without_a_start_token_the_first_token_is_given(tiny):
+    model = open_scorer(tiny("gpt2")["checkpoint"])
+    texts, encode = ["a", *MANY], model.tokenizer.inner.encode
+    expected = [[0.0, *next_tokens(model.network.module, encode(text))[1]] for text in texts[:4]]
+    for some, spaces in ((texts, True), (texts, False), (texts[:1], False)):
+        assert token_scores(model, some, start=False, spaces=spaces)[:4] == near(expected[: len(some)])
 
 
 def test_a_decoder_that_sees_later_tokens_is_refused(tmp_path):

@@ -82,15 +82,22 @@ class Resumable(Model):
         return self._in_parts(self.model.encode(examples), self.model.score)
 
     def score_sentences(
-        self, sentences: Iterable[str], done: OnProgress = no_progress, *, spaces: bool = True
+        self,
+        sentences: Iterable[str],
+        done: OnProgress = no_progress,
+        *,
+        spaces: bool = True,
+        start: bool = True,
     ) -> Iterator[ScoredSentence]:
         """Yield each sentence's scores. Parts keep the order, since neighbours have the most in common."""
         texts, file = list(sentences), self._file()
         size = _SENTENCES_PER_ROW * (self.monitor.part or len(texts) or 1)
         with self.monitor.progress(self.work, len(texts)) as done:
             for part in (texts[at : at + size] for at in range(0, len(texts), size)):
-                compute = partial(self.model.score_sentences, part, _after_a_while(done), spaces=spaces)
-                for text, method, tokens in file.outputs(digest([part, spaces]), compute):
+                compute = partial(
+                    self.model.score_sentences, part, _after_a_while(done), spaces=spaces, start=start
+                )
+                for text, method, tokens in file.outputs(digest([part, spaces, start]), compute):
                     yield ScoredSentence(text, method, [Token(*each) for each in tokens])
                 done(len(part))
 

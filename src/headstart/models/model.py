@@ -38,11 +38,17 @@ class Model(ABC):
         raise NotImplementedError
 
     def score_sentences(
-        self, sentences: Iterable[str], done: OnProgress = no_progress, *, spaces: bool = True
+        self,
+        sentences: Iterable[str],
+        done: OnProgress = no_progress,
+        *,
+        spaces: bool = True,
+        start: bool = True,
     ) -> Iterator[ScoredSentence]:
         """Yield each sentence's scores in order, if the model's kind has a `scoring_method`.
 
-        Without `spaces`, which is quicker, a causal model's words are plain sums of their tokens.
+        Without `spaces`, which is quicker, a causal model's words are plain sums of their tokens. Without `start`,
+        a causal checkpoint gets a start token only if its tokenizer adds one. If not, its first token scores 0.
         """
         raise NotImplementedError
 

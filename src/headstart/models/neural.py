@@ -103,11 +103,16 @@ class NeuralModel(Model):
         return [scores[at] for at in range(len(batch))]
 
     def score_sentences(
-        self, sentences: Iterable[str], done: OnProgress = no_progress, *, spaces: bool = True
+        self,
+        sentences: Iterable[str],
+        done: OnProgress = no_progress,
+        *,
+        spaces: bool = True,
+        start: bool = True,
     ) -> Iterator[ScoredSentence]:
         """Yield each sentence's scores. No end token is scored."""
         form = cast(SentenceTokenizer, self.tokenizer).sentence_format()
-        return Scorer(self.network, form, self.settings, spaces)(sentences, done)
+        return Scorer(self.network, form, self.settings, spaces, start)(sentences, done)
 
     def generate(
         self, examples: Sequence[Example], batch_size: int | None = None, done: OnProgress = no_progress

@@ -70,7 +70,12 @@ class _Function(Model):
         return [Generation(" ".join(output.split()), truncated=None) for output in outputs]
 
     def score_sentences(
-        self, sentences: Iterable[str], done: OnProgress = no_progress, *, spaces: bool = True
+        self,
+        sentences: Iterable[str],
+        done: OnProgress = no_progress,
+        *,
+        spaces: bool = True,
+        start: bool = True,
     ) -> Iterator[ScoredSentence]:
         rule = (
             "To score sentences, it must return a list that has for each its log-probability in nats, or a list "

@@ -262,5 +262,7 @@ class CausalTokenizer(SubwordTokenizer):
 
     def sentence_format(self) -> SentenceFormat:
         """Return what scoring needs."""
-        starts = self.splitter.word_starts
-        return SentenceFormat("causal", self.splitter, self.spell, self.frame, word_starts=starts)
+        starts, own = self.splitter.word_starts, bool(special_tokens(self.inner)[0])
+        return SentenceFormat(
+            "causal", self.splitter, self.spell, self.frame, word_starts=starts, adds_start=own
+        )

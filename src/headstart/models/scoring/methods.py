@@ -10,7 +10,7 @@ from headstart.infra.errors import HeadstartError
 from headstart.models.batch import Batch, Encoded
 from headstart.models.network import Network
 from headstart.models.scoring.prefix_tree import ask_next_tokens
-from headstart.models.scoring.questions import TOKENS_AT_ONCE, Questions, Row
+from headstart.models.scoring.questions import TOKENS_AT_ONCE, Answer, Questions, Row
 from headstart.models.scoring.scores import ScoredSentence, Token, method_name
 from headstart.models.scoring.splitting import SentenceFormat, Split
 from headstart.models.settings import ModelSettings
@@ -26,12 +26,13 @@ _CHARACTERS = {"causal": 200_000, "masked": 40_000, "infill": 40_000}
 
 @dataclass(frozen=True)
 class Scorer:
-    """Scores sentences in the way that suits the model. `spaces` asks for what corrects the scores of words."""
+    """Scores sentences in the way that suits the model. `Model.score_sentences` describes the options."""
 
     network: Network
     form: SentenceFormat
     settings: ModelSettings
     spaces: bool
+    start: bool
 
     @property
     def method(self) -> str:
@@ -48,16 +49,17 @@ class Scorer:
             yield from map(self._scored, splits, scores)
 
     def _causal(self, splits: Sequence[Split], advance: Advance) -> Scores:
-        start, word_starts = self.form.start(), self.form.word_starts if self.spaces else frozenset()
+        start = self.form.start() if self.start or self.form.adds_start or self.settings.pretrain else []
+        word_starts = self.form.word_starts if self.spaces else frozenset()
         if word_starts and self.settings.pretrain:  # it has learned that the end token follows a sentence
             word_starts |= {self.form.frame([], []).labels[-1]}
         # Any token that begins a word will do to ask whether the last word ends.
         after = [min(word_starts)] if word_starts else []
         rows, questions = [(*start, *split.ids, *after) for split in splits], Questions()
-        asked = ask_next_tokens(questions, self.network, rows, len(start))
+        asked = ask_next_tokens(questions, self.network, rows, max(len(start), 1))
         answers, scores = questions.answer(self.network, word_starts, advance), []
         for split, row in zip(splits, rows, strict=True):
-            own = [answers[at] for at in asked[row]]
+            own = [Answer(0.0, 0.0)] * (not start) + [answers[at] for at in asked[row]]
             ends = [
                 answer.word_start if token in word_starts else 0.0
                 for token, answer in zip(row[len(start) + 1 :], own[1:], strict=True)

@@ -49,6 +49,7 @@ class SentenceFormat:
         mask: The id that hides tokens.
         sentinels: The ids that stand for spans, if it has them.
         word_starts: The ids that begin a word, if tokens carry the space before them.
+        adds_start: Whether a causal model's tokenizer puts the start before a text by itself.
     """
 
     shape: Shape
@@ -58,6 +59,7 @@ class SentenceFormat:
     mask: int = -1
     sentinels: Sequence[int] = ()
     word_starts: frozenset[int] = field(default_factory=frozenset)
+    adds_start: bool = True
 
     def start(self) -> list[int]:
         """Return what a causal model reads before a sentence."""
