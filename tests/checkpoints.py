@@ -108,6 +108,7 @@ _CAUSAL = {
     "mistral": _ATTENTION | {"sliding_window": 6},
     "gpt_neo": {"num_heads": 4, "attention_types": [[["global", "local"], 1]], "window_size": 6},
     "mamba": {"state_size": 4, "use_bias": True},
+    "jamba": _ATTENTION | {"num_experts": 2, "attn_layer_period": 2, "attn_layer_offset": 1},
     "rwkv": {"rescale_every": 1},
     "recurrent_gemma": _ATTENTION | {"lru_width": 32, "block_types": ["recurrent", "attention"]},
     "xlstm": {"hidden_size": 128, "num_heads": 2, "num_blocks": 2, "chunk_size": 16},

@@ -130,6 +130,24 @@ def test_the_check_refuses_what_cannot_be_trained(tiny, more, message):
         list(kind_of(tiny("gpt2", **more)).check({"train": TOY}))
 
 
+@pytest.mark.parametrize(
+    ("family", "modules"), [("mamba", ["dt_proj"]), ("mamba", ["x_proj", "dt_proj"]), ("jamba", None)]
+)
+def test_an_adapter_on_a_layer_that_is_read_and_never_called_is_refused(tiny, family, modules):
+    settings = tiny(family, lora={"modules": modules})
+    with pytest.raises(InputError, match=r"never calls its layer \S+dt_proj.*lora.modules"):
+        list(kind_of(settings).check({"train": TOY})) if family == "mamba" else make(settings)
+
+
+@pytest.mark.parametrize(("family", "modules"), [("mamba", ["in_proj", "x_proj"]), ("switch", ["wi"])])
+def test_layers_that_are_called_take_adapters_though_some_are_idle_experts(tiny, family, modules):
+    settings = tiny(family, lora={"modules": modules})
+    assert {note.status for note in kind_of(settings).check({"train": TOY})} == {"pass"}
+    assert {name.partition(".lora")[0].rpartition(".")[2] for name in changed_by_training(settings)[1]} == {
+        *modules
+    }
+
+
 def test_full_fine_tuning_is_the_control_in_a_sweep():
     base = {"kind": "pretrained", "checkpoint": "a/b"}
     models = {

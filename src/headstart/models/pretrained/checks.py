@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from headstart.infra.errors import InputError
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import Note, Splits
 from headstart.models.pretrained.building import limit_training, max_positions, task_tokenizer
+from headstart.models.pretrained.lora import refuse_idle_adapters
 from headstart.models.pretrained.masked import masked_positions
 from headstart.models.pretrained.modules import empty_module, is_masked, size_changes
 from headstart.models.pretrained.prompts import SOURCE
@@ -51,6 +53,9 @@ def check_rows(settings: PretrainedSettings, checkpoint: HubCheckpoint, splits: 
         yield _check_prompt(tokenizer)
     if settings.lora or settings.freeze:
         limit_training(settings, module := empty_module(checkpoint, sizes))
+        if settings.lora:
+            with suppress(RuntimeError):  # some models cannot run without weights, and are tried when built
+                refuse_idle_adapters(module, settings.lora)
         counts = [(parameter.numel(), parameter.requires_grad) for parameter in module.parameters()]
         trained = sum(count for count, is_trained in counts if is_trained)
         yield Note(

@@ -132,7 +132,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
         """Load the checkpoint, or draw its random twin."""
         from headstart.models.hardware import seeded
         from headstart.models.neural import NeuralModel, with_slack
-        from headstart.models.pretrained import building
+        from headstart.models.pretrained import building, lora
 
         settings = self.settings
         with seeded(seed):
@@ -140,6 +140,9 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
             rows = [row for rows in splits.values() for row in rows]
             longest = _USUAL_OUTPUT if self._only_scores(splits) else tokenizer.longest(rows)[1]
             network = building.new_network(settings, self.checkpoint, tokenizer, device, "train" in splits)
+            if settings.lora:
+                with network.computing():
+                    lora.refuse_idle_adapters(network.module, settings.lora)
         return NeuralModel(
             settings, tokenizer, network, settings.max_output_tokens or with_slack(longest), seed
         )

@@ -1,9 +1,16 @@
 """Low-rank adapters (Hu et al. 2022), through peft."""
 
+import json
 import warnings
+from collections.abc import Callable
 from typing import Any
 
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
 from headstart.infra.errors import InputError, first_line, suggest
+from headstart.models.hub import quietly
 from headstart.models.pretrained.settings import LoraSettings
 
 
@@ -33,6 +40,48 @@ def add_adapters(module: Any, settings: LoraSettings) -> None:
     for parameter in module.parameters():
         if parameter.requires_grad:  # peft gives an adapter the type of its layer
             parameter.data = parameter.data.float()
+
+
+def refuse_idle_adapters(module: Any, settings: LoraSettings) -> None:
+    """Refuse adapters that would stay at 0, since the model reads their layer's weights or never uses them."""
+    from peft.tuners.lora import LoraLayer
+
+    layers = {layer: name for name, layer in module.named_modules() if isinstance(layer, LoraLayer)}
+    called: set[object] = set()
+    hooks = [layer.register_forward_pre_hook(lambda layer, _: called.add(layer)) for layer in layers]
+    ids = torch.zeros(1, 2, dtype=torch.long, device=module.device)
+    more = {"decoder_input_ids": ids} if module.config.is_encoder_decoder else {}
+    try:
+        with torch.random.fork_rng(devices=[]), torch.no_grad(), quietly(), _Operands() as used:
+            module(input_ids=ids, attention_mask=torch.ones_like(ids), **more)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    working = [f".{name}" for layer, name in layers.items() if layer in called]
+    # An expert that these tokens do not reach is neither called nor read.
+    idle = [name for layer, name in layers.items() if layer not in called and id(layer.weight) in used.ids]
+    idle += [
+        name for name in settings.modules or () if not any(each.endswith(f".{name}") for each in working)
+    ]
+    if idle:
+        others = sorted({name.rpartition(".")[2] for name in working})
+        fix = f"Set lora.modules = {json.dumps(others)}." if others else "Name other layers in lora.modules."
+        raise InputError(
+            f"The model never calls its layer {idle[0]}, so an adapter there cannot learn. {fix}"
+        )
+
+
+class _Operands(TorchFunctionMode):
+    """Notes every tensor that torch is given."""
+
+    def __init__(self) -> None:
+        self.ids: set[int] = set()
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        self.ids.update(map(id, tree_leaves([args, kwargs])))
+        return function(*args, **kwargs or {})
 
 
 def merge_adapters(module: Any) -> None:
