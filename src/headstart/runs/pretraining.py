@@ -18,7 +18,7 @@ from headstart.runs.run import Run
 from headstart.runs.sentences import CorpusText, corpus_text, sentence_key
 from headstart.runs.text_folder import TextFolder, corpus_key
 from headstart.store.folder import StudyFolder
-from headstart.store.older import without_later_defaults
+from headstart.store.older import EARLIER_READING, READING, without_later_defaults
 from headstart.store.provenance import refuse_changes
 from headstart.store.records import PretrainingRecord, ResultRecord, RunRecord
 from headstart.study.file import shipped_studies
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from headstart.runs.plan import Plan
 
 _VOCABULARY_SIZE = 8000
+_READING = "0.3"  # the last release that changed the tokens which a corpus gives a model
 _log = logging.getLogger(__name__)
 
 
@@ -79,7 +80,11 @@ class Pretraining(Job):
             if settings.max_steps == 0:
                 CurveFile(folder.curve_path).write([])
             else:
-                train, held_out = (self.text.tokens(part, form, monitor) for part in ("train", "held-out"))
+                form = (self.origins[READING] == EARLIER_READING and form.earlier) or form
+                train, held_out = (
+                    self.text.tokens(part, form, settings.sentences_per_row, monitor)
+                    for part in ("train", "held-out")
+                )
                 result = self.train(model, SelfSupervised(model, form, train, held_out, settings), monitor)
             with sealing(folder.model) as new:
                 self.kind.save(model, new)
@@ -112,12 +117,13 @@ class PretrainedRun(Run):
                     raise InputError(f"{missing[0].name} does not come with headstart. {fix}")
                 _log.warning("%s needs %s. %s", model, missing[0].name, fix)
                 return
-            self._check_size()
+            self._check_size(plan)
             if plan.purpose == "check":
                 yield plan.once((corpus.label, self.spec.task), lambda: self._overlap(plan))
 
-    def _check_size(self) -> None:
-        text, settings = corpus_text(self.pretrain.corpus), self.pretrain.settings
+    def _check_size(self, plan: "Plan") -> None:
+        text = corpus_text(self.pretrain.corpus, earlier=_began_earlier(plan))
+        settings = self.pretrain.settings
         size, per_row = settings.batch_size, settings.sentences_per_row
         if next(text.held_out(), None) is None:
             raise InputError("It is empty: its files have no sentence. Name files with text in them.")
@@ -161,7 +167,9 @@ class PretrainedRun(Run):
             return {sentence_key(text) for row in rows for text in (row.source, row.target)} - {""}
 
         corpus = self.pretrain.corpus
-        return corpus_text(corpus, plan.once(("evaluated", corpus.name), evaluated))
+        return corpus_text(
+            corpus, plan.once(("evaluated", corpus.name), evaluated), earlier=_began_earlier(plan)
+        )
 
     def link(self, plan: "Plan") -> None:
         """Find the hashes of its text and, if it has work left, its pre-training."""
@@ -177,6 +185,7 @@ class PretrainedRun(Run):
                     key = plan.once(("key", corpus.label), partial(self._plan_text, plan))
                     self.origins |= {"corpus": key}
         if not self.is_done():
+            self.origins |= {READING: EARLIER_READING if _began_earlier(plan) else _READING}
             model, idle = self.spec.model_spec, self.kind.unused_in_pretraining
             shared = {
                 name: value
@@ -220,3 +229,21 @@ class PretrainedRun(Run):
         if not self.folder.result():
             CurveFile(self.folder.pretraining_curve_path).write(start.curve())
         return self.with_precision(self.kind.load(start.model, device).sized_for(self.sizing_rows()))
+
+
+def _began_earlier(plan: "Plan") -> bool:
+    """Whether release 0.2 pre-trained in this folder. All its models then read text alike, so that they compare."""
+
+    def look() -> bool:
+        jobs = (plan.folder.pretraining(path.name) for path in plan.folder.path.glob("pretrained/*/"))
+        records = [*plan.begun.values(), *(job.record() for job in jobs if job.has_work())]
+        if found := any(each.origins.get(READING) == EARLIER_READING for each in records):
+            _log.warning(
+                "%s has pre-trainings of headstart 0.2, so new ones read text as those did: markup counts as text, "
+                "and a checkpoint reads a space before each row, which it is not scored with. To pre-train as this "
+                "release does, choose another --out.",
+                plan.folder.path,
+            )
+        return found
+
+    return plan.once(READING, look)

@@ -3,6 +3,7 @@
 import logging
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from random import Random
 
@@ -11,6 +12,7 @@ from headstart.corpus.parsing import auxiliary_offsets, model_version
 from headstart.corpus.sentences import split_sentences
 from headstart.corpus.words import opens_with_auxiliary
 from headstart.files.corpus import CorpusFile
+from headstart.files.lines import clean
 from headstart.infra.decoding import report_encoding
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import say
@@ -38,16 +40,20 @@ def sentence_key(sentence: str) -> str:
     return "".join(plain.split()).casefold().lstrip(_QUOTES).rstrip(f".?!{_QUOTES}")
 
 
-def corpus_text(corpus: Corpus, evaluated: Collection[str] = ()) -> "CorpusText":
+def corpus_text(corpus: Corpus, evaluated: Collection[str] = (), *, earlier: bool = False) -> "CorpusText":
     """Return a corpus's text. Nothing that is generated for it has its `sentence_key` in `evaluated`."""
-    return (FileText if corpus.files else GrammarText)(corpus, evaluated)
+    return (FileText if corpus.files else GrammarText)(corpus, evaluated, earlier)
 
 
 class CorpusText:
-    """The text of a corpus. Each method gives the same sentences every time."""
+    """The text of a corpus. Each method gives the same sentences every time.
 
-    def __init__(self, corpus: Corpus, evaluated: Collection[str]) -> None:
+    With `earlier`, files are read as release 0.2 read them: with their markup, and not cleaned as a task's rows are.
+    """
+
+    def __init__(self, corpus: Corpus, evaluated: Collection[str], earlier: bool) -> None:
         self._corpus, self._settings, self._evaluated = corpus, corpus.settings, evaluated
+        self.earlier = earlier
 
     def training(self, *, warn: bool = False) -> Iterator[str]:
         """Yield the sentences to train on, but no disambiguating example. With `warn`, say what was left out."""
@@ -179,14 +185,15 @@ class FileText(CorpusText):
     def _read(self, warn: bool = False) -> Iterator[tuple[int, bool, str]]:
         """Yield each sentence with its number, and whether it opens a document."""
         number, settings = 0, self._settings
+        tidy = partial(unicodedata.normalize, "NFC") if self.earlier else clean
         for path in self._corpus.files:
-            file, opens = CorpusFile(path, settings.format, settings.encoding), True
+            file, opens = CorpusFile(path, settings.format, settings.encoding, raw=self.earlier), True
             if warn and not settings.encoding:
                 report_encoding(str(path), file.encoding, file.sample)
             try:
                 for passage in file:
                     opens = opens or passage.opens_document
-                    for sentence in split_sentences(unicodedata.normalize("NFC", passage.text)):
+                    for sentence in split_sentences("\n".join(map(tidy, passage.text.splitlines()))):
                         yield number, opens, " ".join(sentence.split())
                         number, opens = number + 1, False
             finally:  # also where `size` ends the reading

@@ -1,5 +1,6 @@
 """The sentences to pre-train on, as files in `corpora/`. They are never held in memory whole."""
 
+import filecmp
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,9 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headstart.evaluation.progress import Monitor
+from headstart.infra.errors import InputError
 from headstart.infra.executors import Stop
 from headstart.infra.locks import file_lock
-from headstart.infra.seals import damaged_file, digest, sealing
+from headstart.infra.seals import SEAL, damaged_file, digest, sealing
 from headstart.infra.storage import write_json
 from headstart.runs.sentences import CorpusText
 from headstart.study.pretraining import Corpus
@@ -20,13 +22,15 @@ if TYPE_CHECKING:
     from headstart.models.text import TextFormat
     from headstart.models.words.subwords import BPETokenizer
 
-_VERSION = 1  # raise it when the same settings give other sentences
+_VERSION = 2  # raise it when the same settings give other sentences
 
 
 def corpus_key(corpus: Corpus, text: CorpusText) -> str:
     """Return a hash of all that decides a corpus's sentences. Its name and the paths play no part."""
     settings = corpus.settings.model_dump(exclude={"files", "use"})
-    found = hashlib.sha256(json.dumps([_VERSION, settings, *corpus.file_hashes]).encode())
+    found = hashlib.sha256(
+        json.dumps([1 if text.earlier else _VERSION, settings, *corpus.file_hashes]).encode()
+    )
     drawn = () if corpus.files else chain(text.training(), text.held_out(), text.for_vocabulary())
     for line in chain(drawn, text.disambiguating()):
         found.update(f"{line}\n".encode())
@@ -51,8 +55,23 @@ class TextFolder:
             held_out = _write_lines(new / "held-out.txt", text.held_out())
             _write_lines(new / "vocabulary.txt", text.for_vocabulary())
             write_json(new / "sizes.json", {"train": count, "held-out": held_out})
+            self._refuse_other_text(new)
 
         _made_once(self.path, fill, Stop())
+
+    def _refuse_other_text(self, new: Path) -> None:
+        """Release 0.2 listed no hashes, so its files are written again. It may have guessed another encoding."""
+        old = self.path / "train.txt"
+        if (self.path / SEAL).exists() or not old.exists() or filecmp.cmp(old, new / old.name, shallow=False):
+            return
+        if _count_lines(old) == TextFolder(new).size("train"):  # or else it was only cut
+            raise InputError(
+                f"Its files no longer give the text in {old}, which an earlier release wrote. Choose another --out."
+            )
+
+    def size(self, part: str) -> int:
+        """Return the number of lines of `train` or `held-out`."""
+        return int(json.loads((self.path / "sizes.json").read_bytes())[part])
 
     def vocabulary(self, size: int, monitor: Monitor) -> "BPETokenizer":
         """Return the vocabulary of this size."""
@@ -64,16 +83,16 @@ class TextFolder:
         )
         return BPETokenizer.load(folder)
 
-    def tokens(self, part: str, form: "TextFormat", monitor: Monitor) -> TokenFile:
-        """Return the token ids of `train` or `held-out`."""
+    def tokens(self, part: str, form: "TextFormat", per_row: int, monitor: Monitor) -> TokenFile:
+        """Return the token ids of `train` or `held-out`. The first sentence of each row begins a text."""
 
         def fill(new: Path) -> None:
-            with monitor.progress(
-                "tokenizing", json.loads((self.path / "sizes.json").read_bytes())[part]
-            ) as done:
-                TokenFile(new).write(self.lines(part), form.tokenize, done)
+            lines = (f" {line}" if at % per_row else line for at, line in enumerate(self.lines(part)))
+            with monitor.progress("tokenizing", self.size(part)) as done:
+                TokenFile(new).write(lines, form.tokenize, done)
 
-        _made_once(folder := self.path / f"{part}-tokens-{digest(form.identity)}", fill, monitor.stop)
+        folder = self.path / f"{part}-tokens-{digest([form.identity, per_row])}"
+        _made_once(folder, fill, monitor.stop)
         return TokenFile(folder)
 
     def lines(self, part: str) -> Iterator[str]:
@@ -100,6 +119,11 @@ def _write_lines(path: Path, lines: Iterable[str]) -> int:
             file.write(f"{line}\n")
             count += 1
     return count
+
+
+def _count_lines(path: Path) -> int:
+    with path.open("rb") as file:
+        return sum(line.endswith(b"\n") for line in file)
 
 
 def _lines(path: Path) -> Iterator[str]:

@@ -23,6 +23,8 @@ _FIRST_REPORT = re.compile(
     r"tables/([^+]+).*\.(verdicts|scores|comparisons|seeds|head-start|errors-.+|tags-.+)\.(tex|md)"
     r"|figures/([^+]+).*\.(curves|checkpoints|layers|efficiency)\.(svg|pdf)"
 )
+READING, EARLIER_READING = "its reading of text", "0.2"
+"""An origin of all work on a corpus. Release 0.2 kept markup, and gave checkpoints other tokens."""
 _LATER_SETTINGS = [("norm", "pre"), ("weight_init", "default"), ("masking", None)]
 
 
@@ -37,6 +39,8 @@ def upgraded(kind: type[Record], saved: Table) -> Table:
         return saved | {
             "factors": {f"{task}/{model}": _factors(task, model) for task, model, _ in saved["runs"]}
         }
+    if "corpus" in saved.get("origins", ()):
+        saved["origins"].setdefault(READING, EARLIER_READING)
     return _upgraded_run(saved) if kind is RunRecord else saved
 
 

@@ -2,27 +2,49 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from transformers import ByT5Tokenizer
+
 from headstart.infra.errors import InputError
+from headstart.models.batch import Encoded
 from headstart.models.text import TextFormat
 
 _SENTINEL = re.compile(r"▁?<extra_id_(\d+)>")  # mT5's begin with its mark for a space
+# ByT5 was trained with its last bytes as sentinels, and never met the tokens that are named as such.
+_BYTE_SENTINELS = range(258, 158, -1)
 
 
 def text_format(tokenizer: Any, origin: str) -> TextFormat:
     """Return the format of a checkpoint with this commit or hash. One without a mask uses its first sentinel."""
-    inner = tokenizer.inner
+    inner, escaper = tokenizer.inner, tokenizer.escaper
     numbered = {
         int(match[1]): at for token, at in inner.get_vocab().items() if (match := _SENTINEL.fullmatch(token))
     }
-    sentinels = [numbered[number] for number in sorted(numbered)]
+    named = [numbered[number] for number in sorted(numbered)]
 
-    def tokenize(sentences: Sequence[str]) -> list[list[int]]:
-        return list(tokenizer.escaper.encode([f" {sentence}" for sentence in sentences]))
+    def as_scored(sentences: Sequence[str]) -> list[list[int]]:
+        texts, found = list(map(escaper.escape, sentences)), dict[int, list[int]]()
+        for follows, encode in ((False, escaper.encode_raw), (True, partial(escaper.encode_after, "a"))):
+            places = [at for at, text in enumerate(texts) if text.startswith(" ") == follows]
+            found |= dict(zip(places, encode([texts[at] for at in places]), strict=True))
+        return [found[at] for at in range(len(texts))]
 
-    mask = next(iter(sentinels), -1) if inner.mask_token_id is None else inner.mask_token_id
-    return TextFormat(origin, tokenize, tokenizer.frame, mask, sentinels)
+    def after_a_space(sentences: Sequence[str]) -> list[list[int]]:
+        return list(escaper.encode([f" {sentence.lstrip(' ')}" for sentence in sentences]))
+
+    def after_bos(source: list[int], target: list[int]) -> Encoded:
+        begin = tokenizer.end if inner.bos_token_id is None else inner.bos_token_id
+        return Encoded([], begin, [*target, tokenizer.end])
+
+    def mask(sentinels: Sequence[int]) -> int:
+        return next(iter(sentinels), -1) if inner.mask_token_id is None else inner.mask_token_id
+
+    frame = after_bos if hasattr(tokenizer, "start_ids") else tokenizer.frame
+    earlier = TextFormat(origin, after_a_space, frame, mask(named), named)
+    sentinels = _BYTE_SENTINELS if isinstance(inner, ByT5Tokenizer) else named
+    return TextFormat(origin, as_scored, tokenizer.frame, mask(sentinels), sentinels, earlier)
 
 
 def check_objective(objective: str, text: TextFormat) -> None:

@@ -5,10 +5,12 @@ It can spell any text, so it covers every task, and one pre-training serves them
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
-from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from headstart.infra.storage import reading, write_json
 from headstart.models.batch import Encoded
@@ -32,6 +34,11 @@ def _splitting(model: models.BPE) -> Tokenizer:
     return tokenizer
 
 
+def _ids(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
+    spaced = [text and f" {text.removeprefix(' ')}" for text in texts]
+    return [each.ids for each in tokenizer.encode_batch_fast(spaced)]
+
+
 class BPETokenizer(WordTokenizer):
     """One vocabulary of subwords for the source and the target. `pairs` are its merges, in order."""
 
@@ -40,9 +47,11 @@ class BPETokenizer(WordTokenizer):
         pieces = [*pre_tokenizers.ByteLevel.alphabet(), *map("".join, self._pairs)]
         vocabulary = Vocabulary([*pieces, _MASK, *_SENTINELS])
         super().__init__(vocabulary, vocabulary, decoder_only=decoder_only)
-        self.inner = _splitting(
-            models.BPE(dict(zip(pieces, vocabulary.ids(pieces), strict=True)), self._pairs)
-        )
+        self._model = models.BPE(dict(zip(pieces, vocabulary.ids(pieces), strict=True)), self._pairs)
+        self.inner = _splitting(self._model)
+        # Its corpus was cleaned so, and text that is scored as written would have tokens that it never met.
+        straight = normalizers.Replace(Regex(r"(?<=\w)’(?=\w)"), "'")
+        self.inner.normalizer = normalizers.Sequence([normalizers.NFC(), straight])
 
     @classmethod
     def learn(cls, sentences: Iterable[str], size: int) -> Self:
@@ -54,12 +63,13 @@ class BPETokenizer(WordTokenizer):
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         """Return each text's ids as they are after a space."""
-        return [each.ids for each in self.inner.encode_batch_fast([text and f" {text}" for text in texts])]
+        return _ids(self.inner, texts)
 
     def text_format(self) -> TextFormat:
         """Return what pre-training needs."""
         (mask,), sentinels = self.target.ids([_MASK]), self.target.ids(_SENTINELS)
-        return TextFormat(json.dumps(self._pairs), self.tokenize, self.frame, mask, sentinels)
+        today = TextFormat(json.dumps(self._pairs), self.tokenize, self.frame, mask, sentinels)
+        return replace(today, earlier=replace(today, tokenize=partial(_ids, _splitting(self._model))))
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         """Return each example's ids."""
