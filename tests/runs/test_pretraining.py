@@ -17,7 +17,11 @@ from safetensors.torch import load_file
 
 import headstart
 from headstart.evaluation.progress import Monitor
+from headstart.models.pretrained.prompts import Prompt
+from headstart.models.pretrained.text import text_format
+from headstart.models.pretrained.tokenizers import Seq2SeqTokenizer
 from headstart.models.words.subwords import BPETokenizer
+from headstart.runs.text_folder import TextFolder
 from headstart.study.study import load_study
 from headstart.training.settings import PretrainSettings
 from headstart.training.text_objective import SelfSupervised
@@ -272,8 +276,8 @@ def test_a_long_row_gives_a_window_from_anywhere_in_it(tmp_path):
     ("family", "name", "source", "labels"),
     [
         ("t5", "span", r".*<extra_id_0>.*</s>", r"<extra_id_0>.+<extra_id_\d></s>"),
-        ("bart", "denoise", r"<s>.*<mask>.*</s>", r"<s> the yak has eaten \.</s>"),
-        ("gpt2", "causal", "", r" the yak has eaten \.<\|endoftext\|>"),
+        ("bart", "denoise", r"<s>.*<mask>.*</s>", r"<s>the yak has eaten \.</s>"),
+        ("gpt2", "causal", "", r"the yak has eaten \.<\|endoftext\|>"),
     ],
 )
 def test_a_checkpoint_goes_on_with_its_own_tokens_and_transformers_loss(
@@ -288,6 +292,44 @@ def test_a_checkpoint_goes_on_with_its_own_tokens_and_transformers_loss(
     assert found == pytest.approx(
         model.network.module(inputs[None], labels=targets[None]).loss.item(), rel=1e-4
     )
+
+
+@pytest.mark.parametrize("family", ["gpt2", "bart", "t5"])
+@pytest.mark.parametrize("per_row", [1, 2])
+def test_a_checkpoints_rows_have_the_tokens_that_its_tokenizer_gives_their_text(
+    tmp_path, tiny, family, per_row
+):
+    model, form = kind_of(tiny(family)).build_for_text(None, 20, 0, CPU)
+    (tmp_path / "train.txt").write_text("".join(f"{each}\n" for each in SENTENCES))
+    (tmp_path / "sizes.json").write_text('{"train": 3}')
+    rows = TextFolder(tmp_path).tokens("train", form, per_row, Monitor("m")).read([0, 1], per_row)
+    texts = [" ".join(SENTENCES[at : at + per_row]) for at in (0, per_row)]
+    expected = model.tokenizer.inner(texts, add_special_tokens=False)["input_ids"]
+    assert [[token for sentence in row for token in sentence] for row in rows] == expected
+
+
+def test_byt5s_sentinels_count_down_from_258():
+    tokenizer = Seq2SeqTokenizer(transformers.ByT5Tokenizer(), Prompt(), transformers.T5Config())
+    form = text_format(tokenizer, "")
+    assert (form.mask, *form.sentinels[:3], len(form.sentinels)) == (258, 258, 257, 256, 100)
+    assert form.tokenize(["Hi", " é"]) == [[75, 108], [35, 198, 172]]
+    assert (form.earlier.sentinels[0], form.earlier.tokenize(["Hi"])) == (259, [[35, 75, 108]])
+
+
+def test_the_variants_of_a_sweep_pretrain_for_the_steps_of_the_longest(tmp_path, no_report):
+    def steps(**more):
+        pretrain = {"corpus": "g", "objective": "denoise", "batch_size": [4, 8], "curve_rows": 1}
+        models = {"m": SMALL | {"pretrain": pretrain, "train": {"max_steps": 0}}}
+        models["own"] = {"like": "m", "pretrain": {"epochs": 1, "batch_size": 8}}
+        corpora = {"g": {"files": ["a.txt"], "size": 8} | more}
+        headstart.run(study_in(tmp_path, models, corpora=corpora), tmp_path / "out")
+        runs = sorted(tmp_path.glob("out/runs/q/*/seed-0"))
+        starts = (start_of(tmp_path / "out", run) for run in runs)
+        return [json.loads((start / "result.json").read_text())["steps"] for start in starts]
+
+    (tmp_path / "a.txt").write_text("".join(f"Yak {number} has eaten.\n" for number in range(24)))
+    assert steps(size=[8, 16]) == [4, 4, 4, 4, 2, 1]
+    assert steps(size=[8]) == [4, 4, 4, 4, 2, 1]
 
 
 def test_continued_pretraining_and_a_decoder_are_fine_tuned(tmp_path, checkpoint, no_report):

@@ -56,6 +56,24 @@ def test_gzipped_c4_and_utf_16_give_the_sentences_of_plain_text(text, tmp_path, 
         list(text(files=["a.json.gz"]).training())
 
 
+def test_a_corpus_is_cleaned_as_a_tasks_rows_are(text, tmp_path):
+    typed = ["\x1b[31mIt hasn’t eaten.\x1b[0m The ca\u00adfe\u0301\u00a0is\u200b shut.", "<|endoftext|>"]
+    (tmp_path / "b.txt").write_text("\n".join([*LINES[:8], *typed]), encoding="utf-8")
+    assert list(text(files=["b.txt"]).training()) == ["It hasn't eaten.", "The café is shut."]
+    tokenizer = BPETokenizer.learn(["It hasn't eaten."], 300)
+    assert tokenizer.tokenize(["It hasn’t eaten."]) == tokenizer.tokenize(["It hasn't eaten."])
+
+
+def test_the_text_of_an_earlier_release_is_written_again_only_as_it_was(text, tmp_path):
+    (folder := TextFolder(tmp_path / "c")).write(text(files=["a.txt"]))
+    (folder.path / ".sha256.json").unlink()
+    with pytest.raises(InputError, match="no longer give the text"):
+        folder.write(text(files=["a.txt"], shuffle=True))
+    (folder.path / "train.txt").write_text("cut")
+    folder.write(text(files=["a.txt"]))
+    assert next(folder.lines("train")) == LINES[8]
+
+
 @pytest.mark.parametrize("source", [{"files": ["a.txt"]}, GRAMMAR])
 def test_shuffling_keeps_each_sentences_words(text, source):
     pairs = list(zip(text(**source).training(), text(**source, shuffle=True).training(), strict=True))

@@ -13,8 +13,9 @@ from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import say
 from headstart.infra.text import tokens
 from headstart.infra.user_code import errors_in
-from headstart.runs.finished import FinishedRun
+from headstart.runs.finished import FinishedRun, model_at
 from headstart.runs.met import rows_met
+from headstart.runs.pretraining_export import export_pretraining
 from headstart.tasks.checks import check_size
 from headstart.tasks.example import Example
 from headstart.tasks.loading import locate, open_task, read_split, with_trees
@@ -188,10 +189,17 @@ def evaluate(
     )
 
 
-def export(run: str | Path, out: str | Path, *, device: str = "cpu") -> Path:
-    """Write a fine-tuned Hugging Face model as a folder that plain transformers loads. Its README says how."""
-    finished, out = FinishedRun(run), Path(out)
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+def export(run: str | Path, out: str | Path, *, step: int | None = None, device: str = "cpu") -> Path:
+    """Write a Hugging Face model or a `decoder` as a folder that plain transformers loads. Its README says how.
+
+    Args:
+        run: The folder of a run, or of a pre-training. A run that only scored text gives its pre-training.
+        step: A step whose weights were kept. By default, the weights that were evaluated.
+    """
+    if (out := Path(out)).exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not an empty folder. Name another.")
-    finished.kind.export(finished.folder.model, out, finished.record.data.languages, device)
+    if not export_pretraining(Path(run), out, step, device):
+        finished = FinishedRun(run)
+        with model_at(finished.folder, step) as saved:
+            finished.kind.export(saved, out, finished.record.data.languages, device)
     return out

@@ -1,6 +1,7 @@
 """A trained model's folder: `model.json`, its weights and its tokenizer's files."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -27,6 +28,15 @@ def write_model(model: NeuralModel, folder: Path) -> None:
     }
     description |= {"capacity": model.positions, "features": model.network.feature_identity()}
     write_description(folder, description)
+
+
+def generation_config(model: NeuralModel, **tokens: int | None) -> Any:
+    """Return the model's search for transformers. A checkpoint's own beams and banned trigrams would change it."""
+    from transformers import GenerationConfig
+
+    beams = model.settings.beam_size
+    search = {"num_beams": beams, "length_penalty": 0.0, "early_stopping": "never"} if beams > 1 else {}
+    return GenerationConfig(max_new_tokens=model.limit + model.tokenizer.forced, **tokens, **search)
 
 
 class SavedModel:

@@ -181,6 +181,8 @@ def _row_labels(models: Iterable[str]) -> tuple[list[str], float, float]:
 
 def _pretraining_steps(factor: str, levels: set[object]) -> dict[object, int]:
     """The number in each revision's name, such as Pythia's `step1000`. Empty unless each has one of its own."""
+    if factor == "pretrain.step":
+        return {level: int(str(level)) for level in levels}
     found = {level: int(match[1]) for level in levels if (match := re.search(r"step[-_]?(\d+)", str(level)))}
     return (
         found if factor.rpartition(".")[2] == "revision" and len(set(found.values())) == len(levels) else {}

@@ -1,9 +1,13 @@
 """Opening a finished run. Its folder alone never makes code run: a user's code must be named again."""
 
 import inspect
-from contextlib import suppress
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from headstart.infra import user_code
 from headstart.infra.errors import InputError
@@ -12,6 +16,7 @@ from headstart.models.description import saved_settings
 from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
 from headstart.models.model import Model
 from headstart.runs.plan import run_type
+from headstart.store.job_folder import JobFolder
 from headstart.store.provenance import differences
 from headstart.store.run_folder import RunFolder
 from headstart.study.runs import ModelSpec
@@ -24,7 +29,7 @@ class FinishedRun:
     """
 
     def __init__(self, path: str | Path, code: object = None, device: str = "auto") -> None:
-        self.folder, self.device = _find(Path(path)), device
+        self.folder, self.device = find_run(Path(path)), device
         self.record = self.folder.record()
         self.code = user_code.resolve(str(code), Path.cwd()) if user_code.is_reference(code) else code
         if not self.record.data.trains:
@@ -82,7 +87,25 @@ class FinishedRun:
             )
 
 
-def _find(path: Path) -> RunFolder:
+@contextmanager
+def model_at(job: JobFolder[Any], step: int | None) -> Iterator[Path]:
+    """Yield the folder of a job's model, or of a copy that has the weights of a kept step."""
+    if step is None:
+        yield job.model
+        return
+    from headstart.training.checkpoint import step_file
+
+    weights = step_file(job.steps, step)
+    with TemporaryDirectory() as scratch:
+        copy = shutil.copytree(
+            job.model, Path(scratch, "model"), ignore=shutil.ignore_patterns("*.safetensors")
+        )
+        shutil.copy(weights, copy / "weights.safetensors")
+        yield copy
+
+
+def find_run(path: Path) -> RunFolder:
+    """Return the finished run in or under a folder."""
     found = (
         [path] if (path / "run.json").exists() else sorted(each.parent for each in path.glob("**/run.json"))
     )

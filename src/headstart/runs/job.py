@@ -39,11 +39,13 @@ class Job(ABC):
         origins: The hub commit or hash of each piece of weights, text or code that it uses.
         needs: The jobs that must be done before it begins.
         new_threads: Its threads if it names none and has not begun. By default, all that the process may use.
+        kept_steps: The steps whose weights other jobs start from.
     """
 
     folder: JobFolder[Any]
     settings: TrainSettings
     new_threads: int | None = None
+    kept_steps: frozenset[int] = frozenset()
 
     def __init__(self, spec: RunSpec, out: Path, origins: dict[str, str]) -> None:
         self.spec, self.out, self.origins = spec, out, origins
@@ -102,6 +104,7 @@ class Job(ABC):
 
     def train(self, model: "NeuralModel", objective: "Objective", monitor: Monitor) -> ResultRecord:
         """Train to the end, from the last checkpoint if there is one. The model is left with the selected weights."""
+        from headstart.training.checkpoint import keep_step
         from headstart.training.loop import Trainer
 
         folder, curve, noted = self.folder, CurveFile(self.folder.curve_path), -float("inf")
@@ -116,10 +119,14 @@ class Job(ABC):
 
         def note(step: int) -> None:
             nonlocal noted
+            if step in self.kept_steps:
+                keep_step(model.network, folder.steps, step)
             if time.monotonic() - noted > _SECONDS_BETWEEN_NOTES:
                 noted = time.monotonic()
                 folder.note(step=step, steps=trainer.total)
 
+        if self.kept_steps and not trainer.state.step:
+            keep_step(model.network, folder.steps, 0)
         try:
             trainer.train(note)
         except Interrupted:

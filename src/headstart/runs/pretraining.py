@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -17,6 +18,7 @@ from headstart.runs.met import rows_among
 from headstart.runs.run import Run
 from headstart.runs.sentences import CorpusText, corpus_text, sentence_key
 from headstart.runs.text_folder import TextFolder, corpus_key
+from headstart.runs.text_steps import STEPS, own_steps, sweep_steps
 from headstart.store.folder import StudyFolder
 from headstart.store.older import EARLIER_READING, READING, without_later_defaults
 from headstart.store.provenance import refuse_changes
@@ -51,6 +53,8 @@ class Pretraining(Job):
         self.folder = StudyFolder(out).pretraining(name)
         self.settings = spec.model_spec.pretrain.settings.on_the_hardware_of(spec.train)
         self.text = TextFolder(out / "corpora" / origins["corpus"])
+        if origins.get(STEPS, "").isdecimal():
+            self.settings = self.settings.model_copy(update={"max_steps": int(origins[STEPS])})
 
     def __str__(self) -> str:
         return f"the pre-training {self.folder.path.name}"
@@ -61,9 +65,31 @@ class Pretraining(Job):
             seed=self.spec.seed, model=self.spec.model_spec.written, origins=self.origins
         )
 
+    def serve(self, settings: PretrainSettings) -> None:
+        """Keep the weights that a model with these settings asks for, or refuse if it is too late."""
+        if settings.keep_steps:
+            self.settings = self.settings.model_copy(update={"keep_steps": True})
+        if (step := settings.step) is None or self.settings.max_steps == 0:
+            return
+        self.kept_steps |= {step}
+        folder = self.folder
+        if folder.has_work() and not (folder.steps / f"{step}.safetensors").exists():
+            from headstart.training.checkpoint import saved_state
+
+            if folder.result() or saved_state(folder.checkpoints, folder.curve_path).step >= step:
+                raise InputError(
+                    f"pretrain.step is {step}, and {folder.path} has passed that step without keeping its weights. "
+                    "Remove the step, or delete that folder to pre-train again."
+                )
+
     def disk_bytes(self) -> tuple[int, int] | None:
-        """Count its weights."""
-        return None if (size := self.kind.weight_bytes()) is None else (size, size)
+        """Count its weights, and those of the steps that are known to be kept."""
+        settings, size = self.settings, self.kind.weight_bytes()
+        steps = (
+            range(settings.max_steps or 0) if settings.keep_steps and settings.eval_every != "epoch" else ()
+        )
+        kept = {*self.kept_steps, *(step for step in steps if settings.evaluates_at(step, 1))}
+        return None if size is None else (total := size * (1 + len(kept | {0} if kept else ())), total)
 
     def carry_out(self, monitor: Monitor) -> None:
         """Learn from the text, and save the model."""
@@ -87,7 +113,7 @@ class Pretraining(Job):
                 )
                 result = self.train(model, SelfSupervised(model, form, train, held_out, settings), monitor)
             with sealing(folder.model) as new:
-                self.kind.save(model, new)
+                self.kind.save(replace(model, limit=with_slack(settings.max_length)), new)
         folder.finish(result)
 
 
@@ -120,6 +146,7 @@ class PretrainedRun(Run):
             self._check_size(plan)
             if plan.purpose == "check":
                 yield plan.once((corpus.label, self.spec.task), lambda: self._overlap(plan))
+        self._check_step(plan)
 
     def _check_size(self, plan: "Plan") -> None:
         text = corpus_text(self.pretrain.corpus, earlier=_began_earlier(plan))
@@ -133,6 +160,17 @@ class PretrainedRun(Run):
                 f"It is too small for a batch of {self.spec.model}, which is {size:,} rows of {per_row:,} sentence(s): "
                 f"it has {count:,} sentences besides the held-out ones. Add text, or lower pretrain.batch_size."
             )
+
+    def _check_step(self, plan: "Plan") -> None:
+        if step := self.pretrain.settings.step:
+            swept = self._sweep_steps(plan).get(STEPS, "")
+            last = int(swept) if swept.isdecimal() else own_steps(plan, self.pretrain, _began_earlier(plan))
+            if step > last:
+                raise InputError(f"pretrain.step is {step:,}, and the pre-training ends at step {last:,}.")
+
+    def _sweep_steps(self, plan: "Plan") -> dict[str, str]:
+        steps = None if _began_earlier(plan) else sweep_steps(plan, self.spec)
+        return {STEPS: steps} if steps else {}
 
     def _overlap(self, plan: "Plan") -> Finding:
         text, task = self._text(plan), self.spec.task
@@ -186,6 +224,7 @@ class PretrainedRun(Run):
                     self.origins |= {"corpus": key}
         if not self.is_done():
             self.origins |= {READING: EARLIER_READING if _began_earlier(plan) else _READING}
+            self.origins |= self._sweep_steps(plan)
             model, idle = self.spec.model_spec, self.kind.unused_in_pretraining
             shared = {
                 name: value
@@ -193,10 +232,13 @@ class PretrainedRun(Run):
                 if name not in idle
             }
             shared["pretrain"] = shared["pretrain"] | {"corpus": None}
+            shared["pretrain"].pop("step", None)
             # Origins with a space in their name came later. They are compared, so that older folders keep their names.
             named = {name: value for name, value in self.origins.items() if " " not in name} | {"corpus": key}
             name = f"{self.pretrain.settings.objective}-{digest([shared, named])}-seed-{self.spec.seed}"
             self.needs = [plan.once(name, partial(self._plan_pretraining, name, key))]
+            with at_place(f"models.{self.spec.model}"):
+                self.needs[0].serve(self.pretrain.settings)
 
     def _plan_text(self, plan: "Plan") -> str:
         text = self._text(plan)
@@ -225,10 +267,16 @@ class PretrainedRun(Run):
 
     def first_model(self, device: "torch.device") -> "NeuralModel":
         """Load the pre-trained model. A copy of its curves keeps the report whole if `pretrained/` is deleted."""
+        from headstart.training.checkpoint import load_step
+
         (start,) = (job.folder for job in self.needs)
+        model, step = self.kind.load(start.model, device), self.pretrain.settings.step
+        if step is not None and self.pretrain.settings.max_steps != 0:
+            load_step(model.network, start.steps, step)
         if not self.folder.result():
-            CurveFile(self.folder.pretraining_curve_path).write(start.curve())
-        return self.with_precision(self.kind.load(start.model, device).sized_for(self.sizing_rows()))
+            points = (point for point in start.curve() if step is None or point.step <= step)
+            CurveFile(self.folder.pretraining_curve_path).write(points)
+        return self.with_precision(model.sized_for(self.sizing_rows()))
 
 
 def _began_earlier(plan: "Plan") -> bool:

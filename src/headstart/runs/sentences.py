@@ -67,6 +67,13 @@ class CorpusText:
         """Yield the text to learn a vocabulary from. No control changes it, so all share that vocabulary."""
         raise NotImplementedError
 
+    def count(self) -> int:
+        """Return the number of sentences to train on, with the disambiguating examples."""
+        size = self._settings.size or (
+            sum(1 for _ in self.training()) if self._corpus.files else _GRAMMAR_SIZE
+        )
+        return size + self._settings.disambiguating
+
     def disambiguating(self) -> list[str]:
         """Return the disambiguating examples, each a sentence and then its transformation."""
         if not self._settings.disambiguating:

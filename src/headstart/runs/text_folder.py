@@ -62,9 +62,9 @@ class TextFolder:
     def _refuse_other_text(self, new: Path) -> None:
         """Release 0.2 listed no hashes, so its files are written again. It may have guessed another encoding."""
         old = self.path / "train.txt"
-        if (self.path / SEAL).exists() or not old.exists() or filecmp.cmp(old, new / old.name, shallow=False):
+        if (self.path / SEAL).exists() or not (old.exists() and (self.path / "sizes.json").exists()):
             return
-        if _count_lines(old) == TextFolder(new).size("train"):  # or else it was only cut
+        if not filecmp.cmp(old, new / old.name, shallow=False) and _count_lines(old) == self.size("train"):
             raise InputError(
                 f"Its files no longer give the text in {old}, which an earlier release wrote. Choose another --out."
             )

@@ -81,9 +81,8 @@ class PretrainSpec:
     def written(self) -> Table:
         """Return the table that a run records: all that can change the result, with the corpus's settings."""
         corpus = {"name": self.corpus.name} | self.corpus.settings.model_dump(mode="json")
-        return self.settings.model_dump(mode="json", exclude={*EXECUTION_SETTINGS, *NOT_FOR_TEXT}) | {
-            "corpus": corpus
-        }
+        unwritten = {*EXECUTION_SETTINGS, *NOT_FOR_TEXT, *(["step"] if self.settings.step is None else [])}
+        return self.settings.model_dump(mode="json", exclude=unwritten) | {"corpus": corpus}
 
 
 def effective_settings(model: Table, file_hashes: list[str]) -> Table:
@@ -99,7 +98,7 @@ def effective_settings(model: Table, file_hashes: list[str]) -> Table:
         corpus |= {"files": file_hashes or corpus["files"], "use": corpus["disambiguating"] and corpus["use"]}
     else:
         corpus |= {"use": file_hashes or corpus["use"]}
-    if pretrain["max_steps"] != 0:
+    if 0 not in (pretrain["max_steps"], pretrain.get("step")):
         return model | {"pretrain": pretrain | {"corpus": corpus}}
     source = [corpus[key] for key in (("files", "format", "encoding") if corpus["files"] else ("use",))]
     return model | {"pretrain": [source, pretrain["vocabulary_size"], pretrain["max_length"]]}

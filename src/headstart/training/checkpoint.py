@@ -92,11 +92,16 @@ def keep_step(network: Network, folder: Path, step: int) -> None:
 
 def load_step(network: Network, folder: Path, step: int) -> None:
     """Put the weights that `keep_step` wrote into the network."""
+    assign(network, read_tensors(step_file(folder, step))[0])
+
+
+def step_file(folder: Path, step: int) -> Path:
+    """Return the file that `keep_step` wrote, or raise `InputError`."""
     kept = sorted(int(path.stem) for path in folder.glob("*.safetensors") if path.stem.isdecimal())
     if step not in kept:
         fix = f"It has the steps {', '.join(map(str, kept))}." if kept else "Train it with keep_steps = true."
         raise InputError(f"The run in {folder.parent} has no weights of step {step!r}. {fix}")
-    assign(network, read_tensors(folder / f"{int(step)}.safetensors")[0])
+    return folder / f"{int(step)}.safetensors"
 
 
 def saved_state(folder: Path, curve: Path) -> State:

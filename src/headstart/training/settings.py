@@ -140,13 +140,16 @@ class PretrainSettings(TrainSettings):
     max_length: int = Field(default=128, ge=2)
     vocabulary_size: int | None = Field(default=None, gt=256)
     select_by: Literal["last", "loss"] = "last"
+    step: int | None = Field(default=None, ge=0)
 
     @model_validator(mode="after")
     def _every_setting_has_an_effect(self) -> Self:
-        if idle := self.model_fields_set & NOT_FOR_TEXT:
+        if idle := self.model_fields_set & NOT_FOR_TEXT - {"keep_steps"}:
             raise ValueError(f"{min(idle)} is about fine-tuning, and has no effect here. Move it to `train`")
         if self.objective == "causal" and (idle := self.model_fields_set & {"noise_rate", "span_length"}):
             raise ValueError(f'objective = "causal" adds no noise, so {min(idle)} has no effect. Remove it')
+        if self.step and self.patience:
+            raise ValueError("patience could end the pre-training before step. Remove one of them")
         return self
 
     def on_the_hardware_of(self, train: TrainSettings) -> Self:

@@ -1,5 +1,7 @@
 """The kind `decoder`."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from headstart.models.kind import ModelKind, Splits
@@ -48,3 +50,10 @@ class DecoderKind(ModelKind[DecoderSettings]):
         from headstart.models.decoder.network import DecoderOnlyNetwork
 
         return DecoderOnlyNetwork(self.settings, len(tokenizer.target), 2 * positions)
+
+    def export(self, folder: Path, out: Path, languages: Sequence[str], device: str = "cpu") -> None:
+        """Write the model saved in `folder` for plain transformers."""
+        from headstart.models.decoder.export import write_export
+        from headstart.models.hardware import choose_device
+
+        write_export(self.load(folder, choose_device("cpu")), out)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from transformers import GenerationConfig
 
 from headstart.infra.storage import replacing
 from headstart.models.hub import quietly
@@ -16,6 +15,7 @@ from headstart.models.neural import NeuralModel
 from headstart.models.pretrained.lora import merge_adapters
 from headstart.models.pretrained.prompts import ARROW, PROMPTS_FILE
 from headstart.models.pretrained.tokenizers import ESCAPES_FILE, MBartTokenizer, SubwordTokenizer
+from headstart.models.saving import generation_config
 from headstart.tasks.example import Example
 
 _log = logging.getLogger(__name__)
@@ -35,15 +35,12 @@ def write_export(model: NeuralModel, saved: Path, out: Path, languages: Sequence
     if mbart := isinstance(tokenizer, MBartTokenizer):
         inner.src_lang = inner.tgt_lang = code
 
-    # Nothing is inherited: a checkpoint's own beams and banned trigrams would change the outputs.
-    search = {"num_beams": model.settings.beam_size, "length_penalty": 0.0, "early_stopping": "never"}
-    module.generation_config = GenerationConfig(
-        max_new_tokens=model.limit + tokenizer.forced,
+    module.generation_config = generation_config(
+        model,
         eos_token_id=tokenizer.end,
         pad_token_id=tokenizer.end if inner.pad_token_id is None else inner.pad_token_id,
         decoder_start_token_id=None if causal else row.start,
         forced_bos_token_id=row.labels[0] if tokenizer.forced else None,
-        **(search if model.settings.beam_size > 1 else {}),
     )
     escapes = json.loads((saved / ESCAPES_FILE).read_text(encoding="utf-8"))
     templates = Environment(

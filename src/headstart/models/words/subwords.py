@@ -43,11 +43,11 @@ class BPETokenizer(WordTokenizer):
     """One vocabulary of subwords for the source and the target. `pairs` are its merges, in order."""
 
     def __init__(self, pairs: Sequence[Sequence[str]], decoder_only: bool = False) -> None:
-        self._pairs = [(first, second) for first, second in pairs]
-        pieces = [*pre_tokenizers.ByteLevel.alphabet(), *map("".join, self._pairs)]
+        self.pairs = [(first, second) for first, second in pairs]
+        pieces = [*pre_tokenizers.ByteLevel.alphabet(), *map("".join, self.pairs)]
         vocabulary = Vocabulary([*pieces, _MASK, *_SENTINELS])
         super().__init__(vocabulary, vocabulary, decoder_only=decoder_only)
-        self._model = models.BPE(dict(zip(pieces, vocabulary.ids(pieces), strict=True)), self._pairs)
+        self._model = models.BPE(dict(zip(pieces, vocabulary.ids(pieces), strict=True)), self.pairs)
         self.inner = _splitting(self._model)
         # Its corpus was cleaned so, and text that is scored as written would have tokens that it never met.
         straight = normalizers.Replace(Regex(r"(?<=\w)’(?=\w)"), "'")
@@ -68,7 +68,7 @@ class BPETokenizer(WordTokenizer):
     def text_format(self) -> TextFormat:
         """Return what pre-training needs."""
         (mask,), sentinels = self.target.ids([_MASK]), self.target.ids(_SENTINELS)
-        today = TextFormat(json.dumps(self._pairs), self.tokenize, self.frame, mask, sentinels)
+        today = TextFormat(json.dumps(self.pairs), self.tokenize, self.frame, mask, sentinels)
         return replace(today, earlier=replace(today, tokenize=partial(_ids, _splitting(self._model))))
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
@@ -120,7 +120,7 @@ class BPETokenizer(WordTokenizer):
 
     def save(self, folder: Path) -> None:
         """Write `subwords.json`."""
-        write_json(folder / FILE, {"pairs": self._pairs, "decoder_only": self.decoder_only})
+        write_json(folder / FILE, {"pairs": self.pairs, "decoder_only": self.decoder_only})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
