@@ -14,6 +14,7 @@ stopped, and the unfinished work of `format-1-stages` had its weights halved at 
 """
 
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -135,6 +136,27 @@ def test_the_models_of_its_stages_predict_what_they_did(stages, model):
     run = stages / f"out/runs/flip/{model}/seed-0"
     rows = predictions(run, "dev") + predictions(run, "test")
     assert headstart.predict(run, [row["source"] for row in rows]) == [row["prediction"] for row in rows]
+
+
+def test_a_new_pretraining_reads_text_as_the_folders_others_did_and_is_not_merged_with_them(stages, caplog):
+    (stages / "more.txt").write_text("It hasn’t.\n<|endoftext|>\n" * 20, encoding="utf-8")
+    small = tomllib.loads((stages / "study.toml").read_text())["models"]["small"]
+    study = {
+        "tasks": {"more": {split: stages / f"{split}.tsv" for split in ("train", "dev")}},
+        "corpora": {"text": {"files": [stages / "more.txt"]}},
+        "models": {"new": small | {"train": {"max_steps": 0}}},
+    }
+    for out, lines in (("out", {"It hasn’t.", "<|endoftext|>"}), ("fresh", {"It hasn't."})):
+        key = next(run for run in headstart.run(study, stages / out).runs if run.model == "new").record[
+            "origins"
+        ]
+        assert {
+            *(stages / out / "corpora" / key["corpus"] / "train.txt").read_text("utf-8").splitlines()
+        } == lines
+    assert caplog.text.count("has pre-trainings of headstart 0.2") == 1
+    shutil.rmtree(stages / "out/runs/more")
+    with pytest.raises(headstart.InputError, match=r"reading of text was '0\.2' and is now '0\.3'"):
+        headstart.merge([stages / "out", stages / "fresh"], stages / "both")
 
 
 def test_its_stages_continue(stages):

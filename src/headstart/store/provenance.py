@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from headstart.infra.errors import InputError
 from headstart.store.folder import RunKey, StudyFolder
 from headstart.store.job_folder import JobFolder
+from headstart.store.older import READING
 from headstart.store.records import Inputs, RunRecord, member_inputs, rows_inputs
 from headstart.store.run_folder import RunFolder
 
@@ -65,11 +66,14 @@ class Shared(NamedTuple):
 
 
 def shared_inputs(key: RunKey, run: RunFolder) -> Iterator[Shared]:
-    """Yield what a run shares with its model's other seeds, and with its task's other runs."""
+    """Yield what a run shares with its model's other seeds, with its task's other runs, and with all."""
     record = run.record()
     yield Shared(run.path, key[:2], record.inputs())
     of_task = record.data.inputs() | rows_inputs(run.splits()) | member_inputs(record.members, key[2])
     yield Shared(run.path, key[0], of_task)
+    yield Shared(
+        run.path, None, {name: each for name, each in record.inputs().items() if name.endswith(READING)}
+    )
 
 
 def result_input(key: RunKey, run: RunFolder) -> Iterator[Shared]:

@@ -24,12 +24,20 @@ def text_format(tokenizer: Any, origin: str) -> TextFormat:
     }
     named = [numbered[number] for number in sorted(numbered)]
 
+    causal, encode = hasattr(tokenizer, "start_ids"), partial(escaper.encode_raw, split_special_tokens=True)
+
     def as_scored(sentences: Sequence[str]) -> list[list[int]]:
-        texts, found = list(map(escaper.escape, sentences)), dict[int, list[int]]()
-        for follows, encode in ((False, escaper.encode_raw), (True, partial(escaper.encode_after, "a"))):
-            places = [at for at, text in enumerate(texts) if text.startswith(" ") == follows]
-            found |= dict(zip(places, encode([texts[at] for at in places]), strict=True))
-        return [found[at] for at in range(len(texts))]
+        """A sentence that follows another is split after a word. An encoder-decoder is used with escapes."""
+        texts = sentences if causal else list(map(escaper.escape, sentences))
+        word, *found = encode(["a", *("a" * text.startswith(" ") + text for text in texts)])
+        return [
+            ids
+            if not text.startswith(" ")
+            else ids[len(word) :]
+            if ids[: len(word)] == word
+            else encode([text])[0]
+            for text, ids in zip(texts, found, strict=True)
+        ]
 
     def after_a_space(sentences: Sequence[str]) -> list[list[int]]:
         return list(escaper.encode([f" {sentence.lstrip(' ')}" for sentence in sentences]))
@@ -41,7 +49,7 @@ def text_format(tokenizer: Any, origin: str) -> TextFormat:
     def mask(sentinels: Sequence[int]) -> int:
         return next(iter(sentinels), -1) if inner.mask_token_id is None else inner.mask_token_id
 
-    frame = after_bos if hasattr(tokenizer, "start_ids") else tokenizer.frame
+    frame = after_bos if causal else tokenizer.frame
     earlier = TextFormat(origin, after_a_space, frame, mask(named), named)
     sentinels = _BYTE_SENTINELS if isinstance(inner, ByT5Tokenizer) else named
     return TextFormat(origin, as_scored, tokenizer.frame, mask(sentinels), sentinels, earlier)
