@@ -121,7 +121,7 @@ def documents(tmp_path, text, format="auto"):
     ("text", "format"),
     [
         (CHAT * 2, "auto"),
-        (CHAT.replace("\n", "\r\n") * 2, "text"),
+        (CHAT.replace("\n", "\r\n").replace("*", "\x1b[1m*") * 2, "text"),
         (CHAT.replace("\t", "    ") * 2, "auto"),
         (f"= = = childes/a.cha = = =\n{CHAT[CHAT.index('*') : CHAT.index('@End')]}[leaves]\n" * 2, "auto"),
         (f"{json.dumps({'text': CHAT})}\n" * 2, "auto"),

@@ -209,6 +209,13 @@ def test_published_predictions(shared):
     assert (len(blog), blog[0]) == (280, "( lambda $ 0 e ( loc : t c0 $ 0 ) )")
 
 
+def test_published_predictions_are_refused_once_they_are_shuffled(shared, save):
+    gold = read_examples(shared / "geo/geo.test", keep_rows=True)
+    texts = read_predictions(shared / "predictions/geo/seq2seq.jsonl", gold, None, None)
+    with pytest.raises(InputError, match="are the targets of other rows"):
+        read_predictions(save("sorted.txt", "\n".join(sorted(texts))), gold, None, None)
+
+
 def lines(**columns):
     rows = zip(*columns.values(), strict=True)
     return "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows)

@@ -236,7 +236,7 @@ def test_a_failed_pretraining_fails_only_its_own_runs(tmp_path, no_report):
 
 def test_the_guides_study_is_as_the_guide_says(tmp_path):
     page = (Path(__file__).parents[2] / "docs/pretraining.md").read_text(encoding="utf-8")
-    study, twin, _ = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    study, twin, *_ = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     (tmp_path / "study.toml").write_text(study + twin)
     runs = [run for run in load_study(tmp_path / "study.toml").runs if run.seed == 0]
     assert [run.factors.model for run in runs] == ["small"] * 6 + ["twin"] * 2

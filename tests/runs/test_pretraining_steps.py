@@ -8,6 +8,7 @@ import torch
 import transformers as hf
 
 import headstart
+from headstart.api.loading import open_scorer
 from tests.toys import TOY, fit, kind_of, make
 
 DECODER = {"kind": "decoder", "hidden_size": 16, "heads": 2, "layers": 2}
@@ -71,6 +72,7 @@ def test_the_steps_are_one_line_of_the_report_and_are_compared_with_step_0(follo
     assert (
         "steps of pre-training (log scale)" in (folder / "out/figures/p.sweep-pretrain.step.svg").read_text()
     )
+    assert "itself gave" not in str(results)
     compared = results.frame("comparisons").query(
         "model.str.startswith('lm') and against.str.startswith('lm')"
     )
@@ -98,6 +100,12 @@ def test_a_pretraining_alone_has_its_log_probabilities_in_plain_transformers(fol
     for at, (path, step, expected) in enumerate([(early, None, 3), (start, None, 24), (start, 0, 0)]):
         found = plain_log_probs(headstart.export(path, tmp_path / str(at), step=step))
         assert found == pytest.approx(log_probs(folder, f"lm+pretrain.step={expected}"), abs=1e-3)
+
+
+def test_surprisal_takes_the_weights_that_a_run_scored_with(followed):
+    model = "lm+pretrain.step=3"
+    (found,) = open_scorer(followed[0] / "out/runs/p" / model).score_sentences([PAIRS[0][0]])
+    assert found.log_prob == pytest.approx(log_probs(followed[0], model)[0], abs=1e-4)
 
 
 def test_a_checkpoint_with_adapters_is_followed_and_exported_too(tmp_path, tiny, monkeypatch):

@@ -16,6 +16,7 @@ from headstart.models.hardware import choose_device
 from headstart.models.kinds import kind_class
 from headstart.models.model import Model
 from headstart.runs.finished import FinishedRun
+from headstart.runs.finished_pretraining import find_pretraining
 from headstart.tasks.example import Example
 from headstart.tasks.style import in_style
 from headstart.tasks.task import Task
@@ -165,6 +166,8 @@ def open_scorer(
         return _checkpoint(str(model), device, masking)
     if masking:
         raise InputError("A run is scored with the masking of its study. Leave it out.")
+    if not code and (alone := find_pretraining(Path(model), step)):
+        return alone.model(device)
     run = FinishedRun(model, code, device)
     run.kind.check_scoring()
     return _at_step(run, step)

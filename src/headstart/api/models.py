@@ -14,8 +14,8 @@ from headstart.infra.progress import say
 from headstart.infra.text import tokens
 from headstart.infra.user_code import errors_in
 from headstart.runs.finished import FinishedRun, model_at
+from headstart.runs.finished_pretraining import find_pretraining
 from headstart.runs.met import rows_met
-from headstart.runs.pretraining_export import export_pretraining
 from headstart.tasks.checks import check_size
 from headstart.tasks.example import Example
 from headstart.tasks.loading import locate, open_task, read_split, with_trees
@@ -198,7 +198,9 @@ def export(run: str | Path, out: str | Path, *, step: int | None = None, device:
     """
     if (out := Path(out)).exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not an empty folder. Name another.")
-    if not export_pretraining(Path(run), out, step, device):
+    if alone := find_pretraining(Path(run), step):
+        alone.export(out, device)
+    else:
         finished = FinishedRun(run)
         with model_at(finished.folder, step) as saved:
             finished.kind.export(saved, out, finished.record.data.languages, device)

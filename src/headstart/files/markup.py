@@ -61,8 +61,8 @@ def without_markup(lines: Iterable[Passage]) -> Iterator[Passage]:
     """Yield the text alone. Of a transcript that is its utterances, each with the words that were spoken."""
     opens = False
     for number, text, first in _utterances(lines):
-        parts = _END_OF_DOCUMENT.split(COLOUR_CODE.sub("", text)) if (marked := has_markup(text)) else [text]
-        for at, part in enumerate(parts):
+        marked = "<" in text or "[" in text
+        for at, part in enumerate(_END_OF_DOCUMENT.split(text) if marked else [text]):
             opens = opens or first or at > 0
             if bare := (_END_OF_SENTENCE.sub("\n", part) if marked else part).strip():
                 yield Passage(number, bare, opens)
@@ -74,6 +74,8 @@ def _utterances(passages: Iterable[Passage]) -> Iterator[Passage]:
     held: Passage | None = None
     is_chat = False
     for passage in passages:
+        if "\x1b" in passage.text:
+            passage = passage._replace(text=COLOUR_CODE.sub("", passage.text))
         if held and passage.text.startswith(("\t", " ")) and not passage.opens_document:
             held = held._replace(text=held.text + passage.text)
             continue

@@ -55,7 +55,8 @@ def check_order(path: Path, texts: Sequence[str], gold: Examples) -> None:
     # A target that many rows have, such as a class, is often written for another row by mistake.
     counts, most = Counter(theirs), min(max(len(theirs) // 10, 1), 3)
     moved = sum(count for text, count in shared.items() if counts[text] <= most)
-    many = moved > 1 and (10 * moved >= len(wrong) or moved > len(ours) - len(wrong))
+    right = len(ours) - len(wrong)
+    many = moved > 1 and (10 * moved >= len(wrong) or moved > right)
     if not (many or shared.total() == len(wrong) > len(ours) / 5):
         return
     message = (
@@ -63,7 +64,7 @@ def check_order(path: Path, texts: Sequence[str], gold: Examples) -> None:
         "differ from the gold's. Sort them as the gold is. If they are in order, put each one's source in a column "
         "beside it."
     )
-    if many and 2 * moved >= len(wrong):
+    if many and 2 * (shared.total() if shared.total() > 3 * right else moved) >= len(wrong):
         raise fault(path, None, message)
     _log.warning("%s: %s", path, message)
 

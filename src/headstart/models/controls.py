@@ -25,8 +25,8 @@ _FROM_SCRATCH = Roles(
 def stage_controls(settings: S, roles: Roles = _FROM_SCRATCH) -> dict[str, S]:
     """Return by role the settings of the same model without its earlier stage, or with a spoilt one."""
     changes: dict[str, dict[str, object]] = {}
-    if (pretrain := settings.pretrain) and pretrain["max_steps"] != 0:
-        changes[roles.no_steps] = {"pretrain": pretrain | {"max_steps": 0}}
+    if (pretrain := settings.pretrain) and 0 not in (pretrain["max_steps"], pretrain.get("step")):
+        changes[roles.no_steps] = {"pretrain": pretrain | {"step" if "step" in pretrain else "max_steps": 0}}
         changes[roles.no_pretrain] = {"pretrain": None}
         if not (corpus := pretrain["corpus"])["shuffle"]:
             changes["pre-trained on shuffled text"] = {

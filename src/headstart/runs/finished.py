@@ -90,7 +90,7 @@ class FinishedRun:
 @contextmanager
 def model_at(job: JobFolder[Any], step: int | None) -> Iterator[Path]:
     """Yield the folder of a job's model, or of a copy that has the weights of a kept step."""
-    if step is None:
+    if step is None or ((result := job.result()) and step == result.selected_step):
         yield job.model
         return
     from headstart.training.checkpoint import step_file
