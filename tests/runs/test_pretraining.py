@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -236,11 +237,14 @@ def test_a_failed_pretraining_fails_only_its_own_runs(tmp_path, no_report):
 
 def test_the_guides_study_is_as_the_guide_says(tmp_path):
     page = (Path(__file__).parents[2] / "docs/pretraining.md").read_text(encoding="utf-8")
-    study, twin, *_ = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    study, twin, follow, _ = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     (tmp_path / "study.toml").write_text(study + twin)
     runs = [run for run in load_study(tmp_path / "study.toml").runs if run.seed == 0]
     assert [run.factors.model for run in runs] == ["small"] * 6 + ["twin"] * 2
-    assert runs[0].factors.model_values.keys() == set(re.findall(r"sweep-(\S+)\.svg", page))
+    runs += load_study(tomllib.loads(follow)).runs
+    assert {key for run in runs for key in run.factors.model_values} == set(
+        re.findall(r"sweep-(\S+)\.svg", page)
+    )
 
 
 def objective_for(folder, settings, **more):
