@@ -202,7 +202,7 @@ class PretrainedRun(Run):
                 if split != "train"
                 for row in rows
             )
-            return {sentence_key(text) for row in rows for text in (row.source, row.target)} - {""}
+            return {sentence_key(text) for row in rows for text in row.sentences} - {""}
 
         corpus = self.pretrain.corpus
         return corpus_text(
