@@ -72,7 +72,7 @@ def check_sentences(
     sizes, config = size_changes(checkpoint, settings.shape), checkpoint.config
     form = task_tokenizer(settings, checkpoint, (), seed=0).sentence_format()
     limit = masked_positions(empty_module(checkpoint, sizes)) if is_masked(config) else max_positions(config)
-    texts = [text for rows in splits.values() for row in rows for text in (row.source, row.target) if text]
+    texts = [text for rows in splits.values() for row in rows for text in row.sentences if text]
     try:
         for at in range(0, len(texts), _SENTENCES_AT_ONCE):
             form.read(texts[at : at + _SENTENCES_AT_ONCE], limit)
