@@ -37,7 +37,7 @@ ONE = {"tasks": ["q"], "max_output_tokens": 3}
 SHORT = PRETRAIN | {"max_steps": 2, "vocabulary_size": 270}
 MODELS = {
     "first": LSTM | ONE | {"train": GROWABLE},
-    "second": LSTM | ONE | {"init": "out/runs/q/first/seed-0"},
+    "second": LSTM | ONE | {"init": "out/runs/q/first/seed-0", "tune": {"learning_rate": [0.001, 0.01]}},
     "read": SMALL | ONE | {"pretrain": SHORT | {"corpus": "text"}},
     "lm": SMALL | {"kind": "decoder", "tasks": ["pairs"], "pretrain": SHORT | {"objective": "causal"}},
     "lora": ONE | {"kind": "pretrained", "checkpoint": "gpt2", "lora": {"rank": 2}},
@@ -71,7 +71,7 @@ def run(project, overrides, **options):
         results = headstart.run(project / "study.toml", project / "out", overrides=overrides, **options)
     assert [each.reason for each in results.failed] == []
     curves = results.frame("curves").query("split != 'more'")  # a split that is added later has none
-    return [frame.to_csv(index=False) for frame in (results.frame("predictions"), curves)]
+    return [frame.to_csv(index=False) for frame in (*map(results.frame, ("predictions", "tuning")), curves)]
 
 
 def afresh(project, overrides, **options):

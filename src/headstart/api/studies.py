@@ -85,6 +85,7 @@ class PlannedRun:
         pretraining: Equal for the unfinished runs that share a pre-training, and empty for a run without one. The
             disk space of a pre-training counts towards the first of its runs.
         small: Whether `jobs="auto"` may train it beside others.
+        trials: For the first seed of a tuned model, how many trials are left. The best of them will be this run.
     """
 
     status: RunStatus
@@ -92,6 +93,7 @@ class PlannedRun:
     peak_bytes: int | None
     pretraining: str = ""
     small: bool = False
+    trials: int = 0
 
 
 def plan(
@@ -108,7 +110,8 @@ def plan(
         uncounted -= set(shared)
         kept, peak = (None, None) if None in sizes else map(sum, zip(*filter(None, sizes), strict=True))
         pretraining = "".join(job.folder.path.name for job in shared)
-        planned.append(PlannedRun(status, kept, peak, pretraining, is_small(each)))
+        trials = [job for job in found.trials.get(key[:2], ()) if job.spec.key == key and not job.is_done()]
+        planned.append(PlannedRun(status, kept, peak, pretraining, is_small(each), len(trials)))
     return planned
 
 

@@ -61,6 +61,11 @@ def _show_plan(planned: Sequence["PlannedRun"], jobs: int | None) -> None:
     together = sorted((peak - size for size, peak, small in sizes if jobs or small), reverse=True)
     extra = max([sum(together[: jobs or threads_each()]), *(peak - size for size, peak, _ in sizes)])
     notes = [f"{len(left)} of {len(planned)} runs to train."]
+    if trials := [each.trials for each in planned if each.trials]:
+        notes.append(
+            f"{sum(trials)} trial(s) come first. Their winners become {len(trials)} of those runs, and keep "
+            "their weights on disk until all the trials have ended."
+        )
     if shared := len({each.pretraining for each in left} - {""}):
         notes.append(
             f"They start from {shared} pre-training(s), each done once. The disk space below leaves out the "

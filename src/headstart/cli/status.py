@@ -19,5 +19,9 @@ def status(out: StudyOutput) -> None:
     notes = [f"{run.task}/{run.model}/seed-{run.seed}: {run.reason}" for run in runs if run.reason]
     for name, progress in StudyFolder(out).unfinished_pretrainings().items():
         notes.append(f"The pre-training {name} has reached step {progress.step} of {progress.steps}.")
+    for trial in StudyFolder(out).trials():
+        if (noted := trial.progress()) and noted.steps and not trial.result():
+            name = "/".join(trial.path.parts[-3:])
+            notes.append(f"The trial {name} has reached step {noted.step} of {noted.steps}.")
     notes.append(", ".join(f"{count} {state}" for state, count in Counter(run.state for run in runs).items()))
     print(Table("", ["task", "model", "seed", "state", "step"], rows, notes))

@@ -41,7 +41,7 @@ def edges(conclusions: Conclusions) -> Iterator[str]:
     for frame in groups_of(found, "model", "setting", "edge").values():
         first = next(rows_of(frame))
         yield (
-            f"{_at_the_edge(first)} on {listed(frame['task'], most=3)}. "
+            f"{_at_the_edge(first)} (on {listed(frame['task'], most=3)}). "
             f"A {'lower' if first.edge == 'lowest' else 'higher'} one may do better."
         )
 

@@ -25,10 +25,10 @@ def check_models(plan: "Plan", data: TaskData, left: Sequence[Run]) -> Iterator[
     if left and data.whole:
         with errors_in(data.source.use):
             findings = check_data(data.task, data.splits, for_networks=any(run.kind.neural for run in left))
-        if any(run.steps and run.settings.select_by != "last" for run in left):
+        if any((run.steps and run.settings.select_by != "last") or run.spec.candidates for run in left):
             findings += _selected_on_test(data)
         yield from (replace(each, check=f"{data.name}: {each.check}") for each in findings)
-    for model, run in {run.spec.model: run for run in left}.items():
+    for (model, _), run in {run.spec.variant: run for run in left}.items():
         with at_place(f"models.{model}"), errors_in(run.spec.model_spec.kind):
             kind = run.kind
             for rows in (data.splits.values() or [[Example("a", "a")]]) if kind.needs_trees else ():
@@ -61,10 +61,16 @@ def check_settings(
     if not data.splits:
         return
     for run in {run.model: run for run in runs}.values():
-        if run.model_spec.open().needs_training_rows and data.task.trains:
-            _require_training_rows(data, run)
-        with at_place(f"models.{run.model}"):
-            _check_training(data, run)
+        if run.tuning and "dev" not in data.splits:
+            raise InputError(
+                f"tasks.{data.name} has no dev split, on which models.{run.model}.tune would choose. Add "
+                'dev = "PATH", or dev_size = N to hold out N rows of train. Or remove tune.'
+            )
+        for each in run.candidates or [run]:
+            if each.model_spec.open().needs_training_rows and data.task.trains:
+                _require_training_rows(data, each)
+            with at_place(f"models.{run.model}"):
+                _check_training(data, each)
     if data.splits.keys() <= {"train"}:
         raise InputError(f'tasks.{data.name} has no split to evaluate. Add test = "PATH".')
     for model, figures in published.items():

@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,6 +52,9 @@ def compare_with_folder(plan: "Plan") -> None:
             plan.first_steps += scoring_again(folder, data, relabelled)
         if run and run.is_done():
             plan.first_steps.append(folder.tidy)  # after a kill in its last moment
+    for trial in chain(*plan.trials.values()):
+        if trial.folder.has_work():
+            changes[trial.folder.path] = differences(trial.folder.inputs(), trial.record().inputs())
     refuse_all(changes)
     for job in dict.fromkeys(each for left in plan.jobs for each in (left, *left.needs)):
         if job.folder.result():

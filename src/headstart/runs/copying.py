@@ -107,7 +107,7 @@ class _Portable:
 
     def _may_be_path(self, text: str, group: str, *keys: str) -> bool:
         if group == "models":
-            return user_code.is_reference(text) or keys[-1] in self._path_settings
+            return user_code.is_reference(text) or keys[-1].rpartition(".")[2] in self._path_settings
         if group not in ("tasks", "corpora") or (keys[1] == "use" and text in BUILTIN):
             return False
         return keys[1] not in ("columns", "encoding", "training", "format", "only", "without")

@@ -54,7 +54,8 @@ class SecondStage(Run):
                 f"init: the run in {first.path} has no weights. Train it with keep_weights = true."
             )
         if to_come:
-            self._check_shape(to_come[0].kind.settings.model_dump(mode="json"))
+            for each in to_come[0].spec.candidates or [to_come[0].spec]:
+                self._check_shape(each.model_spec.written)
             return
         first.check_model()
         self._check_shape(saved_settings(first.model))

@@ -6,7 +6,7 @@ A subclass says where the model comes from, if it is not built new. `plan.run_ty
 import gc
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,10 +41,11 @@ _ROW_BYTES, _USUAL_ROWS = 700, {"dev": 1000, "test": 10_000, "gen": 10_000, "cha
 
 
 class Run(Job):
-    """A run on the stored rows that `data` describes."""
+    """A run on the stored rows that `data` describes. It first sees the splits in `held_back` when it is trained."""
 
     folder: RunFolder
     has_curve = True
+    held_back: Collection[str] = ()
 
     def __init__(
         self, spec: RunSpec, out: Path, origins: dict[str, str], data: DataRecord, sweep_steps: int | None
@@ -91,6 +92,10 @@ class Run(Job):
         """Return the splits that it began with. One that was added since has no effect on its training."""
         return list((self.folder.record().data if self.folder.has_work() else self.data).splits)
 
+    def training_splits(self) -> list[str]:
+        """Return the splits that may size its model, or have curves."""
+        return [name for name in self.first_splits() if name not in self.held_back]
+
     def record(self) -> RunRecord:
         """Return its record."""
         spec, first = self.spec, self.first_splits()
@@ -106,6 +111,7 @@ class Run(Job):
             controls=spec.model_spec.controls,
             caveat=self.kind.caveat,
             seeded=spec.seeded,
+            tuning=spec.tuning,
             met=[os.path.relpath(path, self.folder.path) for path in dict.fromkeys(self.learns_from())],
         )
 
@@ -144,9 +150,7 @@ class Run(Job):
             model = self.load(self.kind, folder, device.type) if kept else self.first_model(device)
             if not result:
                 self.write_record(**self.describe(model))
-            record, part = folder.record(), self.settings.eval_batch_size or _ROWS_AT_ONCE[device.type]
-            saved = folder.saved_outputs / digest([record.inputs(), record.hardware.precision])
-            monitor = replace(monitor, saved=saved, part=part)
+            monitor = self.saving_outputs(monitor, device)
             result = result or self._train_and_save(model, monitor)
             predicted, unreadable = self.predict(model, result.selected_step, monitor)
             if any(TARGET in (each.log_probs or ()) for rows in predicted.values() for each in rows):
@@ -160,12 +164,18 @@ class Run(Job):
                     )
             self.finish(predicted, unreadable, result)
 
+    def saving_outputs(self, monitor: Monitor, device: "torch.device") -> Monitor:
+        """Return a monitor with which an interrupted evaluation continues."""
+        record, part = self.folder.record(), self.settings.eval_batch_size or _ROWS_AT_ONCE[device.type]
+        saved = self.folder.saved_outputs / digest([record.inputs(), record.hardware.precision])
+        return replace(monitor, saved=saved, part=part)
+
     def _train_and_save(self, model: Any, monitor: Monitor) -> ResultRecord:
         from headstart.training.objectives import Supervised
 
         result = ResultRecord(steps=0, selected_step=0)
         if self.steps:
-            splits, task = self.rows(*self.first_splits()), open_task(self.spec.source.use)
+            splits, task = self.rows(*self.training_splits()), open_task(self.spec.source.use)
             result = self.train(model, Supervised(model, task, splits, self.settings), monitor)
         if self.settings.keep_weights:
             with sealing(self.folder.model) as new:
@@ -206,7 +216,7 @@ class Run(Job):
     def sizing_rows(self) -> Splits:
         """Return the splits whose lengths size its model. Generated `challenge` rows never change a model."""
         files = self.spec.source.files
-        return self.rows(*(name for name in self.first_splits() if name != "challenge" or name in files))
+        return self.rows(*(name for name in self.training_splits() if name != "challenge" or name in files))
 
     def predict(
         self, model: Model, step: int, monitor: Monitor

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Literal
@@ -17,20 +18,39 @@ from headstart.runs.plan import Plan
 from headstart.runs.sharing import share_machine
 from headstart.store.provenance import refuse_changes
 
+_Failures = dict[str, tuple[Job, str]]
+"""By name, since each plan makes its own jobs."""
+
 
 def carry_out(plan: Plan, jobs: int | Literal["auto"], slurm: SlurmSettings | None) -> dict[Job, str]:
-    """Do the plan's jobs, each once those that it needs are done. Return why any of them failed."""
+    """Do the plan's jobs, each once those that it needs are done. Return why any of them failed.
+
+    Runs that waited for trials are the jobs of a further plan.
+    """
     for device in set() if slurm else {job.settings.device for job in plan.jobs} - {"auto", "cpu"}:
         from headstart.models.hardware import choose_device
 
         choose_device(device)  # refuses one that this machine lacks
-    plan.begin()
+    failures: _Failures = {}
+    while True:
+        plan.begin()
+        _do_jobs(plan, jobs, slurm, failures)
+        if all(str(job) in failures for job in plan.waiting):
+            return dict(failures.values())
+        plan = Plan(plan.study, plan.folder.path, plan.purpose, plan)
+
+
+def _do_jobs(
+    plan: Plan, jobs: int | Literal["auto"], slurm: SlurmSettings | None, failures: _Failures
+) -> None:
+    for job, why in plan.failures.items():
+        _fail(job, why, failures)
+    _fail_with_needs({job: job.needs for job in plan.jobs}, failures)
     workers, alone = (jobs, ()) if jobs != "auto" else (1, ()) if slurm else share_machine(plan)
     if jobs == "auto" and workers > 1:
         say(f"Training {workers} small models at a time.")
-    failures: dict[Job, str] = {}
     for wait in (False, True):  # the second round is for the jobs that another process held in the first
-        left = [job for job in plan.jobs if job not in failures and not job.is_done()]
+        left = [job for job in plan.jobs if str(job) not in failures and not job.is_done()]
         index = {job: at for at, job in enumerate(left)}
         needs = [[index[each] for each in job.needs if each in index] for job in left]
         reasons = execute(
@@ -44,12 +64,24 @@ def carry_out(plan: Plan, jobs: int | Literal["auto"], slurm: SlurmSettings | No
         )
         for job, reason in zip(left, reasons, strict=True):
             if reason:
-                failures[job] = reason
-                say(f"{job} failed: {reason}")
-                with suppress(OSError), job.folder.claim() as claimed:
-                    if claimed:
-                        job.folder.note(failure=reason)
-    return failures
+                _fail(job, reason, failures)
+    _fail_with_needs(plan.waiting, failures)
+
+
+def _fail_with_needs(needs: Mapping[Job, Sequence[Job]], failures: _Failures) -> None:
+    for job, its_needs in needs.items():
+        for need in its_needs:
+            if str(need) in failures:
+                _fail(job, f"It needs {need}, which failed: {failures[str(need)][1]}", failures)
+
+
+def _fail(job: Job, reason: str, failures: _Failures) -> None:
+    if str(job) not in failures:
+        failures[str(job)] = job, reason
+        say(f"{job} failed: {reason}")
+        with suppress(OSError), job.folder.claim() as claimed:
+            if claimed:
+                job.folder.note(failure=reason)
 
 
 def work(job: Job, wait: bool, parent: int) -> None:

@@ -7,6 +7,7 @@ from headstart.infra.errors import InputError
 from headstart.store.job_folder import JobFolder, read_record, write_record
 from headstart.store.records import PretrainingRecord, ProgressRecord, StudyRecord
 from headstart.store.run_folder import RunFolder, RunStatus
+from headstart.store.trial_folder import TrialFolder
 
 RunKey = tuple[str, str, int]
 """A run's task, model and seed."""
@@ -24,6 +25,14 @@ class StudyFolder:
     def run(self, task: str, model: str, seed: int) -> RunFolder:
         """Return a run's folder, which need not exist yet."""
         return RunFolder(self.path / "runs" / task / model / f"seed-{seed}")
+
+    def trial(self, task: str, model: str, name: str) -> TrialFolder:
+        """Return a trial's folder, which need not exist yet."""
+        return TrialFolder(self.path / "trials" / task / model / name)
+
+    def trials(self) -> list[TrialFolder]:
+        """Return the trials on disk."""
+        return [TrialFolder(path) for path in sorted(self.path.glob("trials/*/*/*/"))]
 
     def pretraining(self, name: str) -> JobFolder[PretrainingRecord]:
         """Return a pre-training's folder, which need not exist yet."""

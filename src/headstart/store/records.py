@@ -129,6 +129,7 @@ class TrialScore(Record):
     """A candidate's values, and its dev score and dev loss, which are None if it diverged."""
 
     settings: dict[str, Any]
+    metric: str = ""
     dev: float | None = None
     loss: float | None = None
 

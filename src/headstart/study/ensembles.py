@@ -67,6 +67,7 @@ def _run(model: str, members: Sequence[RunSpec], own: Table, base: Path) -> RunS
             "train": each.train.model_dump(
                 mode="json", exclude=set(EXECUTION_SETTINGS), exclude_defaults=True
             ),
+            "tune": each.tuning.candidates if each.tuning else {},
         }
         for at, each in enumerate(members, 1)
     }
@@ -82,4 +83,6 @@ def _run(model: str, members: Sequence[RunSpec], own: Table, base: Path) -> RunS
         model_spec=model_spec({"kind": "ensemble", "members": recipes}, place, base),
         train=validate(TrainSettings, train, f"{place}.train"),
         members=tuple(each.model for each in members),
+        tuning=None,
+        candidates=(),
     )

@@ -93,7 +93,10 @@ def _override(document: Table, key: str, value: object) -> None:
         entries = document.get(group)
         for entry in entries.values() if isinstance(entries, dict) else ():
             if isinstance(entry, dict):
-                if parents == ["train"] and isinstance(entry.get(own), dict):
-                    entry[own].pop(last, None)
+                if parents == ["train"]:
+                    tune = entry.get("tune")
+                    for each in (entry.get(own), tune, isinstance(tune, dict) and tune.get("train")):
+                        if isinstance(each, dict):
+                            each.pop(last, None)
                 elif key == "seeds":
                     entry.pop("seeds", None)

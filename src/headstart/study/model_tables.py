@@ -14,9 +14,10 @@ from headstart.models.kinds import BUILTIN_KINDS, Kind, kind_class
 from headstart.study.pretraining import Corpora, PretrainSpec, pretrainings
 from headstart.study.runs import ModelSpec
 from headstart.study.sweeps import variants
+from headstart.study.tuning import warn_of_unused_values
 from headstart.training.settings import TrainSettings
 
-_STUDY_KEYS = ("like", "train", "seeds", "tasks")
+_STUDY_KEYS = ("like", "train", "seeds", "tasks", "tune")
 
 
 def inherit(models: dict[str, Table]) -> dict[str, Table]:
@@ -32,6 +33,7 @@ def inherit(models: dict[str, Table]) -> dict[str, Table]:
             raise InputError(f"models.{name}.like is {like!r}, which is no model above it. {fix}")
         parent = done.get(str(like), {}) if like is not None else {}
         train = parent.get("train", {}) | as_table(table.get("train", {}), f"models.{name}.train")
+        warn_of_unused_values(table, (parent | table).get("tune", {}), f"models.{name}")
         if table.keys() & {"init", "pretrain"}:
             if isinstance(parent.get("pretrain"), dict) and isinstance(table.get("pretrain"), dict):
                 table["pretrain"] = parent["pretrain"] | table["pretrain"]

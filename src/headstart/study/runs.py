@@ -10,9 +10,10 @@ from headstart.infra.downloads import file_sha256
 from headstart.infra.executors import SlurmSettings
 from headstart.infra.fingerprints import fingerprint
 from headstart.infra.reads import data_files
+from headstart.infra.seals import digest
 from headstart.infra.validation import Table
 from headstart.models.kinds import Kind, kind_class
-from headstart.store.records import Factors
+from headstart.store.records import Factors, TuningRecord
 from headstart.study.pretraining import PretrainSpec
 from headstart.tasks.loading import TaskSource
 from headstart.training.settings import TrainSettings
@@ -88,7 +89,8 @@ class RunSpec:
 
     `seeded` is False if no seed could change its result, so that it runs once. An ensemble's `members` name the
     models whose runs it uses, on the same task and with the same seed. An `init` inside the folder `ran_in` is
-    looked for in the output folder instead.
+    looked for in the output folder instead. Until `tuning` has chosen among its `candidates`, it has the settings
+    of the first.
     """
 
     task: str
@@ -101,11 +103,18 @@ class RunSpec:
     seeded: bool = True
     members: tuple[str, ...] = ()
     ran_in: Path | None = None
+    tuning: TuningRecord | None = None
+    candidates: tuple["RunSpec", ...] = ()
 
     @property
     def key(self) -> tuple[str, str, int]:
         """Its task, model and seed."""
         return self.task, self.model, self.seed
+
+    @property
+    def variant(self) -> tuple[str, str]:
+        """Its model's name and a hash of its settings, which tells a tuned model's candidates apart."""
+        return self.model, digest(self.model_spec.written)
 
     @property
     def label(self) -> str:

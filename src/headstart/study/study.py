@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from headstart.study.pretraining import Corpora, read_corpora
 from headstart.study.runs import RunSpec, Study
 from headstart.study.sweeps import is_sweep, suffix
 from headstart.study.task_tables import check_name, task_variants_of, training_table
+from headstart.study.tuning import tuned_runs
 from headstart.tasks.loading import TaskSource, open_task
 from headstart.training.settings import TrainSettings
 
@@ -56,10 +58,11 @@ def _study(name: str, document: Table, base: Path) -> Study:
     for model, table in models.items():
         chosen = _seeds_and_tasks({"seeds": seeds} | table, tasks, f"models.{model}")
         own = {key: value for key, value in table.items() if key not in ("seeds", "tasks")}
+        runs_of = partial(_runs_of, model, *chosen, defaults, tasks, variants, corpora, base)
         for run in (
             ensemble_runs(model, own, *chosen, list(runs), base)
             if table.get("kind") == "ensemble"
-            else _runs_of(model, own, *chosen, defaults, tasks, variants, corpora, base)
+            else tuned_runs(own, chosen[0][0], runs_of, f"models.{model}")
         ):
             runs.append(run)
             if len(runs) > _MOST_RUNS:
@@ -88,7 +91,6 @@ def _seeds_and_tasks(table: Table, tasks: dict[str, Table], place: str) -> tuple
 
 def _runs_of(
     model: str,
-    table: Table,
     seeds: list[int],
     own_tasks: list[str],
     defaults: Table,
@@ -96,6 +98,7 @@ def _runs_of(
     variants: _TaskVariants,
     corpora: Corpora,
     base: Path,
+    table: Table,
 ) -> Iterator[RunSpec]:
     place = f"models.{model}"
     own = training_table(table.pop("train"), f"{place}.train")
