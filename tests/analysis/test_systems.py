@@ -39,7 +39,7 @@ def test_identical_systems_get_p_1(files):
 def test_outputs_in_memory_are_scored_as_files_are(files):
     gold, a, _ = files
     examples = [Example(f"s{at}", f"{at} ?") for at in range(10)]
-    assert score_outputs(Task(), examples, {str(a): a.read_text().splitlines()}) == headstart.score(gold, a)
+    assert score_outputs(Task(), examples, [(str(a), a.read_text().splitlines())]) == headstart.score(gold, a)
 
 
 def test_a_printed_interval_is_rounded_outwards(tmp_path, cli):

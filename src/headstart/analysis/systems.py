@@ -59,25 +59,13 @@ def score(
     texts = [
         read_predictions(Path(path), gold_rows, (columns or {}).get("prediction"), encoding) for path in paths
     ]
-    return _report(kind, examples, list(zip(map(str, paths), texts, strict=True)))
+    return score_outputs(kind, examples, list(zip(map(str, paths), texts, strict=True)))
 
 
 def score_outputs(
-    task: Task,
-    examples: Sequence[Example],
-    outputs: Mapping[str, Sequence[str]],
-    *,
-    seen: Sequence[int] = (),
-    unreadable: Sequence[int] = (),
+    task: Task, examples: Sequence[Example], outputs: Sequence[tuple[str, Sequence[str]]]
 ) -> Report:
-    """Return what `score` does, for each named system's output texts in the order of the examples.
-
-    `seen` and `unreadable` number the rows that get those tags.
-    """
-    return _report(task, list(Exposure(seen, unreadable).tagged(examples)), list(outputs.items()))
-
-
-def _report(task: Task, examples: Sequence[Example], outputs: Sequence[tuple[str, Sequence[str]]]) -> Report:
+    """Return what `score` does, given each system's name and its texts in the order of the examples."""
     systems = [
         (name, [task.judge(*each) for each in zip(examples, texts, strict=True)]) for name, texts in outputs
     ]
@@ -85,10 +73,8 @@ def _report(task: Task, examples: Sequence[Example], outputs: Sequence[tuple[str
     comparisons = [
         each for a, b in combinations(systems, 2) for each in _compare(a, b, task.headline, clusters)
     ]
-    for comparison, corrected in zip(
-        comparisons, holm([each["p_value"] for each in comparisons]), strict=True
-    ):
-        comparison["p_corrected"] = corrected
+    corrected = holm([each["p_value"] for each in comparisons])
+    comparisons = [each | {"p_corrected": p} for each, p in zip(comparisons, corrected, strict=True)]
     summaries = [_summary(name, examples, judged, clusters) for name, judged in systems]
     report = {"systems": summaries, "comparisons": comparisons, "signature": signature(task)}
     trivial = trivial_scores(task, [Predicted(row, "") for row in examples])

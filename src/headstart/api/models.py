@@ -148,6 +148,7 @@ def evaluate(
         encoding: Of the file. It is detected if left out.
         device: `cpu`, `cuda` or `mps`. `auto` is CUDA, else the CPU.
     """
+    from headstart.analysis.exposure import Exposure
     from headstart.analysis.systems import score_outputs
 
     predictor = Predictor(run, marker, code, device)
@@ -179,14 +180,9 @@ def evaluate(
         )
         chosen = plain
     given = list(map(predictor.complete, examples)) if chosen.trains else examples
-    outputs, finished = {predictor.name: predictor.outputs(given, chosen)}, predictor.run
-    return score_outputs(
-        chosen,
-        examples,
-        outputs,
-        seen=rows_met(finished.folder, given),
-        unreadable=finished.model.unreadable(given),
-    )
+    outputs, finished = predictor.outputs(given, chosen), predictor.run
+    exposure = Exposure(rows_met(finished.folder, given), finished.model.unreadable(given))
+    return score_outputs(chosen, list(exposure.tagged(examples)), [(predictor.name, outputs)])
 
 
 def export(run: str | Path, out: str | Path, *, step: int | None = None, device: str = "cpu") -> Path:
