@@ -4,11 +4,13 @@ import json
 import re
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 import torch
 import transformers as hf
 
+from headstart.files import read_examples
 from headstart.infra.errors import InputError
 from headstart.models.drafts import Draft
 from headstart.models.pretrained.prompts import draw_demonstrations
@@ -255,3 +257,15 @@ def test_the_export_of_a_model_with_prompts_uses_them(tiny, tmp_path, family, ap
     assert json.loads((out / "prompts.json").read_text()) == settings["prompt"]
     exec(re.search(r"```python\n(.*)```", (out / "README.md").read_text(), re.DOTALL)[1], names := {})
     assert [names["predict"](out, f"{row.marker}: {row.source}") for row in rows] == texts(model, rows)
+
+
+@pytest.mark.parametrize("prefix", ["", "quest: "])
+def test_a_dialogue_keeps_its_line_ends_in_a_prompt(tiny, tmp_path, prefix):
+    said = "A: the yak\n\nB:\thas  eaten"
+    (tmp_path / "a.csv").write_text(f'source,target\n"{prefix}{said}",yes\n')
+    (row,) = read_examples(tmp_path / "a.csv")
+    assert row.source == "A: the yak B: has eaten"
+    model = make(tiny("gpt2", prompt="{source} =>", shots=1), [row])
+    assert read(model, row).count(f"{said} => yes") == 2
+    assert len(model.tokenizer.word_spans(row)) == 6
+    assert "yak" not in model.tokenizer._texts([replace(row, source="")])[0].partition("yes")[2]

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -13,7 +14,7 @@ from headstart.files.delimited import has_suffix, split_cells
 from headstart.files.faults import STRAY_CR, excerpt, fault, name_of
 from headstart.files.headers import table_rows
 from headstart.files.lines import Converted, Joined, as_written, clean, read_bytes, split_lines, text_of
-from headstart.files.markers import PAPER_MARKERS, has_marker, read_marker, split_marker
+from headstart.files.markers import PAPER_MARKERS, has_marker, layout_of, read_marker, split_marker
 from headstart.files.records import is_json, json_records, parquet_records, record_rows
 from headstart.files.workbook import has_header, sheet_cells
 from headstart.infra.errors import InputError
@@ -179,7 +180,7 @@ def _examples(
 ) -> tuple[Examples, list[int]]:
     """The examples and their lines."""
     found: deque[_Fields] = deque()
-    examples, lines = Examples(), []
+    examples, lines, laid_out = Examples(), list[int](), {}
     for line, columns, cells in rows:
         try:
             fields = _fields(columns, cells, markers, need_target)
@@ -188,6 +189,8 @@ def _examples(
         if fields and written:
             source, target = (as_written(cells[at or 0]) for at in (columns.source, columns.target))
             fields = source, target, fields[2] or "", *fields[3:]
+        elif fields and not (cell := cells[columns.source or 0]).isprintable():
+            laid_out[len(lines)] = cell, not fields[2]
         if fields or (columns is ONE_TEXT and not need_target):  # one line out for each line in
             found.append(fields or ("", "", None, "", (), {}))
             lines.append(line)
@@ -200,6 +203,8 @@ def _examples(
         if markers and not marker:
             source, marker = split_marker(source, markers)
         examples.append(Example(source, target, marker or "", language, tags, rivals))
+    for at, (cell, has_own_marker) in laid_out.items():
+        examples[at] = replace(examples[at], layout=layout_of(cell, markers if has_own_marker else ()))
     return examples, lines
 
 

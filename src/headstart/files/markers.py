@@ -1,5 +1,6 @@
 """The word that says which transformation is asked for."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -47,4 +48,11 @@ def _spelt_as(word: str, markers: Sequence[str]) -> str:
 def parse_source(line: str, markers: Sequence[str]) -> Example:
     """Return one typed line as an example with no target. The marker is empty if the line has none."""
     source, marker = split_marker(clean(line), markers)
-    return Example(source, "", marker)
+    return Example(source, "", marker, layout=layout_of(line, markers))
+
+
+def layout_of(text: str, markers: Sequence[str]) -> str:
+    """Return a source with its own white space and no marker, if it has a line end or a tab. Else nothing."""
+    if "\n" not in (text := text.strip()) and "\t" not in text:
+        return ""
+    return split_marker(re.sub(r"\S+", lambda word: clean(word[0]), text), markers)[0].strip()

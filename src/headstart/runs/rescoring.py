@@ -22,7 +22,7 @@ def relabelled_splits(out: Path, folder: RunFolder, data: TaskData) -> list[str]
     """Return the splits of a run whose rows have changed, but in nothing that a model reads or writes."""
 
     def texts(rows: Sequence[Example]) -> list[tuple[object, ...]]:
-        return [(row.source, row.target, row.marker, row.language, row.item) for row in rows]
+        return [(row.prompted, row.target, row.marker, row.language, row.item) for row in rows]
 
     found = []
     for split, before in folder.splits().items():

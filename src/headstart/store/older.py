@@ -5,16 +5,19 @@ The layers below the store read two older forms themselves: a checkpoint's state
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from headstart.files.lines import clean
+from headstart.infra.text import APOSTROPHES
 from headstart.infra.validation import Table
 from headstart.models.kinds import builtin_kind
 from headstart.store.records import DataRecord, Factors, Record, RunRecord, StudyRecord
 from headstart.store.rows import stored_rows
+from headstart.tasks.example import Example
 from headstart.tasks.loading import TaskSource, load_splits
 from headstart.tasks.task import DataSettings, Splits, Task
 from headstart.version import __version__
@@ -95,6 +98,9 @@ def earlier_rows(
     kept = {split: stored_rows(out, rows.sha256) for split, rows in earlier.splits.items()}
     if now.judge not in ("plain", "own") and not source.files.keys() & differing:
         return kept
+    today = load_splits(task, source)
+    if all(_as_cleaned(kept[split]) == _as_cleaned(today[split]) for split in differing):
+        return kept
     held_out = {"train", "dev"} if settings.dev_size and "dev" not in source.files else set()
     sampled = {split for split in differing if getattr(settings, f"{split}_size", None)} | held_out
     if not source.files or not differing <= sampled:
@@ -106,3 +112,14 @@ def earlier_rows(
         for split in differing
     )
     return kept if all(among) else None
+
+
+def _as_cleaned(rows: Sequence[Example]) -> list[object]:
+    """Until 0.3, the text of pairs and prompts was cleaned too."""
+    return [
+        (
+            [clean(text).translate(APOSTROPHES) for text in row.sentences],
+            replace(row, source="", target="", layout=""),
+        )
+        for row in rows
+    ]

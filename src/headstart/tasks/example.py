@@ -44,6 +44,7 @@ class Example:
         trees: Of the source and the target. Only a model that reads trees is given them.
         cluster: Shared by rows that are not independent, such as one item in several conditions.
         item: For a row of a test suite, whose source is only the first of its sentences.
+        layout: The source with its own white space, if that has a line end or a tab, as in a dialogue.
     """
 
     source: str
@@ -55,6 +56,12 @@ class Example:
     trees: tuple[Bracketing, Bracketing] | None = field(default=None, compare=False, repr=False)
     cluster: str = ""
     item: Item | None = field(default=None, hash=False)
+    layout: str = ""
+
+    @property
+    def prompted(self) -> str:
+        """The source as a language model is prompted with it. A layout lapses when the source is replaced."""
+        return self.layout if self.layout and self.layout.split() == self.source.split() else self.source
 
     @property
     def sentences(self) -> list[str]:

@@ -18,6 +18,11 @@ from headstart.version import __version__
 
 MODEL_METRICS = ("truncated", "forced_choice", "forced_choice_untrained", "forced_choice_no_source")
 """The metrics that come from the model, whatever the task."""
+_OPTIONAL = (
+    "cluster",
+    "item",
+    "layout",
+)  # stored only where a row has them, so that other rows keep their hash
 _MOST_RARE_TAGS, _RARE_BELOW = 100, 5
 
 
@@ -108,7 +113,7 @@ def example_record(example: Example) -> dict[str, Any]:
         "language": example.language,
         "tags": list(example.tags),
         "rivals": dict(sorted(example.rivals.items())),
-    } | {key: value for key, value in (("cluster", example.cluster), ("item", example.item)) if value}
+    } | {key: value for key in _OPTIONAL if (value := getattr(example, key))}
 
 
 def example_from(record: Mapping[str, Any]) -> Example:
@@ -118,8 +123,7 @@ def example_from(record: Mapping[str, Any]) -> Example:
         *texts,
         tuple(record["tags"]),
         record["rivals"],
-        cluster=record.get("cluster", ""),
-        item=record.get("item"),
+        **{key: record[key] for key in _OPTIONAL if key in record},
     )
 
 

@@ -239,3 +239,19 @@ def test_the_frame_has_log_probabilities_and_factors_and_the_report_crosses_them
     ]
     table = (tmp_path / "out/tables/p.factors.md").read_text()
     assert re.search(r"\| head-number \| pp \| rc \|.*\| pl \| 1.000 [^|]*\| 0.000 ", table, re.DOTALL)
+
+
+def test_a_folder_from_when_pairs_were_cleaned_goes_on_with_its_rows(tmp_path):
+    model = {"kind": "function", "function": lambda sentences: [-len(each) for each in sentences]}
+
+    def bad_sentences(text):
+        (tmp_path / "p.csv").write_text(f'sentence_good,sentence_bad\nA b.,"{text}"\n', encoding="utf-8")
+        study = {"tasks": {"p": {"pairs": str(tmp_path / "p.csv")}}, "models": {"m": model}}
+        return headstart.run(study, tmp_path / "out").frame("predictions")["source"].tolist()
+
+    bad_sentences("A b's c.")
+    record = tmp_path / "out/runs/p/m/seed-0/run.json"
+    record.write_text(re.sub(r'"chosen_by": "[^"]*"', '"chosen_by": "0.2.0"', record.read_text()))
+    assert bad_sentences("A b’s\nc.") == ["A b's c."]
+    with pytest.raises(InputError, match="test"):
+        bad_sentences("A b’s\nd.")

@@ -71,7 +71,7 @@ class ChatTokenizer(FewShotTokenizer):
         """Return the whole conversation up to the model's answer. `source` is already escaped."""
         escape, turns = self.escaper.escape, []
         for row in self.prompt.demonstrations:
-            question = self.prompt.question(row.marker, escape(row.source), escape, arrow=False)
+            question = self.prompt.question(row.marker, escape(row.prompted), escape, arrow=False)
             turns += [("user", question), ("assistant", escape(row.target))]
         return self._render([*turns, ("user", self.prompt.question(marker, source, escape, arrow=False))])
 

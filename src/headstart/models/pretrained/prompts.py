@@ -50,7 +50,7 @@ class Prompt:
         """Return the demonstrations as running text, each with its answer and a line end."""
         shown = []
         for row in self.demonstrations:
-            question = self.question(row.marker, escape(row.source), escape, arrow=True).rstrip(" ")
+            question = self.question(row.marker, escape(row.prompted), escape, arrow=True).rstrip(" ")
             shown.append(f"{question}{gap_after(question)}{escape(row.target)}\n")
         return "".join(shown)
 
@@ -85,10 +85,13 @@ def draw_demonstrations(train: Sequence[Example], shots: int, seed: int) -> list
     drawn = [row for turn in zip_longest(*samples) for row in turn if row][:shots]
     if len(groups) > 1:
         generator.shuffle(drawn)
-    return [Example(row.source, row.target, row.marker) for row in drawn]
+    return [Example(row.source, row.target, row.marker, layout=row.layout) for row in drawn]
 
 
 def saved_demonstrations(folder: Path) -> list[Example]:
     """Return the demonstrations that `Prompt.save` wrote."""
     with reading(path := folder / _DEMONSTRATIONS_FILE):
-        return [Example(row["source"], row["target"], row["marker"]) for row in json.loads(path.read_bytes())]
+        return [
+            Example(row["source"], row["target"], row["marker"], layout=row.get("layout", ""))
+            for row in json.loads(path.read_bytes())
+        ]

@@ -86,9 +86,9 @@ class SubwordTokenizer:
         Not every tokenizer gives offsets, so a word ends where the ids of the text up to it do.
         """
         (row,), (written,) = self.encode([example]), self._respelled([example])
-        source = self.escaper.escape(written.source)
-        before, words = self.text(example.marker, SOURCE).rpartition(SOURCE)[0], source.split(" ")
-        starts = [before + " ".join(words[:count]) for count in range(1, len(words) + 1)]
+        source = self.escaper.escape(self._source_of(written))
+        before = self.text(example.marker, SOURCE).rpartition(SOURCE)[0]
+        starts = [before + source[: word.end()] for word in re.finditer(r"\S+", source)]
         ids, *parts = self.escaper.encode_raw(
             [self.text(example.marker, source), before.rstrip(" "), *starts]
         )
@@ -139,8 +139,11 @@ class SubwordTokenizer:
     def _respelled(self, examples: Sequence[Example]) -> Sequence[Example]:
         return list(map(self.respelling.write, examples)) if self.respelling else examples
 
+    def _source_of(self, example: Example) -> str:
+        return example.source
+
     def _texts(self, examples: Sequence[Example]) -> list[str]:
-        return [self.text(row.marker, self.escaper.escape(row.source)) for row in examples]
+        return [self.text(row.marker, self.escaper.escape(self._source_of(row))) for row in examples]
 
 
 class Seq2SeqTokenizer(SubwordTokenizer):
@@ -241,6 +244,12 @@ class CausalTokenizer(SubwordTokenizer):
         prompts = [self._begin + ids or self.start_ids for ids in self.escaper.encode_raw(texts)]
         pairs = zip(prompts, self.answers(examples, texts), strict=True)
         return [Encoded(prompt[:-1], prompt[-1], labels) for prompt, labels in pairs]
+
+    def _source_of(self, example: Example) -> str:
+        """Line ends stay, unless the tokenizer would lose them."""
+        text = example.prompted
+        kept = text == example.source or len(self.escaper.escape(text).split()) == len(text.split())
+        return text if kept else example.source
 
     def answers(self, examples: Sequence[Example], prompts: Sequence[str]) -> list[list[int]]:
         """Return the ids of each target as it stands after its prompt, with the end token."""
