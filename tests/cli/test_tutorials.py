@@ -119,7 +119,7 @@ def test_from_a_spreadsheet_of_items_to_the_plot(tmp_path, monkeypatch, cli, tin
             *shlex.split(command.replace("openai-community/gpt2", checkpoint).partition(">")[0])[1:]
         )
         assert status == 0
-    assert printed.splitlines()[1].split(",")[1:4] == [
+    assert printed.splitlines()[1].split(",")[:3] == [
         "1",
         "reduced_ambig",
         "(verb;%reduced_ambig%) > (verb;%full_ambig%)",

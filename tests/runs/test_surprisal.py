@@ -73,3 +73,19 @@ def test_the_command_prints_a_checkpoints_bits_as_csv(tiny, tmp_path, cli):
     assert pd.read_csv(io.StringIO(printed))["surprisal"].tolist() == pytest.approx(bits.tolist(), abs=1e-3)
     assert (status, "Method: causal" in said) == (0, True)
     assert printed.splitlines()[1].startswith(f"'=1+1,-0.50,{text},1,")
+
+
+def test_a_word_in_each_row_is_never_scored_out_of_its_sentence_in_silence(tmp_path):
+    table = [
+        ["sentence", "zone", "word", "pos"],
+        [1, 1, "A", "D"],
+        [1, 2, "yak", "N"],
+        [1, 3, "herd", "N"],
+        [2, 1, "Go", "V"],
+    ]
+    with pytest.raises(InputError, match="one word in each row"):
+        rows(path := saved(tmp_path, table))
+    found = rows(path, columns={"item": "sentence", "region": "zone"})
+    assert [row[3:5] for row in found] == [["pos", "position"], ["D", 1], ["N", 2], ["N", 3], ["V", 1]]
+    with pytest.raises(InputError, match="Sentence 2 has no words"):
+        rows(["A yak.", " "])

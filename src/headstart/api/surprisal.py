@@ -15,6 +15,7 @@ from headstart.files.stimuli import numbered, read_stimuli, stimuli_in
 from headstart.files.suites import Sentence
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.progress import progress
+from headstart.models.hardware import choose_device, tuned
 from headstart.models.scoring.scores import METHODS, Piece, ScoredSentence
 from headstart.tasks.loading import check_columns
 from headstart.tasks.suites import region_spans
@@ -62,10 +63,11 @@ class SurprisalTable:
             ]
         self.header = [*(f"own_{name}" if name in _ADDED else name for name in self._own), *_ADDED]
         self._model, self.method = open_scorer(model, **how), ""
+        self._device = choose_device(how["device"])
 
     def __iter__(self) -> Iterator[list[Any]]:
         texts = (" ".join(region.text for region in each.regions if region.text) for each in self._sentences)
-        with progress("sentences", len(self._sentences)) as done:
+        with tuned(self._device), progress("sentences", len(self._sentences)) as done:
             scored = self._model.score_sentences(texts, done, spaces=self._by == "word")
             for sentence, scores in zip(self._sentences, scored, strict=True):
                 if not self.method:
@@ -107,6 +109,8 @@ def _sentences(given: Any, columns: Mapping[str, str | int], encoding: str | Non
     texts = [] if isinstance(given, pd.DataFrame) or not isinstance(given, Iterable) else list(given)
     if not texts or not all(isinstance(text, str) for text in texts):
         raise InputError("surprisal needs a file, a DataFrame with rows, or a list of one or more sentences.")
+    if empty := [at for at, text in enumerate(texts, 1) if not text.strip()]:
+        raise InputError(f"Sentence {empty[0]} has no words. Leave it out.")
     return numbered(enumerate(texts, 1))
 
 

@@ -7,8 +7,9 @@ from headstart.files.columns import setting, slug
 from headstart.files.sheets import Sheet
 from headstart.files.suites import Region, Sentence, SuiteFile, checked
 
+_Regions = list[tuple[int, str, str]]  # of one row: number, name and text
 _NUMBERED = re.compile(r"(region|reg|r)-?\d+(-.*)?")
-_NOTES = re.compile(r"(note|comment|gloss|translation|remark)s?|metric-value|oovs")
+_UNREAD = re.compile(r"(note|comment|gloss|translation|remark)s?|region-name|metric-value|oovs")
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
 
 
@@ -30,77 +31,76 @@ def has_regions(sheet: Sheet) -> bool:
 
 def suite_in(sheet: Sheet) -> SuiteFile:
     """Return the suite in a table."""
-    roles, path = sheet.roles, sheet.path
+    roles, names = sheet.roles, sheet.names
     if "item" not in roles:
-        raise sheet.fault(
-            f"no column is named item. Add one that numbers the items, or add {setting(item='NAME')}. {sheet.listed}"
-        )
-    wide, by_row = _region_columns(sheet), _has_region_rows(sheet)
-    free = [
-        at
-        for at, name in enumerate(sheet.names)
-        if name and at not in wide and not _NOTES.fullmatch(slug(name))
-    ]
+        fix = f"Add one that numbers the items, or add {setting(item='NAME')}."
+        raise sheet.fault(f"no column is named item. {fix} {sheet.listed}")
+    wide = _region_columns(sheet)
+    by_row = not wide and _has_region_rows(sheet)
+    own = [at for at, name in enumerate(names) if name and at not in wide]
     labels = {
-        sheet.names[at]: sheet.column(at)
-        for at in free
-        if at not in roles.values() and slug(sheet.names[at]) != "region-name"
+        names[at]: sheet.column(at)
+        for at in own
+        if at not in roles.values() and not _UNREAD.fullmatch(slug(names[at]))
     }
-    suites, items = (sheet.column(roles.get(role), fill=True) for role in ("suite", "item"))
-    conditions = sheet.column(roles.get("condition"), fill=by_row and not wide)
-    if "condition" not in roles:
-        conditions = _from_factors(labels, list(zip(suites, items, strict=True)))
-    formulas = sheet.column(roles.get("prediction"))
-    numbered = _region_rows(sheet, suites) if by_row and not wide else None
-    sentences: list[Sentence] = []
-    known: dict[tuple[str, str, str], Sentence] = {}
-    for at, row in enumerate(sheet.rows):
-        key, line = (suites[at], items[at], conditions[at]), row[0]
-        if not items[at] or ("condition" in roles and not conditions[at]):
-            raise sheet.fault(
-                f"the {'condition' if items[at] else 'item'} is empty. Fill it in, or remove the row.", line
-            )
-        own = {
-            name: row[1][place].strip()
-            for place, name in enumerate(sheet.names)
-            if name and place not in wide
+    keys = {
+        role: sheet.column(roles.get(role), fill=by_row or role != "condition")
+        for role in ("suite", "item", "condition")
+    }
+    if "condition" not in roles and not by_row:  # among a sentence's rows, a word's own labels vary too
+        keys["condition"] = _from_factors(labels, list(zip(keys["suite"], keys["item"], strict=True)))
+    regions = (
+        _in_rows(sheet, keys["suite"])
+        if by_row
+        else _in_columns(sheet, wide)
+        if wide
+        else _in_cells(sheet, keys["suite"])
+    )
+    formulas, added = sheet.column(roles.get("prediction")), "region_name" if "region" in names else "region"
+    sentences: dict[object, Sentence] = {}
+    for at, ((line, cells), found) in enumerate(zip(sheet.rows, regions, strict=True)):
+        key = {role: column[at] for role, column in keys.items()}
+        if empty := [role for role in ("item", "condition") if role in roles and not key[role]]:
+            raise sheet.fault(f"the {empty[0]} is empty. Fill it in, or remove the row.", line)
+        shown = {names[place]: cells[place].strip() for place in own} | {
+            names[roles[role]]: key[role] for role in key if role in roles
         }
-        own |= {
-            sheet.names[roles[role]]: each
-            for role, each in zip(("suite", "item", "condition"), key, strict=True)
-            if role in roles
-        }
-        if not numbered or key not in known:
-            known[key] = Sentence([], line, *key, {name: cells[at] for name, cells in labels.items()})
-            sentences.append(known[key])
-        known[key].formulas.extend(filter(None, [formulas[at]]))
-        if numbered:
-            known[key].regions.append(Region(*numbered[at], sheet.text(row, roles["sentence"]).strip(), own))
-        elif wide:
-            for number, place in enumerate(wide, 1):
-                name = sheet.names[place]
-                known[key].regions.append(
-                    Region(
-                        number,
-                        name,
-                        sheet.text(row, place).strip(),
-                        {"region": name} | own | {"region": own.get("region", name)},
-                    )
-                )
-        else:
-            parts = enumerate(sheet.text(row, roles["sentence"]).split("|"), 1)
-            known[key].regions.extend(
-                Region(number, str(number), text.strip(), own) for number, text in parts
-            )
-            if len(known[key].regions) != len(
-                (first := next(each for each in sentences if each.suite == key[0])).regions
-            ):
-                cause = f"there are {len(known[key].regions)} regions, and line {first.line} has {len(first.regions)}."
-                raise sheet.fault(
-                    f"{cause} Give each sentence as many bars, with nothing between two for an empty region.",
-                    line,
-                )
-    return SuiteFile(checked(path, sentences))
+        blank = Sentence(
+            [],
+            line,
+            key["suite"],
+            key["item"],
+            key["condition"],
+            {name: column[at] for name, column in labels.items()},
+        )
+        sentence = sentences.setdefault(tuple(key.values()) if by_row else at, blank)
+        sentence.formulas.extend(filter(None, [formulas[at]]))
+        sentence.regions.extend(
+            Region(number, name, text.strip(), shown | {added: name} if wide else shown)
+            for number, name, text in found
+        )
+    return SuiteFile(checked(sheet.path, [*sentences.values()]))
+
+
+def _in_columns(sheet: Sheet, columns: Sequence[int]) -> Iterator[_Regions]:
+    for row in sheet.rows:
+        yield [(number, sheet.names[at], sheet.text(row, at)) for number, at in enumerate(columns, 1)]
+
+
+def _in_cells(sheet: Sheet, suites: Sequence[str]) -> Iterator[_Regions]:
+    first: dict[str, tuple[int, int]] = {}
+    for row, suite in zip(sheet.rows, suites, strict=True):
+        texts = sheet.text(row, sheet.roles["sentence"]).split("|")
+        line, count = first.setdefault(suite, (row[0], len(texts)))
+        if len(texts) != count:
+            fix = "Give each sentence as many bars, with nothing between two for an empty region."
+            raise sheet.fault(f"there are {len(texts)} regions, and line {line} has {count}. {fix}", row[0])
+        yield [(number, str(number), text) for number, text in enumerate(texts, 1)]
+
+
+def _in_rows(sheet: Sheet, suites: Sequence[str]) -> Iterator[_Regions]:
+    for row, (number, name) in zip(sheet.rows, _region_rows(sheet, suites), strict=True):
+        yield [(number, name, sheet.text(row, sheet.roles["sentence"]))]
 
 
 def _numbered(sheet: Sheet) -> list[int]:
@@ -170,7 +170,7 @@ def _region_columns(sheet: Sheet) -> list[int]:
     found = [
         at
         for at, name in enumerate(sheet.names)
-        if at >= start and at not in roles.values() and not _NOTES.fullmatch(slug(name))
+        if at >= start and at not in roles.values() and not _UNREAD.fullmatch(slug(name))
     ]
     if "sentence" in roles and not _spell(sheet, found):
         return []

@@ -54,7 +54,10 @@ class Sheet:
         slugs = {at: slug(name) for at, name in enumerate(self.names) if at not in found.values()}
         for role, usual in ROLES.items():
             for at in (at for name in usual.split() for at in slugs if slugs[at] == name):
-                found.setdefault(role, at)
+                if (
+                    role != "sentence" or not self.headed or not all(map(str.isdecimal, self.column(at)))
+                ):  # their ids
+                    found.setdefault(role, at)
         return found
 
     def find(self, column: str | int, role: str) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from headstart.files.columns import Chosen, setting
+from headstart.files.columns import Chosen, setting, slug
 from headstart.files.regions import has_regions, suite_in
 from headstart.files.sheets import Sheet
 from headstart.files.suites import Region, Sentence, SuiteFile, open_suite
@@ -27,6 +27,16 @@ def stimuli_in(sheet: Sheet) -> list[Sentence]:
         fix = setting(sentence="NAME" if sheet.headed else 1)
         raise sheet.fault(
             f"no column is named sentence. Say which has the sentences, as in {fix}. {sheet.listed}"
+        )
+    if (
+        not is_pair
+        and "sentence" not in sheet.chosen
+        and slug(name := sheet.names[roles["sentence"]]) == "word"
+    ):
+        together = setting(item="SENTENCE_NUMBER", region="WORD_NUMBER")
+        raise sheet.fault(
+            f"there is one word in each row. To read them as sentences, add {together}. "
+            f"To score each alone, add {setting(sentence=name)}."
         )
     found = []
     for row in sheet.rows:

@@ -135,7 +135,11 @@ def checked(path: Path | None, sentences: list[Sentence]) -> list[Sentence]:
         if (key := (each.suite, each.item, each.condition)) in seen:
             raise fault(path, each.line, f"{which} occurs twice. Give each item each condition once.")
         if twice := [one.number for one, two in pairwise(each.regions) if one.number == two.number]:
-            raise fault(path, each.line, f"{which} has region {twice[0]} twice. Give it each region once.")
+            raise fault(
+                path,
+                each.line,
+                f"{which} has region {twice[0]} twice. Give it each region once, or add a column condition.",
+            )
         if not any(clean(region.text) for region in each.regions):
             raise fault(path, each.line, f"{which} has no words. Fill it in, or remove it.")
         seen.add(key)

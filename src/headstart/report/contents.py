@@ -27,9 +27,9 @@ SECTIONS = {
     "sweeps": "Sweeps and the head start",
     "verdicts": "Verdicts",
     "results": "Results",
-    "surprisal": "Surprisal by region",
     "training": "During training",
     "errors": "Errors and structures",
+    "surprisal": "Surprisal by region",
     "layers": "Frozen layers",
 }
 OPENING = "findings"
@@ -76,7 +76,7 @@ class Contents:
         for column in ("split", "metric"):
             yield from (*found.study.whole_curves[column].unique(), *found.columns[column])
         yield from (*found.models["model"], *found.models["caveat"])
-        yield from found.region_means[["condition", "region", "text"]].to_numpy().flat
+        yield from found.region_means[["suite", "condition", "region", "text"]].to_numpy().flat
         yield from map(str, (*found.lines["factor"], *found.lines["level"]))
 
     def _add_tables(self, tables: RuleTables) -> None:

@@ -46,7 +46,7 @@ def suite_blocks(
         caption += " A formula tests the shaded regions." * bool(points["tested"].any())
         note = f"Mean surprisal in bits, with {intervals}. A difference is taken within each item."
         table = _crossed(suite, list(rows_of(contrasts[split, suite, method])), ["region"], [note, *notes])
-        yield name, caption, partial(region_figure, points, [f"Method: {method}."]), table
+        yield name, caption, partial(region_figure, points, [f"Suite: {suite}. Method: {method}."]), table
 
 
 def tag_table(conclusions: Conclusions, tables: TaskTables) -> Table:
@@ -102,7 +102,7 @@ def region_figure(points: pd.DataFrame, notes: Sequence[str]) -> Figure:
     top = 1.05 * max(points["high"].fillna(points["mean"]).max(), 1)
     for panel, of_model in zip(panels, models.values(), strict=True):
         for at, (condition, line) in enumerate(groups_of(of_model, "condition").items()):
-            line = line[(line["text"] != "") | (line["mean"] != 0)].sort_values("position")
+            line = line[line["mean"] != 0].sort_values("position")  # an empty region has no point
             x = line["position"].map(places) + 0.3 * ((at + 0.5) / len(legend) - 0.5)
             panel.errorbar(x, line["mean"], line["high"] - line["mean"], elinewidth=0.8, **legend[condition])
         for each in (each for each in regions if each.tested):

@@ -53,6 +53,8 @@ class Suite(ScoredTask):
     name = "suite"
     description = 'Your own suite of items, conditions and regions, named in a study as suite = "FILE"'
     headline = ("suite_accuracy",)
+    start_token = True
+    """Whether a causal checkpoint reads one even where its tokenizer adds none."""
 
     def read(self, path: Path, columns: Chosen, **how: Any) -> Examples:
         """Return a row for each item, once its formulas are known to fit it."""
@@ -119,7 +121,11 @@ class Suite(ScoredTask):
     def evaluate(self, model: "Model", rows: Sequence[Example]) -> list[Predicted]:
         """Return each region's log-probability, and the claims that fail."""
         sentences = list(dict.fromkeys(text for row in rows for text in row.sentences))
-        scored = dict(zip(sentences, model.score_sentences(sentences, spaces=False), strict=True))
+        scored = dict(
+            zip(
+                sentences, model.score_sentences(sentences, spaces=False, start=self.start_token), strict=True
+            )
+        )
         found = []
         for row in rows:
             item, log_probs = _item(row), {}

@@ -7,6 +7,8 @@ import random
 from collections import Counter
 
 import pytest
+import torch
+import transformers as hf
 from scipy import stats
 
 import headstart
@@ -14,6 +16,7 @@ from headstart.infra.errors import InputError
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.formulas import parse
 from headstart.tasks.loading import TaskSource, load_splits, read_split
+from tests.toys import make
 
 SUITE = builtin_task("suite")
 FORMULA = "(3;%match%) < (3;%mismatch%)"
@@ -274,4 +277,22 @@ def test_syntaxgym_has_the_published_items(shared, monkeypatch):
         published = Counter(row["suite"] for row in csv.DictReader(file))
     test, extra = (Counter(row.item["suite"] for row in rows) for rows in splits.values())
     assert (test + extra, len(test)) == (published, 31)
-    assert all(len(row.item["formulas"]) == 1 for row in splits["test"])
+    assert all(len(row.item["formulas"]) == 1 for rows in splits.values() for row in rows)
+
+
+@pytest.mark.parametrize(("task", "start"), [("suite", "<|endoftext|>"), ("syntaxgym", "")])
+@torch.no_grad()
+def test_only_the_published_suites_do_without_a_start_token(tiny, tmp_path, task, start):
+    folder = tiny("gpt2")["checkpoint"]
+    tokenizer, module = (
+        hf.AutoTokenizer.from_pretrained(folder),
+        hf.AutoModelForCausalLM.from_pretrained(folder),
+    )
+
+    def log_prob(text):
+        ids = tokenizer.encode(start + text, return_tensors="pt")
+        return -module(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
+
+    found, _ = builtin_task(task).evaluate(make(tiny("gpt2")), read_split(SUITE, saved(tmp_path, WIDE)))
+    expected = [log_prob("The yak"), 0, log_prob("The yak is") - log_prob("The yak")]
+    assert [found.log_probs[f"match_{at}"] for at in (1, 2, 3)] == pytest.approx(expected, abs=1e-3)

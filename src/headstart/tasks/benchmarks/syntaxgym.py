@@ -60,6 +60,7 @@ class SyntaxGym(Suite):
 
     name = "syntaxgym"
     description = "SyntaxGym: 31 suites of English items that test surprisal by region, for a language model"
+    start_token = False  # as for the published scores
 
     def splits(self, settings: DataSettings) -> Splits:
         """Download the files if need be. The paper's 31 suites are `test`, and the other three `extra`."""
@@ -73,8 +74,7 @@ class SyntaxGym(Suite):
         for name, path in zip(SHA256, paths, strict=True):
             phenomenon = next(key for key, starts in _PHENOMENA.items() if name.startswith(starts))
             for row in self.read(path, {}):
-                # Its second formula says that two surprisals are equal, and its first that they differ.
-                if name == "fgd_hierarchy" and row.item:
+                if row.item:  # as published. No item of fgd_hierarchy can satisfy both of its formulas.
                     del row.item["formulas"][1:]
                 tags = f"phenomenon={phenomenon}", f"suite={name}"
                 splits["extra" if name in _LEFT_OUT else "test"].append(replace(row, tags=tags))
