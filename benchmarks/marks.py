@@ -1,6 +1,6 @@
 """Marks that have no peer: whole commands, timed from outside."""
 
-import os
+import random
 import shutil
 import subprocess
 import sys
@@ -15,6 +15,8 @@ from headstart.store.folder import StudyFolder
 from headstart.store.records import SettingsRecord, StudyRecord
 from headstart.study.study import load_study
 from headstart.tasks.builtin import builtin_task
+from headstart.tasks.example import Predicted
+from headstart.tasks.scoring import judge, prediction_line
 from headstart.tasks.task import DataSettings
 
 # A child's own high-water mark, unlike getrusage's, does not inherit this process's.
@@ -65,7 +67,7 @@ def jobs(rounds):
     with tempfile.TemporaryDirectory() as scratch:
         return [
             command(f"10 LSTM seeds, --jobs {count}", "run", *study(scratch, text), "--jobs", count)
-            for count in (1, 2)
+            for count in (1, "auto")
         ]
 
 
@@ -89,6 +91,8 @@ def commands(rounds):
                 scratch / "predictions.txt",
             )
         )
+
+        lines.append(command("check question-en", "check", "question-en"))
 
         text = f'seeds = {list(range(1000))}\ntasks.q.use = "question-en"\nmodels.lstm.kind = "lstm"'
         path, _, out = study(scratch, text)
@@ -124,29 +128,49 @@ def _pretend_started(path, out):
 
 
 def report(rounds):
-    """200 runs of 10,000 predictions: one real run's folder, copied under 4 tasks, 10 models and 5 seeds."""
-    text = """
-    tasks.q = { use = "question-en", train_size = 3200, dev_size = 100, test_size = 4900, gen_size = 5000 }
-    models.m = { kind = "lstm", hidden_size = 32, embedding_size = 32 }
-    train = { max_steps = 300, eval_every = 15, curve_rows = 50, learning_rate = 1e-2, keep_weights = false }
-    """
     with tempfile.TemporaryDirectory() as scratch:
-        path, _, out = study(scratch, text)
-        headstart.run(path, out)
-        folder = StudyFolder(Path(scratch) / "copies")
-        keys = [
-            (f"task-{task}", f"model-{model}", seed)
-            for task in range(4)
-            for model in range(10)
-            for seed in range(5)
+        out = made_up_runs(scratch, tasks=4, models=10)
+        return [command(f"report{when}, 200 runs", "report", out) for when in ("", " again")]
+
+
+def made_up_runs(scratch, tasks, models):
+    """Copy one real run under five seeds. Each copy draws its 10,000 predictions from five for each row."""
+    text = """
+    tasks.q = { use = "question-en", train_size = 3200, dev_size = 100, test_size = 3300, gen_size = 3300 }
+    models.m = { kind = "lstm", hidden_size = 32, embedding_size = 32 }
+    train = { max_steps = 100, eval_every = 5, curve_rows = 20, keep_weights = false, forced_choice = false }
+    """
+    path, _, out = study(scratch, text)
+    headstart.run(path, out)
+    real, task, chance = StudyFolder(out).run("q", "m", 0), builtin_task("question-en"), random.Random(0)
+
+    def lines(row):
+        words = row.target.split()
+        texts = [
+            row.target,
+            *row.rivals.values(),
+            *(" ".join(words[:at] + words[at + 1 :]) for at in range(4)),
         ]
-        for key in keys:
-            shutil.copytree(out / "runs/q/m/seed-0", folder.run(*key).path, copy_function=os.link)
-        folder.register(StudyRecord(name="benchmark", baseline="model-0", runs=keys))
-        lines = [command(f"report{when}, 200 runs", "report", folder.path) for when in ("", " again")]
         return [
-            line | {"report.html, MB": (folder.path / "report.html").stat().st_size / 1e6} for line in lines
+            prediction_line(each, judge(task, each)) for each in (Predicted(row, text) for text in texts[:5])
         ]
+
+    pools = {
+        split: [lines(each.example) for each, _ in real.read_predictions(split)]
+        for split in real.evaluations()
+    }
+    folder = StudyFolder(Path(scratch) / "copies")
+    keys = [
+        (f"task-{a}", f"model-{b}", seed) for a in range(tasks) for b in range(models) for seed in range(5)
+    ]
+    for key in keys:
+        shutil.copytree(real.path, (run := folder.run(*key)).path)
+        for split, pool in pools.items():
+            (run.path / f"predictions/{split}.jsonl").write_text("".join(map(chance.choice, pool)))
+        hashes = {split: run.predictions_hash(split) for split in pools}
+        run.finish(real.result().model_copy(update={"predictions": hashes}))
+    folder.register(StudyRecord(name="benchmark", baseline="model-0", runs=keys))
+    return folder.path
 
 
 def features(rounds):

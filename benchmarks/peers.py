@@ -10,6 +10,7 @@ import time
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 import transformers as hf
@@ -18,6 +19,7 @@ import headstart
 from benchmarks import ours, theirs
 from benchmarks.device import fastest_device
 from benchmarks.race import fastest, race
+from headstart.infra.executors.hardware import thread_limits
 from headstart.infra.text import tokens
 from headstart.models.hardware import has_bf16
 from headstart.models.matmul import multiply
@@ -193,6 +195,22 @@ def lstm(rounds):
     return table(finishes, 1600, 6 * finishes["headstart"].output, bf16=False)
 
 
+def transformer(rounds):
+    """On one thread, as `--jobs auto` runs it. A turn is 320 rows."""
+    lines, threads = [], torch.get_num_threads()
+    for size in (5, 32):
+        batches = [rows()["train"][at : at + size] for at in range(0, 1600, size)]
+        programs = {
+            "headstart": (ours.train, {"kind": "transformer"}, batches, 320 // size, 1e-3),
+            "nn.Transformer": (theirs.plain_transformer, batches, 320 // size),
+        }
+        with patch.dict(os.environ, thread_limits(1)):
+            finishes = race(programs, rounds)
+        flops = 6 * finishes["headstart"].output * threads  # against one thread's share of the limit
+        lines += [{"batch": size} | line for line in table(finishes, 320, flops, use_bf16())]
+    return lines
+
+
 BENCHMARKS = {
     "t5-small": partial(fine_tune, T5_SMALL["checkpoint"]),
     "bart-base": partial(fine_tune, "facebook/bart-base"),
@@ -200,5 +218,6 @@ BENCHMARKS = {
     "beam": partial(decode, width=5),
     "few-shot": few_shot,
     "lstm": lstm,
+    "transformer": transformer,
     "memory": memory,
 }
