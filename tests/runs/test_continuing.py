@@ -183,3 +183,20 @@ def test_free_text_is_no_tag(tmp_path):
         == len({point[3] for point in run.curve})
         == 3
     )
+
+
+def test_a_folder_goes_on_with_its_stored_rows_unless_one_is_damaged(tmp_path, monkeypatch):
+    study, out, sizes = write_study(tmp_path, train={"max_steps": 1}), tmp_path / "out", []
+    more = {"tasks.q.train_size": 50}
+    headstart.run(study, out, overrides=more)
+    load = headstart.runs.data.load_splits
+    monkeypatch.setattr(
+        "headstart.runs.data.load_splits",
+        lambda task, source: sizes.append(source.settings.train_size) or load(task, source),
+    )
+    assert not headstart.run(study, out, overrides=more | {"seeds": [0, 1]}).failed and 50 not in sizes
+    rows = next((out / "data").iterdir())
+    whole = rows.read_bytes()
+    rows.write_bytes(whole[:-9])
+    headstart.run(study, out, overrides=more)
+    assert 50 in sizes and rows.read_bytes() == whole

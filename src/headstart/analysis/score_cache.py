@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headstart.analysis.items import ScoredSplit, Shown
+from headstart.infra.garbage import no_garbage_collection
 from headstart.infra.storage import replacing
 from headstart.tasks.scoring import Predicted, Score, example_from, example_record
 
@@ -53,7 +54,8 @@ class ScoreCache:
             with suppress(OSError):
                 data = path.read_bytes()
         if data is None or self._path(name, data) != path:
-            data = compute()
+            with no_garbage_collection():
+                data = compute()
             self._by_key[name] = path = self._path(name, data)
             with suppress(OSError), replacing(path) as temporary:
                 temporary.write_bytes(data)

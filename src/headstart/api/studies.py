@@ -152,4 +152,4 @@ def check(
         return check_data(kind, {"gen" if "gen" in path.name.split(".") else "train": rows})
     source = replace(locate(name, Path.cwd()), columns=columns or {}, encoding=encoding)
     kind = open_task(borrowed or source.use)
-    return check_data(kind, load_splits(kind, source))
+    return check_data(kind, load_splits(kind, source), drawn=kind.generated and not source.files)

@@ -7,12 +7,13 @@ from typing import Self
 
 from headstart.infra.errors import at_place
 from headstart.infra.fingerprints import fingerprint
+from headstart.infra.garbage import no_garbage_collection
 from headstart.infra.progress import say
 from headstart.infra.reads import files_opened, watching
 from headstart.infra.user_code import errors_in, is_reference
 from headstart.store.older import earlier_rows
 from headstart.store.records import DataRecord
-from headstart.store.rows import describe_rows, store_rows
+from headstart.store.rows import StoredRows, are_stored, describe_rows, store_rows
 from headstart.tasks.builtin import BUILTIN
 from headstart.tasks.loading import USUAL_SPLITS, TaskSource, load_splits, open_task
 from headstart.tasks.scoring import signature
@@ -21,6 +22,7 @@ from headstart.tasks.task import DataSettings, Splits, Task
 from headstart.version import __version__
 
 _ROWS_FOR_METRICS, _FEW = 200, 40
+_OF_THE_ROWS = {"splits", "markers", "copy_markers", "languages", "style", "target_style"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class TaskData:
         whole: False if the rows only stand in for the real ones, in a dry run.
         earlier: The record of the release that chose the rows, if this one did not.
         read: The files that were opened while a user's own task made the rows.
+        stored: The record of the rows, if they are an output folder's own.
     """
 
     name: str
@@ -41,6 +44,7 @@ class TaskData:
     whole: bool = True
     earlier: DataRecord | None = None
     read: frozenset[Path] = frozenset()
+    stored: DataRecord | None = None
 
     def metrics(self, split: str) -> set[str]:
         """Return the metrics that the task gives on a split."""
@@ -52,6 +56,8 @@ class TaskData:
     @cached_property
     def record(self) -> DataRecord:
         """What a run records of it."""
+        if self.stored:
+            return self.stored
         use, rows = self.source.use, [row for split in self.splits.values() for row in split]
         train = self.splits.get("train", rows)
         transforming = {row.marker for row in train if row.source != row.target}
@@ -99,9 +105,24 @@ class TaskData:
             or self.source.settings.challenge_size
         ):
             return None
-        return replace(self, splits={name: rows for name, rows in self.splits.items() if name != "challenge"})
+        splits = {name: rows for name, rows in self.splits.items() if name != "challenge"}
+        return replace(self, splits=splits, stored=None)
 
 
+def stored_task(name: str, source: TaskSource, out: Path, earlier: DataRecord) -> TaskData | None:
+    """Return a built-in task with a folder's rows, if this release generated them from the same settings."""
+    if source.use not in BUILTIN or source.files:
+        return None
+    few = load_task(name, source, whole=False)
+    same = few.record.model_dump(exclude=_OF_THE_ROWS) == earlier.model_dump(exclude=_OF_THE_ROWS)
+    whole = (are_stored(out, each.sha256) for each in earlier.splits.values())
+    if not (same and [*few.splits] == [*earlier.splits] and all(whole)):
+        return None
+    splits = {split: StoredRows(out, each) for split, each in earlier.splits.items()}
+    return replace(few, splits=splits, whole=True, stored=earlier)
+
+
+@no_garbage_collection()
 def load_task(name: str, source: TaskSource, *, whole: bool = True) -> TaskData:
     """Generate or read a task's rows. Without `whole`, a built-in task gives a few, or none if they are a download."""
     with at_place(f"tasks.{name}"):

@@ -15,7 +15,7 @@ from headstart.models.kinds import Kind
 from headstart.runs.checks import check_models, check_settings
 from headstart.runs.continuing import compare_with_folder
 from headstart.runs.copying import keep_study
-from headstart.runs.data import TaskData, load_task
+from headstart.runs.data import TaskData, load_task, stored_task
 from headstart.runs.ensemble import EnsembleRun
 from headstart.runs.init import SecondStage
 from headstart.runs.job import Job
@@ -129,8 +129,10 @@ class Plan:
 
     def _rows(self, task: str, specs: Sequence[RunSpec]) -> TaskData:
         earlier = next((record.data for key, record in self.begun.items() if key[0] == task), None)
-        data = load_task(task, specs[0].source, whole=self.reads_all_rows)
-        data = data.as_chosen_for(self.folder.path, earlier) if earlier else data
+        source, out = specs[0].source, self.folder.path
+        if not (earlier and (data := stored_task(task, source, out, earlier))):
+            data = load_task(task, source, whole=self.reads_all_rows)
+            data = data.as_chosen_for(out, earlier) if earlier else data
         check_settings(data, specs, self.study.published.get(task, {}))
         return data
 

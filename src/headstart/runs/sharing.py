@@ -24,12 +24,12 @@ def share_machine(plan: Plan) -> tuple[int, Collection[Job]]:
 
     Threads depend on the whole study, never on what is left of it, so that an interruption changes no result.
     """
-    cores, runs = threads_each(), {run.spec.model: run for run in plan.runs.values()}
-    small = {model for model, run in runs.items() if is_small(run)}
-    share = max(1, cores // max(1, sum(run.spec.model in small for run in plan.runs.values())))
+    cores, variants = threads_each(), {job.spec.variant: job for job in (*plan.runs.values(), *plan.jobs)}
+    small = {variant for variant, job in variants.items() if is_small(job)}
+    share = max(1, cores // max(1, sum(run.spec.variant in small for run in plan.runs.values())))
     together = []
     for job in plan.jobs:
-        if job.spec.model in small:
+        if job.spec.variant in small:
             work = (job.kind.weight_bytes() or 0) * job.settings.batch_size
             job.new_threads = min(share, math.ceil(work / _WORK_A_THREAD))
             if 2 * (job.threads() or cores) <= cores and job.settings.device != "mps":

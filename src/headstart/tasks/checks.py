@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Literal
 
+from headstart.infra.garbage import no_garbage_collection
 from headstart.infra.text import tokens
 from headstart.tasks.example import Example
 from headstart.tasks.scoring import shortcut_in
@@ -19,6 +20,7 @@ Status = Literal["pass", "warn", "fail"]
 _Problem = tuple[Status, str]
 _Input = tuple[str, str, str]
 _MOST_WORDS, _MOST_CHARACTERS = 2000, 20_000
+_DRAWS_JUDGED = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +50,11 @@ def check_size(splits: Splits) -> list[Finding]:
     return found
 
 
-def check_data(task: Task, splits: Splits, *, for_networks: bool = True) -> list[Finding]:
-    """Run every check on the rows that a study would train on and evaluate."""
+@no_garbage_collection()
+def check_data(
+    task: Task, splits: Splits, *, for_networks: bool = True, drawn: bool = False
+) -> list[Finding]:
+    """Run every check on the rows that a study would train on and evaluate. `drawn` rows are random draws."""
     if for_networks and (too_large := check_size(splits)):
         return too_large
     inputs = {name: [_input(example) for example in rows] for name, rows in splits.items()}
@@ -61,7 +66,7 @@ def check_data(task: Task, splits: Splits, *, for_networks: bool = True) -> list
             _giveaways(splits),
             "No train or dev row tells the correct rule from a main rival.",
         ),
-        "inseparable-rows": (_inseparable(task, splits), "No generalisation row fits a main rival."),
+        "inseparable-rows": (_inseparable(task, splits, drawn), "No generalisation row fits a main rival."),
         "unseen-words": (_unseen_words(splits, inputs), "Every word that is evaluated occurs in train."),
     }
     with_rivals = [name for name, rows in splits.items() if any(row.rivals for row in rows)]
@@ -214,17 +219,19 @@ def _giveaways(splits: Splits) -> Iterator[_Problem]:
             )
 
 
-def _inseparable(task: Task, splits: Splits) -> Iterator[_Problem]:
+def _inseparable(task: Task, splits: Splits, drawn: bool) -> Iterator[_Problem]:
     for name in filter(_is_gen, splits):
         rules = dict.fromkeys(rule for row in splits[name] for rule in row.rivals)
         contested = {rule: [row for row in splits[name] if rule in row.rivals] for rule in rules}
         hopeless = all(_same(row.rivals[rule], row.target) for rule in rules for row in contested[rule])
         for rule, rows in contested.items():
             by_metrics = defaultdict(list)
+            # Judging a row means parsing it. A fault that the first random draws lack is too rare to matter.
+            sound = drawn and not any(_metrics_met_by_both(task, row, rule) for row in rows[:_DRAWS_JUDGED])
             for row in rows:
                 if _same(row.rivals[rule], row.target):
                     by_metrics["at all, as both give the same output"].append(row)
-                elif metrics := _metrics_met_by_both(task, row, rule):
+                elif not sound and (metrics := _metrics_met_by_both(task, row, rule)):
                     by_metrics[f"on {' or '.join(metrics)}, though the outputs differ"].append(row)
             for how, blind in by_metrics.items():
                 found = f"{_count(blind, name, splits)} cannot separate the correct rule from {rule} {how}"
@@ -238,8 +245,9 @@ def _inseparable(task: Task, splits: Splits) -> Iterator[_Problem]:
 def _metrics_met_by_both(task: Task, row: Example, rule: str) -> list[str]:
     """The headline metrics on which the rival's output and the correct one both earn full marks."""
     rival = task.judge(row, row.rivals[rule]).scores
-    correct = task.judge(row, row.target).scores
-    return [metric for metric in task.headline if rival.get(metric) == correct.get(metric) == 1]
+    met = [metric for metric in task.headline if rival.get(metric) == 1]
+    correct = task.judge(row, row.target).scores if met else {}
+    return [metric for metric in met if correct.get(metric) == 1]
 
 
 def _unseen_words(splits: Splits, inputs: dict[str, list[_Input]]) -> Iterator[_Problem]:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -42,11 +43,13 @@ def find_shortcut(splits: Mapping[str, Sequence[Row]]) -> Shortcut:
 
     Each split's rows should be a `spread` of at most `MOST_ROWS`.
     """
-    names = [name for name, split in splits.items() for _ in split]
-    rows = [row for split in splits.values() for row in split]
-    short = [
-        each for each in zip(names, sentences_of(tuple(rows)), strict=True) if len(each[1].words) < MOST_WORDS
-    ]
+    names = tuple(name for name, split in splits.items() for _ in split)
+    return _search(names, tuple(row for split in splits.values() for row in split))
+
+
+@lru_cache(maxsize=16)  # a study's checks and then its report ask about the same rows
+def _search(names: tuple[str, ...], rows: tuple[Row, ...]) -> Shortcut:
+    short = [each for each in zip(names, sentences_of(rows), strict=True) if len(each[1].words) < MOST_WORDS]
     sentences = [sentence for _, sentence in short]
     contested = np.array([each.contested for each in sentences], bool)
     if contested.sum() < _FEWEST or not (decisions := _decisions(sentences)):
