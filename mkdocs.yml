@@ -28,6 +28,7 @@ nav:
       - python.md
       - test-a-language-model.md
       - pretraining.md
+      - trees.md
       - clusters.md
       - corpus.md
   - Reference:

@@ -119,7 +119,7 @@ def objective_for(shape, scratch, device):
     model, text = kind.build_for_text(lambda: BPETokenizer.load(scratch), 256, 0, device)
     settings = PretrainSettings(corpus="text", schedule="constant", curve_rows=1, **settings)
     tokens = TokenFile(scratch / "tokens")
-    return model, SelfSupervised(model, text, tokens, tokens, settings), settings
+    return model, SelfSupervised(model, text, tokens, tokens, settings, {}), settings
 
 
 def ours(shape, scratch, steps, tick):

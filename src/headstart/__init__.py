@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from headstart.api.models import evaluate as evaluate
     from headstart.api.models import export as export
     from headstart.api.models import predict as predict
+    from headstart.api.probing import probe as probe
     from headstart.api.results import Results as Results
     from headstart.api.results import rebuild_report as rebuild_report
     from headstart.api.studies import check as check
@@ -68,6 +69,7 @@ _HOMES = {
     "merge": "api.merging",
     "plan": "api.studies",
     "predict": "api.models",
+    "probe": "api.probing",
     "rebuild_report": "api.results",
     "run": "api.studies",
     "score": "analysis.systems",

@@ -251,7 +251,7 @@ def objective_for(folder, settings, **more):
     model, text = kind_of(settings).build_for_text(lambda: BPETokenizer.learn(SENTENCES, 400), 20, 0, CPU)
     file = TokenFile(folder / "tokens")
     file.write(iter(SENTENCES), text.tokenize)
-    return model, SelfSupervised(model, text, file, file, PretrainSettings(corpus="c", **more))
+    return model, SelfSupervised(model, text, file, file, PretrainSettings(corpus="c", **more), {})
 
 
 @pytest.mark.parametrize("batching", ["random", "length"])

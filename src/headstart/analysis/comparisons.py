@@ -18,6 +18,10 @@ from headstart.study.pretraining import effective_settings
 BASELINE = "baseline"
 SEPARATOR = "; "
 """Between the caveats of one comparison."""
+_TREE_CONTROLS: dict[str, dict[str, Any]] = {
+    "right-branching trees": {"tree_source": "right-branching"},
+    "no tree loss": {"tree_loss": 0.0, "tree_source": "parsed"},
+}
 
 
 def pairs(study: StudyFrames, rate_variants: pd.DataFrame, searches: pd.DataFrame) -> pd.DataFrame:
@@ -36,14 +40,15 @@ def pairs(study: StudyFrames, rate_variants: pd.DataFrame, searches: pd.DataFram
         records = {model: study.record(task, model) for model in models}
         for model in records:
             roles = dict.fromkeys(_baselines(model, study.baseline_on(task), records), BASELINE)
-            roles |= dict(_controls(model, records))
+            roles |= dict(_controls(model, records)) | dict(_training_controls(model, records))
             if is_best := best.get((task, model), model) == model:
                 roles = {best.get((task, other), other): role for other, role in roles.items()} | roles
             for other, role in roles.items():
                 chosen = is_best and best.get((task, other), other) == other
+                intended = _TREE_CONTROLS.get(role, {})
                 ours, theirs = (
                     [
-                        each | (tried.get((task, name), {}) if chosen else {})
+                        each | intended | (tried.get((task, name), {}) if chosen else {})
                         for each in records[name].trainings
                     ]
                     for name in (model, other)
@@ -99,6 +104,18 @@ def _controls(model: str, records: Mapping[str, RunRecord]) -> Iterator[tuple[st
         # Of several twins that differ only in name.
         same = [name for name in alike if records[name].settings.model == wanted]
         yield from ((name, role) for name in same or alike or found)
+
+
+def _training_controls(model: str, records: Mapping[str, RunRecord]) -> Iterator[tuple[str, str]]:
+    """Of a model that is trained on true trees, the same model with other trees or with none."""
+    own = records[model]
+    if not any(each["tree_loss"] and each["tree_source"] == "parsed" for each in own.trainings):
+        return
+    for role, change in _TREE_CONTROLS.items():
+        wanted = [each | change for each in own.trainings]
+        for name, other in records.items():
+            if other.settings.model == own.settings.model and other.trainings == wanted:
+                yield name, role
 
 
 def comparisons(

@@ -11,13 +11,14 @@ from headstart.analysis import (
     factors,
     head_start,
     learning,
+    probes,
     summaries,
     sweeps,
     tuning,
     verdicts,
 )
 from headstart.analysis.exposure import SEEN
-from headstart.analysis.frames import MODEL, RunKey, StudyFrames, rows_of, untagged
+from headstart.analysis.frames import MODEL, RUN, RunKey, StudyFrames, rows_of, untagged
 
 
 class Conclusions:
@@ -86,6 +87,12 @@ class Conclusions:
     def crossed_tags(self) -> pd.DataFrame:
         """The main score by two factors."""
         return factors.crossed_tags(self.study, self.columns)
+
+    @cached_property
+    def probed(self) -> pd.DataFrame:
+        """The best layers of each run that has been probed, with its verdict and its share of right choices."""
+        best = probes.best_layers(self.study.probes)
+        return best.merge(self.verdicts[[*RUN, "verdict", "right_choice"]])
 
     @cached_property
     def region_means(self) -> pd.DataFrame:

@@ -30,6 +30,7 @@ class StudyFrames:
         scores: task, model, seed, split, metric, tag, value, n. The tag is empty for a whole split.
         curves: task, model, seed, step, split, metric, tag, value, n.
         pretraining: The same columns, for the pre-training that each run started from.
+        probes: task, model, seed, weights, layer, split, metric, value, n.
         errors: task, model, seed, split, category, count, n.
         samples: task, model, seed, split, and of its `ScoredSplit` the fingerprint and the keys of `sample`.
         edits: task, model, seed, split, and the fields of `ScoredSplit.edits`.
@@ -44,6 +45,7 @@ class StudyFrames:
     scores: pd.DataFrame
     curves: pd.DataFrame
     pretraining: pd.DataFrame
+    probes: pd.DataFrame
     errors: pd.DataFrame
     samples: pd.DataFrame
     edits: pd.DataFrame

@@ -15,6 +15,7 @@ from headstart.infra.downloads import file_sha256
 from headstart.infra.storage import reading
 from headstart.runs.met import rows_met
 from headstart.store.folder import StudyFolder
+from headstart.store.probes import ProbeScore, read_probes
 from headstart.store.provenance import caveats_of_unnamed, refuse_mixture
 from headstart.store.records import Factors, ProgressRecord
 from headstart.store.run_folder import RunFolder, RunStatus
@@ -54,7 +55,7 @@ class RunResult:
         self.state, self.reason, self._folder = status.state, status.reason, folder
         self.splits: dict[str, ScoredSplit] = {}
         self.record: dict[str, Any] = {}
-        self.points, self.pretraining = _NO_CURVE, []
+        self.points, self.pretraining, self.probes = _NO_CURVE, [], read_probes(folder)
         self.about = vars(status) | {
             "factors": factors,
             "steps": 0,
@@ -200,6 +201,10 @@ def study_frames(
         pretraining=frame_of(
             ((*run.key, *each) for run in runs for each in run.pretraining),
             f"task model seed {' '.join(_CURVE)}",
+        ),
+        probes=frame_of(
+            ((*run.key, *each) for run in runs for each in run.probes),
+            f"task model seed {' '.join(ProbeScore._fields)}",
         ),
         errors=by_split(
             "category count n",

@@ -13,7 +13,7 @@ from headstart.infra.errors import InputError
 from headstart.infra.validation import validate
 from headstart.models import inside
 from headstart.models.hardware import choose_device
-from headstart.models.kinds import kind_class
+from headstart.models.kinds import Kind, kind_class
 from headstart.models.model import Model
 from headstart.runs.finished import FinishedRun
 from headstart.runs.finished_pretraining import find_pretraining
@@ -192,7 +192,11 @@ def _at_step(run: FinishedRun, step: int | None) -> Model:
 
 
 def _checkpoint(name: str, device: str, masking: str | None = None) -> Model:
+    return checkpoint_kind(name, masking).build({}, 0, choose_device(device))
+
+
+def checkpoint_kind(name: str, masking: str | None = None) -> Kind:
+    """Return the kind of a checkpoint that reads each source as it stands."""
     kind = kind_class("pretrained")
     given = {"checkpoint": name, "prompt": "{source}", "max_output_tokens": _CHECKPOINT_OUTPUT_TOKENS}
-    settings = validate(kind.Settings, given | {"kind": "pretrained", "masking": masking}, "The model")
-    return kind(settings).build({}, 0, choose_device(device))
+    return kind(validate(kind.Settings, given | {"kind": "pretrained", "masking": masking}, "The model"))

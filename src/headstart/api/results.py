@@ -26,6 +26,7 @@ _FRAMES = (
     "verdicts",
     "edits",
     "tuning",
+    "probes",
     "pretraining",
     "surprisal",
 )
@@ -64,10 +65,10 @@ class Results:
         """Return a tidy DataFrame, with a column for each swept setting.
 
         Args:
-            name: `results`, `curves`, `comparisons`, `verdicts`, `edits` or `tuning`, which have the columns of
-                the CSV file of that name; `predictions`, which has a row for each run and item, and a column for
-                each metric, log-probability and factor; `surprisal`, which has a row for each region of a suite's
-                sentences; or `pretraining`, which has the losses of each run's pre-training, as `curves` would.
+            name: `results`, `curves`, `comparisons`, `verdicts`, `edits`, `tuning` or `probes`, which have the
+                columns of the CSV file of that name; `predictions`, which has a row for each run and item, and a
+                column for each metric, log-probability and factor; `surprisal`, which has a row for each region of a
+                suite's sentences; or `pretraining`, which has the losses of each run's pre-training.
         """
         if name not in _FRAMES:
             raise InputError(f"There is no frame {name!r}. {suggest(name, _FRAMES)}")

@@ -15,6 +15,7 @@ from headstart.cli.init import init
 from headstart.cli.listing import listing
 from headstart.cli.merge import merge
 from headstart.cli.predict import predict
+from headstart.cli.probe import probe
 from headstart.cli.report import report
 from headstart.cli.run import run
 from headstart.cli.score import score
@@ -39,6 +40,7 @@ for command in (
     predict,
     evaluate,
     surprisal,
+    probe,
     export,
     data,
     transform,

@@ -32,6 +32,12 @@ def stage_controls(settings: S, roles: Roles = _FROM_SCRATCH) -> dict[str, S]:
             changes["pre-trained on shuffled text"] = {
                 "pretrain": pretrain | {"corpus": corpus | {"shuffle": True}}
             }
+        if pretrain.get("tree_source") == "parsed":
+            plain = {key: value for key, value in pretrain.items() if not key.startswith("tree_")}
+            changes["pre-trained with no tree loss"] = {"pretrain": plain}
+            changes["pre-trained with right-branching trees"] = {
+                "pretrain": pretrain | {"tree_source": "right-branching"}
+            }
     if settings.init:
         changes[roles.no_init] = {"init": None}
     return {role: settings.model_copy(update=change) for role, change in changes.items()}

@@ -1,6 +1,6 @@
 """The settings that every kind of model has. Reading settings needs no torch."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -21,6 +21,9 @@ class ModelSettings(Settings):
         init: The finished run that it starts from, as the study names it.
     """
 
+    has_heads: ClassVar[bool] = False
+    """Whether the model is a Transformer, whose attention heads `tree_loss` can train."""
+
     beam_size: Size = 1
     max_output_tokens: Size | None = None
     kind: str
@@ -30,6 +33,8 @@ class ModelSettings(Settings):
 
 class TransformerShape(ModelSettings):
     """The settings that the Transformers from scratch share. docs/models.md describes each."""
+
+    has_heads = True
 
     layers: Size = 1
     hidden_size: Size = 256

@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import groups_of, rows_of
+from headstart.analysis.probes import layer_means
 from headstart.analysis.sweeps import SIZE
-from headstart.report import canvas, figures
+from headstart.report import canvas, figures, probes
 from headstart.report.factors import suite_blocks, tag_table
 from headstart.report.head_start import head_start_tables
 from headstart.report.rule_tables import RuleTables
@@ -30,6 +31,7 @@ SECTIONS = {
     "training": "During training",
     "errors": "Errors and structures",
     "surprisal": "Surprisal by region",
+    "probes": "Structural probes",
     "layers": "Frozen layers",
 }
 OPENING = "findings"
@@ -70,6 +72,7 @@ class Contents:
                     self._figure("surprisal", f"{task}.regions-{name}", task, caption, draw)
                     self._table("surprisal", f"{task}.regions-{name}", task, table)
             self._add_sweeps()
+            self._add_probes()
 
     def _drawn_texts(self) -> Iterable[str]:
         found = self._all
@@ -167,6 +170,20 @@ class Contents:
             )
         for sweep, table in head_start_tables(self._all):
             self._table("sweeps", f"{sweep}.head-start", sweep, table)
+
+    def _add_probes(self) -> None:
+        for task, best in groups_of(self._all.probed, "task").items():
+            scores, models = (
+                each[each["task"] == task] for each in (self._all.study.probes, self._all.models)
+            )
+            notes = caveats(rows_of(models[models["model"].isin(best["model"])]))
+            draw = partial(probes.by_layer, layer_means(scores), notes)
+            self._figure("probes", f"{task}.probes", task, f"UUAS by layer. {_BAND} {probes.NO_CAUSE}", draw)
+            if best["right_choice"].notna().any():
+                caption = "Each point is one seed. One at the lower right holds the tree, and does not choose by it."
+                draw = partial(probes.beside_choices, best, self._styles, notes)
+                self._figure("probes", f"{task}.probes-and-choices", task, caption, draw)
+            self._table("probes", f"{task}.probes", task, probes.probe_table(task, best))
 
     def _table(self, section: str, name: str, task: str, table: Table) -> None:
         if table.rows:

@@ -73,9 +73,9 @@ def learning_curves(
     for panel, column in zip(panels, columns, strict=True):
         for model, style in legend.items():
             if (line := lines.get((*column, model))) is not None:
-                _band(panel, line["step"].to_numpy(), line, style, -(-len(line) // _MOST_MARKERS))
+                band(panel, line["step"].to_numpy(), line, style, -(-len(line) // _MOST_MARKERS))
         if column[1] != "loss":
-            _unit_axis(panel)
+            unit_axis(panel)
         else:
             _loss_axis(panel, curves[curves["metric"] == "loss"])
         if logarithmic:
@@ -153,8 +153,8 @@ def sweep(scores: pd.DataFrame, factor: str, styles: Styles, notes: Sequence[str
                 panel.axhline(line["mean"].iloc[0], alpha=0.8, **legend[name])
             else:
                 line = line.assign(place=[places[level] for level in line["level"]]).sort_values("place")
-                _band(panel, line["place"].to_numpy(), line, legend[name], 1)
-        _unit_axis(panel)
+                band(panel, line["place"].to_numpy(), line, legend[name], 1)
+        unit_axis(panel)
         if not numeric:
             panel.set_xticks(range(len(levels)), labels, rotation=90 * upright)
             panel.set_xlim(-0.4, len(levels) - 0.6)
@@ -199,7 +199,8 @@ def _spaced(levels: Sequence[float], logarithmic: bool, most: int) -> list[float
     return [levels[at] for at in kept]
 
 
-def _band(panel: Axes, x: np.ndarray, line: pd.DataFrame, style: Mapping[str, Any], every: int) -> None:
+def band(panel: Axes, x: np.ndarray, line: pd.DataFrame, style: Mapping[str, Any], every: int) -> None:
+    """Draw a line's `mean`, with a band from its `low` to its `high`."""
     mean, low, high = (line[column].to_numpy() for column in ("mean", "low", "high"))
     panel.plot(x, mean, markevery=every, **style)
     if (high > low).any() and len(x) > 1:
@@ -208,7 +209,8 @@ def _band(panel: Axes, x: np.ndarray, line: pd.DataFrame, style: Mapping[str, An
         panel.vlines(x, low, high, color=style["color"], alpha=0.3, linewidth=4)
 
 
-def _unit_axis(panel: Axes) -> None:
+def unit_axis(panel: Axes) -> None:
+    """Make the vertical axis run from 0 to 1."""
     panel.set_ylim(*_UNIT)
     panel.set_yticks((0, 0.5, 1), ("0", "0.5", "1"))
     grid = [[(0, y), (1, y)] for y in (0.25, 0.5, 0.75, 1)]

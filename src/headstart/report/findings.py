@@ -7,10 +7,11 @@ from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import rows_of
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.verdicts import NO_DEV, UNJUDGED, UNSEARCHED
+from headstart.report.probes import NO_CAUSE, probe_findings
 from headstart.report.rule_tables import RuleTables
 from headstart.report.verdicts import Account, account, split_seeds
 from headstart.report.wording import caveats, counted, listed
-from headstart.report.worth import best_score, comparison_limits, head_start_findings, worth
+from headstart.report.worth import best_score, comparison_limits, cut, head_start_findings, worth
 
 _MOST_MODELS = 12  # that get a sentence of their own
 
@@ -49,6 +50,7 @@ def findings(conclusions: Conclusions) -> list[Part]:
             *more * (len(models) > _MOST_MODELS),
             *best_score(conclusions, tables),
             *worth(conclusions, tables),
+            *cut(list(probe_findings(conclusions.probed[conclusions.probed["task"] == tables.task]))),
         ]
         heading = tasks[-1] + f" (the last of {len(tasks)} variants)" * (len(tasks) > 1)
         parts.append(Part(heading, sentences, tasks[-1], dict(models[:_MOST_MODELS])))
@@ -100,4 +102,5 @@ def _limits(conclusions: Conclusions) -> Iterator[str]:
         if unchecked := [f"{run.model} on {run.task}" for run in runs if caveat in run.caveat]:
             yield f"For {listed(unchecked)}, {caveat}."
     yield from comparison_limits(conclusions)
+    yield from [NO_CAUSE] * (not conclusions.probed.empty)
     yield from caveats(models)

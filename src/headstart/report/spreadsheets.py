@@ -27,6 +27,7 @@ SHEETS: dict[str, Callable[[Conclusions], pd.DataFrame]] = {
     "verdicts.csv": described,
     "edits.csv": lambda found: found.edits.loc[:, :"n"],
     "comparisons.csv": lambda found: found.comparisons.loc[:, :"caveat"],
+    "probes.csv": lambda found: found.study.probes,
     "tuning.csv": lambda found: found.tuning.loc[:, :"chosen"],
 }
 PAGE = "report.html"

@@ -116,5 +116,13 @@ def _check_training(data: TaskData, run: RunSpec) -> None:
             'loss_on = "all" is for decoder-only models, and this one never predicts its source. '
             "Set it in the `train` table of those models alone."
         )
+    if train.tree_loss and train.max_steps != 0:
+        if not run.model_spec.open().settings.has_heads:
+            raise InputError(
+                "tree_loss is for Transformers. Set it in the `train` table of those models alone."
+            )
+        for row in data.splits["train"][:: len(data.splits["train"]) // 20 + 1]:
+            with at_place("tree_loss"), errors_in(data.source.use):
+                data.task.source_tree(row)
     if train.tensorboard and not importlib.util.find_spec("tensorboard"):
         raise InputError("tensorboard = true needs the package: pip install tensorboard.")

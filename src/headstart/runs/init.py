@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.infra.validation import Table
 from headstart.models.description import saved_settings
+from headstart.models.kinds import Kind
 from headstart.models.settings import ModelSettings
 from headstart.runs.met import files_met
 from headstart.runs.run import Run
@@ -121,3 +122,13 @@ class SecondStage(Run):
         if (finding := self._vocabulary(model, splits)).status == "fail":
             raise InputError(f"init: {finding.message}")
         return self.with_precision(model)
+
+    @staticmethod
+    def load_first(kind: Kind, folder: RunFolder, rows: Splits, device: "torch.device") -> "NeuralModel":
+        """Find the first stage by its hash, since `init` is relative to a study file that may be elsewhere."""
+        for first in map(RunFolder, folder.out.glob("runs/*/*/*/")):
+            if first.weights_hash() == folder.record().origins["init"]:
+                return kind.load(first.model, device)
+        raise InputError(
+            f"The run that it started from is not in {folder.out}. Join their folders with `merge`."
+        )

@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 from headstart.evaluation.progress import Monitor
 from headstart.infra.errors import InputError, at_place
 from headstart.infra.seals import digest, sealing
+from headstart.models.kinds import Kind
 from headstart.runs.job import Job
 from headstart.runs.met import rows_among
 from headstart.runs.run import Run
@@ -20,14 +22,19 @@ from headstart.runs.sentences import CorpusText, corpus_text, sentence_key
 from headstart.runs.text_folder import TextFolder, corpus_key
 from headstart.runs.text_steps import STEPS, own_steps, sweep_steps
 from headstart.store.folder import StudyFolder
+from headstart.store.job_folder import JobFolder
 from headstart.store.older import EARLIER_READING, READING, without_later_defaults
 from headstart.store.provenance import refuse_changes
 from headstart.store.records import PretrainingRecord, ResultRecord, RunRecord
+from headstart.store.run_folder import RunFolder
 from headstart.study.file import shipped_studies
 from headstart.study.pretraining import PretrainSpec
 from headstart.study.runs import RunSpec
 from headstart.tasks.builtin import BUILTIN
 from headstart.tasks.checks import Finding
+from headstart.tasks.example import Bracketing, Example
+from headstart.tasks.loading import open_task
+from headstart.tasks.task import Splits
 from headstart.training.curve import CurveFile
 from headstart.training.settings import PretrainSettings
 
@@ -37,7 +44,7 @@ if TYPE_CHECKING:
     from headstart.models.neural import NeuralModel
     from headstart.runs.plan import Plan
 
-_VOCABULARY_SIZE = 8000
+_VOCABULARY_SIZE, _PARSED_SENTENCES = 8000, 20_000
 _READING = "0.3"  # the last release that changed the tokens which a corpus gives a model
 _log = logging.getLogger(__name__)
 
@@ -111,10 +118,26 @@ class Pretraining(Job):
                     self.text.tokens(part, form, settings.sentences_per_row, monitor)
                     for part in ("train", "held-out")
                 )
-                result = self.train(model, SelfSupervised(model, form, train, held_out, settings), monitor)
+                objective = SelfSupervised(model, form, train, held_out, settings, self._trees())
+                result = self.train(model, objective, monitor)
             with sealing(folder.model) as new:
                 self.kind.save(replace(model, limit=with_slack(settings.max_length)), new)
         folder.finish(result)
+
+    def _trees(self) -> dict[Example, Bracketing]:
+        """Parse the text's first sentences, if it has a tree loss. A grammar does not parse its transformations."""
+        assert self.spec.model_spec.pretrain
+        found: dict[Example, Bracketing] = {}
+        if self.settings.tree_loss:
+            task = open_task(self.spec.model_spec.pretrain.corpus.use)
+            for row in (Example(line, "") for line in islice(self.text.lines("train"), _PARSED_SENTENCES)):
+                with suppress(InputError):
+                    found[row] = task.source_tree(row)
+            if not found:
+                raise InputError(
+                    f"tree_loss needs trees, and {task.name} gives none to the corpus's sentences."
+                )
+        return found
 
 
 class PretrainedRun(Run):
@@ -267,16 +290,29 @@ class PretrainedRun(Run):
 
     def first_model(self, device: "torch.device") -> "NeuralModel":
         """Load the pre-trained model. A copy of its curves keeps the report whole if `pretrained/` is deleted."""
-        from headstart.training.checkpoint import load_step
-
         (start,) = (job.folder for job in self.needs)
-        model, step = self.kind.load(start.model, device), self.pretrain.settings.step
-        if step is not None and self.pretrain.settings.max_steps != 0:
-            load_step(model.network, start.steps, step)
+        model, step = _pretrained(self.kind, start, device), self.pretrain.settings.step
         if not self.folder.result():
             points = (point for point in start.curve() if step is None or point.step <= step)
             CurveFile(self.folder.pretraining_curve_path).write(points)
         return self.with_precision(model.sized_for(self.sizing_rows()))
+
+    @staticmethod
+    def load_first(kind: Kind, folder: RunFolder, rows: Splits, device: "torch.device") -> "NeuralModel":
+        """Load the pre-trained model."""
+        start = StudyFolder(folder.out).pretraining(folder.record().pretraining or "")
+        if not start.model.is_dir():
+            raise InputError(f"Its model before fine-tuning was in {start.path}, which is gone.")
+        return _pretrained(kind, start, device)
+
+
+def _pretrained(kind: Kind, start: JobFolder[PretrainingRecord], device: "torch.device") -> "NeuralModel":
+    from headstart.training.checkpoint import load_step
+
+    model, pretrain = kind.load(start.model, device), kind.settings.pretrain or {}
+    if "step" in pretrain and pretrain["max_steps"] != 0:
+        load_step(model.network, start.steps, pretrain["step"])
+    return model
 
 
 def _began_earlier(plan: "Plan") -> bool:

@@ -206,6 +206,12 @@ class Run(Job):
         set_precision(model.network, folder.record().hardware.precision)
         return model
 
+    @staticmethod
+    def load_first(kind: Kind, folder: RunFolder, rows: Splits, device: "torch.device") -> Any:
+        """Return the model of a finished run as it was before it learned the task, whose `rows` these are."""
+        sizing = {name: each for name, each in rows.items() if name != "challenge"}
+        return kind.build(sizing, folder.record().seed, device)
+
     def rows(self, *names: str) -> Splits:
         """Read these splits from the output folder, with trees if its kind needs them."""
         splits = {name: stored_rows(self.out, self.data.splits[name].sha256) for name in names}

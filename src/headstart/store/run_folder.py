@@ -47,6 +47,11 @@ class RunFolder(JobFolder[RunRecord]):
         self.pretraining_curve_path = path / "pretraining-curve.csv"
         self._predictions, self._added = path / "predictions", path / "evaluations"
 
+    @property
+    def out(self) -> Path:
+        """The output folder of its study."""
+        return self.path.resolve().parents[3]
+
     def inputs(self) -> Inputs:
         """Return all that its work was made from, with the rows that it was evaluated on later."""
         return self.record().inputs() | rows_inputs(self.splits())

@@ -82,6 +82,7 @@ class PretrainSpec:
         """Return the table that a run records: all that can change the result, with the corpus's settings."""
         corpus = {"name": self.corpus.name} | self.corpus.settings.model_dump(mode="json")
         unwritten = {*EXECUTION_SETTINGS, *NOT_FOR_TEXT, *(["step"] if self.settings.step is None else [])}
+        unwritten |= set() if self.settings.tree_loss else {"tree_loss", "tree_source"}
         return self.settings.model_dump(mode="json", exclude=unwritten) | {"corpus": corpus}
 
 
@@ -142,8 +143,15 @@ def pretrainings(
     if misplaced := given.keys() & CorpusSettings.model_fields.keys():
         raise InputError(f"{place} has no setting {min(misplaced)!r}. It belongs in the corpus's table.")
     settings = validate(PretrainSettings, rate | given, place)
+    if settings.tree_loss and not kind.settings.has_heads:
+        raise InputError(f"{place}.tree_loss is for Transformers. Remove it.")
     if settings.corpus not in corpora:
         fix = suggest(settings.corpus, corpora) if corpora else f"Add a table [corpora.{settings.corpus}]."
         raise InputError(f"{place}.corpus is {settings.corpus!r}, which is no corpus. {fix}")
     for values, corpus in corpora[settings.corpus]:
+        if settings.tree_loss and (corpus.files or corpus.settings.shuffle):
+            raise InputError(
+                f"{place}.tree_loss needs trees, which only a grammar's unshuffled sentences have. Give "
+                f"corpora.{corpus.name} `use` in place of `files`, and no shuffle."
+            )
         yield values, PretrainSpec(settings, corpus)

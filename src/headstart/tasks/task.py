@@ -13,6 +13,7 @@ from headstart.infra.errors import InputError
 from headstart.infra.settings import Settings
 from headstart.infra.text import NORMALISATION, tokens
 from headstart.infra.validation import Table
+from headstart.tasks.dependencies import Dependencies
 from headstart.tasks.example import Bracketing, Example, Predicted
 from headstart.tasks.rules.choice import chosen_rules
 
@@ -201,6 +202,10 @@ class Task:
             f"The task {self.name!r} has no parse tree for {example.source!r}. "
             "Use a task with a grammar, or give yours a method `source_tree`."
         )
+
+    def dependencies(self, example: Example) -> Dependencies:
+        """Return the source's dependency tree, or raise `InputError` if the task has none."""
+        raise InputError(f"The task {self.name!r} has no grammar, so its sentences have no tree to look for.")
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score a prediction against its row. Any text is accepted, however broken.

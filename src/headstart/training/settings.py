@@ -22,16 +22,7 @@ EXECUTION_SETTINGS = frozenset(
 )
 """Settings that say how the work is carried out, not what it is, and may change when a study continues."""
 NOT_FOR_TEXT = frozenset(
-    {
-        "loss_on",
-        "curve_splits",
-        "forced_choice",
-        "keep_weights",
-        "keep_checkpoint",
-        "keep_steps",
-        "tree_loss",
-        "tree_source",
-    }
+    {"loss_on", "curve_splits", "forced_choice", "keep_weights", "keep_checkpoint", "keep_steps"}
 )
 
 
@@ -80,6 +71,12 @@ class TrainSettings(Settings):
             raise ValueError(
                 "keep_steps needs keep_weights, which saves the rest of the model: remove one of them"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _trees_need_a_weight(self) -> Self:
+        if self.tree_source != "parsed" and not self.tree_loss:
+            raise ValueError("tree_source has no effect without tree_loss: add tree_loss = 1.0, or remove it")
         return self
 
     @model_validator(mode="after")

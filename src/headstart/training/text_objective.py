@@ -1,7 +1,8 @@
 """Learning from text, as an objective of the training loop."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 
 from numpy.random import RandomState
@@ -10,21 +11,30 @@ from headstart.evaluation.progress import Monitor
 from headstart.models.batch import Batch
 from headstart.models.neural import NeuralModel
 from headstart.models.text import TextFormat
-from headstart.tasks.example import Example
+from headstart.tasks.example import Bracketing, Example
 from headstart.training import schedule
 from headstart.training.curve import CurvePoint
 from headstart.training.noise import OBJECTIVES, Ids
 from headstart.training.objectives import Validation
 from headstart.training.settings import PretrainSettings
 from headstart.training.tokens import TokenFile
+from headstart.training.tree_loss import TreeLoss
 
-_ORDER, _NOISE, _HELD_OUT = 2, 3, 4  # streams of random numbers, after those of training/schedule.py
+_ORDER, _NOISE, _HELD_OUT, _TREES = (
+    2,
+    3,
+    4,
+    5,
+)  # streams of random numbers, after those of training/schedule.py
 _SPECIAL_TOKENS = 4  # the most that any model puts around a text
 _NO_EXAMPLE = Example("", "")
 
 
 class SelfSupervised:
-    """Rows of a corpus with fresh noise at each step. A batch is a function of the seed and the step."""
+    """Rows of a corpus with fresh noise at each step. A batch is a function of the seed and the step.
+
+    For the tree loss, which needs whole sentences, a batch's examples are drawn anew from those that have `trees`.
+    """
 
     def __init__(
         self,
@@ -33,7 +43,10 @@ class SelfSupervised:
         train: TokenFile,
         held_out: TokenFile,
         settings: PretrainSettings,
+        trees: Mapping[Example, Bracketing],
     ) -> None:
+        self._parsed = list(trees)
+        self._trees = TreeLoss(model, trees.__getitem__, settings) if settings.tree_loss else None
         self._model, self._text, self._train, self._settings = model, text, train, settings
         self.size = math.ceil(len(train) / settings.sentences_per_row)
         positions = model.network.max_positions
@@ -51,10 +64,16 @@ class SelfSupervised:
         else:
             order = (self._rows(seed, step) for step in count(done))
         for step, rows in enumerate(order, done):
-            yield self._batch(self._train, rows, RandomState([_NOISE, seed, step]))
+            batch = self._batch(self._train, rows, RandomState([_NOISE, seed, step]))
+            if self._trees:
+                drawn = RandomState([_TREES, seed, step]).randint(len(self._parsed), size=len(batch))
+                batch = replace(batch, examples=[self._parsed[at] for at in drawn])
+            yield batch
 
     def regularise(self, batch: Batch) -> None:
-        """Add nothing."""
+        """Add the gradient of the tree loss, if there is one."""
+        if self._trees:
+            self._trees.backward(batch)
 
     def validate(self, step: int, monitor: Monitor) -> Validation:
         """Measure the loss per predicted token on the held-out rows."""

@@ -45,6 +45,8 @@ class Shape(Settings):
 class PretrainedSettings(ModelSettings):
     """The settings of a Hugging Face model. docs/pretrained.md describes each."""
 
+    has_heads = True
+
     kind: Literal["pretrained"]
     checkpoint: str = Field(min_length=1)
     revision: str | None = Field(default=None, min_length=1)

@@ -7,9 +7,11 @@ from functools import lru_cache
 
 from headstart.infra.errors import InputError, suggest
 from headstart.infra.text import tokens
+from headstart.tasks.dependencies import Dependencies
 from headstart.tasks.example import Bracketing, Example
 from headstart.tasks.syntax.brackets import binarised, with_words
 from headstart.tasks.syntax.grammar import Grammar
+from headstart.tasks.syntax.heads import dependencies
 from headstart.tasks.syntax.judging import judge
 from headstart.tasks.syntax.rows import RowSampler
 from headstart.tasks.syntax.rules import Diagnosis, Rule, Rules, Variants, call
@@ -162,6 +164,11 @@ class GrammarTask(Task):
         tree = self._parse(example.source)
         found = call(self._brackets, tree, "brackets")[0] if self._brackets else binarised(tree)
         return with_words(found, example.source)
+
+    def dependencies(self, example: Example) -> Dependencies:
+        """Return the source's parse as dependencies."""
+        self.source_tree(example)  # which checks that the parse has the text's words
+        return dependencies(self._parse(example.source), len(example.source.split()))
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score a prediction against the target and each rival's output, as a whole and at one word."""

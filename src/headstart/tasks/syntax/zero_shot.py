@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from headstart.infra.errors import InputError
 from headstart.infra.text import tokens
+from headstart.tasks.dependencies import Dependencies
 from headstart.tasks.example import Bracketing, Example
 from headstart.tasks.syntax.grammar import uncapitalised
 from headstart.tasks.syntax.splits import Design, draw_splits
@@ -74,6 +75,10 @@ class ZeroShotTask(Task):
     def source_tree(self, example: Example) -> Bracketing:
         """Return the source's tree in the row's language."""
         return self._task(example.source, example.language).source_tree(example)
+
+    def dependencies(self, example: Example) -> Dependencies:
+        """Return the source's dependencies in the row's language."""
+        return self._task(example.source, example.language).dependencies(example)
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score a prediction as the task of the row's language does."""

@@ -1,0 +1,95 @@
+"""The structural probes in the report: a table, two figures and the findings."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from headstart.analysis.frames import groups_of
+from headstart.report.canvas import Styles, canvas, styles_for
+from headstart.report.figures import band, unit_axis
+from headstart.report.table import Table
+from headstart.report.wording import counted
+
+NO_CAUSE = "A probe shows what can be read from a model's states. It does not show that the model uses it."
+CLEAR_GAIN = 0.1
+"""The gain in UUAS, in every seed, from which the findings say that the states hold more of the tree."""
+_NAMES = {
+    "trained": "trained",
+    "untrained": "before fine-tuning",
+    "random": "random weights",
+    "next_word": "each word to the next",
+}
+
+
+def _spread(values: pd.Series) -> str:
+    return f"{values.mean():.2f}" + f" [{values.min():.2f}, {values.max():.2f}]" * (len(values) > 1)
+
+
+def probe_table(task: str, best: pd.DataFrame) -> Table:
+    """Tabulate a task's rows of `best_layers`."""
+    rows = [
+        [
+            model,
+            split,
+            ", ".join(map(str, sorted({*seeds["layer"]}))),
+            *(_spread(seeds[side]) for side in _NAMES),
+        ]
+        for (model, split), seeds in groups_of(best, "model", "split").items()
+    ]
+    note = (
+        "UUAS, the share of the true edges that the probe finds: the mean of the seeds, with the lowest and the "
+        "highest. Each column has the layer that was best on held-out sentences of train. Layer 0 is the embeddings."
+    )
+    return Table(f"{task}: structural probe", ["model", "split", "layer", *_NAMES.values()], rows, [note], 3)
+
+
+def probe_findings(best: pd.DataFrame) -> Iterator[str]:
+    """Describe each model's rows of `best_layers` on the first split. They also have each seed's verdict."""
+    for model, seeds in groups_of(best[best["split"].isin(best["split"][:1])], "model").items():
+        floor, mean = seeds[["random", "next_word"]].max(axis=1), seeds[list(_NAMES)].mean()
+        text = (
+            f"In {model}, a probe finds {mean['trained']:.0%} of the edges of the trees of {seeds['split'].iloc[0]}, "
+            f"against {mean['random']:.0%} with random weights and {mean['next_word']:.0%} for joining each word to "
+            "the next."
+        )
+        if not seeds["untrained"].equals(seeds["random"]):
+            clear = (seeds["untrained"] - floor).min() >= CLEAR_GAIN
+            meaning = (
+                "so pre-training supplied some of the tree" if clear else "which is no clear gain over both"
+            )
+            text += f" Before fine-tuning it finds {mean['untrained']:.0%}, {meaning}."
+        if (linear := seeds["verdict"] == "linear").any():
+            holding = int((seeds["trained"] - floor >= CLEAR_GAIN)[linear].sum())
+            text += f" Of its {counted(int(linear.sum()), 'linear seed')}, " + (
+                f"{holding} had clearly more of the tree than both, and did not choose by it."
+                if holding
+                else "none had clearly more of the tree than both."
+            )
+        yield text
+
+
+def by_layer(means: pd.DataFrame, notes: Sequence[str]) -> Figure:
+    """Draw a panel for each model and split, from `layer_means`."""
+    groups, styles = groups_of(means, "model", "split"), styles_for(_NAMES.values())
+    figure, panels = canvas([f"{model}, {split}" for model, split in groups], "layer", styles, notes)
+    for panel, rows in zip(panels, groups.values(), strict=True):
+        for side, line in groups_of(rows, "side").items():
+            band(panel, line["layer"].to_numpy(), line, styles[_NAMES[side]], 1)
+        panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        unit_axis(panel)
+    return figure
+
+
+def beside_choices(best: pd.DataFrame, styles: Styles, notes: Sequence[str]) -> Figure:
+    """Draw a point for each seed: its share of hierarchical choices against its UUAS."""
+    splits = groups_of(best, "split")
+    legend = {model: {**styles[model], "linestyle": ""} for model in best["model"].unique()}
+    titles = [f"share of hierarchical choices, against UUAS on {split}" for split in splits]
+    figure, panels = canvas(titles, "UUAS", legend, notes)
+    for panel, rows in zip(panels, splits.values(), strict=True):
+        for model, seeds in groups_of(rows, "model").items():
+            panel.plot(seeds["trained"], seeds["right_choice"], **legend[model])
+        unit_axis(panel)
+    return figure
