@@ -12,6 +12,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 
 import headstart
 from headstart.api.loading import open_scorer
+from headstart.evaluation.progress import Monitor, Resumable
 from headstart.infra.errors import HeadstartError, InputError
 from headstart.models import matmul
 from headstart.models.batch import Batch
@@ -237,7 +238,7 @@ def scratch(kind, objective):
 
 
 @torch.no_grad()
-def test_a_decoder_from_scratch_shares_beginnings_and_may_end_after_a_word():
+def test_a_decoder_from_scratch_shares_beginnings_and_may_end_after_a_word(tmp_path):
     model = scratch("decoder", "causal")
     scored, tokenizer = list(model.score_sentences(MANY)), model.tokenizer
     assert model.network.shortcuts == {"tree of 128": True}
@@ -249,6 +250,13 @@ def test_a_decoder_from_scratch_shares_beginnings_and_may_end_after_a_word():
         assert [token.log_prob for token in each.tokens] == pytest.approx(own.tolist(), abs=1e-4)
         whole = own.sum() + logits[-1].log_softmax(-1)[ends].logsumexp(0)
         assert sum(word.log_prob for word in each.by_word()) == pytest.approx(float(whole), abs=1e-3)
+    kind = kind_of({"kind": "decoder", "hidden_size": 16})
+    kind.save(model, tmp_path)
+    kind.export(tmp_path, tmp_path / "exported", [])
+    (exported,) = open_scorer(tmp_path / "exported").score_sentences(MANY[:1])
+    assert [[word.log_prob for word in exported.by_word()]] == near(
+        [[word.log_prob for word in scored[0].by_word()]]
+    )
 
 
 @pytest.mark.parametrize(("kind", "objective"), [("transformer", "span"), ("lstm", "denoise")])
@@ -357,6 +365,14 @@ def test_sentences_are_read_only_as_they_are_needed(tiny, monkeypatch):
     scored = model.score_sentences(given, counts.append)
     assert next(scored).text == MANY[0] and given.__length_hint__() > 10
     assert [each.text for each in scored] == MANY[1:20] and sum(counts) == 20
+
+
+def test_saved_parts_are_not_scored_again(tiny, tmp_path):
+    model, monitor = open_scorer(tiny("gpt2")["checkpoint"]), Monitor("m", saved=tmp_path, part=1)
+    first = list(Resumable(model, monitor, 0, "test").score_sentences(MANY[:4]))
+    zeros = open_scorer(lambda texts: [0] * len(texts))
+    again = list(Resumable(zeros, monitor, 0, "test").score_sentences(MANY[:6]))
+    assert again[:4] == first and [each.log_prob for each in again[4:]] == [0, 0]
 
 
 def test_a_function_scores_whole_sentences_or_their_tokens():

@@ -123,5 +123,9 @@ def _tokenizer(ours: WordTokenizer, positions: int) -> Any:
         f"{start} $A", f"{start} $A $B", [(start, ids[start])]
     )
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=inner, model_max_length=positions, split_special_tokens=True, **special
+        tokenizer_object=inner,
+        model_max_length=positions,
+        split_special_tokens=True,
+        ends_sentences=True,
+        **special,
     )

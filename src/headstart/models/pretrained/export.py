@@ -27,6 +27,8 @@ def write_export(model: NeuralModel, saved: Path, out: Path, languages: Sequence
     assert isinstance(tokenizer, SubwordTokenizer)
     module: Any = model.network.module
     inner, causal = tokenizer.inner, not module.config.is_encoder_decoder
+    if model.settings.pretrain:
+        inner.init_kwargs["ends_sentences"] = True
     if hasattr(module, "peft_config"):
         merge_adapters(module)
     prompts = json.loads((saved / PROMPTS_FILE).read_bytes()) if tokenizer.prompt.template else {}

@@ -51,7 +51,7 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
 
     @property
     def decoder_only(self) -> bool:
-        """Whether the checkpoint has no encoder."""
+        """Whether it is a causal language model."""
         return self._shape == "causal"
 
     @property
