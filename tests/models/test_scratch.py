@@ -55,7 +55,8 @@ def test_the_unrolled_loop_equals_forward_in_training(more, forcing, onednn, mon
 
 @pytest.mark.parametrize("kind", ["lstm", "gru"])
 @pytest.mark.parametrize(
-    "more", [{}, {"layers": 2, "bidirectional": True, "source_dropout": 0.2, "copying": True}]
+    "more",
+    [{"bidirectional": True}, {"layers": 2, "bidirectional": True, "source_dropout": 0.2, "copying": True}],
 )
 @pytest.mark.parametrize("rows", [TOY, TOY[:1], [Example("yak", "")]])
 def test_layers_without_padding_equal_forward_in_training(kind, more, rows, monkeypatch):
