@@ -1,6 +1,7 @@
 import json
 import re
 from contextlib import chdir
+from pathlib import Path
 
 import pytest
 
@@ -87,6 +88,12 @@ def test_the_exports_own_readme_gives_the_same_predictions(tmp_path, tiny, famil
         [namespace["predict"](folder, source) for source in sources]
         == headstart.predict(run, sources)
         == expected
+    )
+    score = sum(row["scores"]["exact_match"] for row in saved) / len(saved)
+    assert f"`{Path(tiny(family)['checkpoint']).name}`" in readme and "- Task: `q`" in readme
+    assert (
+        all(f"`{row['marker']}`" in readme for row in saved)
+        and f"`dev`: {score:.3f} ({len(saved)} rows)" in readme
     )
     assert ("text is escaped" in readme) == (family not in ("bart", "gpt2"))
     with pytest.raises(InputError, match="not an empty folder"):

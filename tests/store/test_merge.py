@@ -84,6 +84,17 @@ def test_stages_of_an_earlier_release_are_merged_and_continued(tmp_path, no_repo
     assert headstart.evaluate(out / "runs/flip/both/seed-0", stages / "test.tsv")
 
 
+def test_a_tuned_model_keeps_its_trials_and_its_winner_for_new_seeds(tmp_path, no_report):
+    study = study_in(tmp_path, models={"m": TINY | {"tune": {"learning_rate": [0.01, 0.1]}}})
+    headstart.run(study, a := tmp_path / "a")
+    headstart.run(study, b := tmp_path / "b", overrides={"seeds": [1]})
+    with pytest.raises(InputError, match="cannot be merged"):
+        headstart.merge([a, b], tmp_path / "out")
+    headstart.merge([a], out := tmp_path / "out")
+    runs = headstart.run(out / "study/study.toml", out, overrides={"seeds": [0, 1]}).runs
+    assert runs[0].record["tuning"] == runs[1].record["tuning"] and len(StudyFolder(out).trials()) == 2
+
+
 def test_what_a_first_stage_elsewhere_met_comes_along(tmp_path, no_report):
     headstart.run(study_in(tmp_path, models={"m": TINY}), tmp_path / "first")
     second = {"m2": TINY | {"init": "first/runs/q/m/seed-0"}}

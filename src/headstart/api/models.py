@@ -16,6 +16,7 @@ from headstart.infra.user_code import errors_in
 from headstart.runs.finished import FinishedRun, model_at
 from headstart.runs.finished_pretraining import find_pretraining
 from headstart.runs.met import rows_met
+from headstart.runs.model_card import add_card
 from headstart.tasks.checks import check_size
 from headstart.tasks.example import Example
 from headstart.tasks.loading import locate, open_task, read_split, with_trees
@@ -200,4 +201,5 @@ def export(run: str | Path, out: str | Path, *, step: int | None = None, device:
         finished = FinishedRun(run)
         with model_at(finished.folder, step) as saved:
             finished.kind.export(saved, out, finished.record.data.languages, device)
+        add_card(out / "README.md", finished.folder, step)
     return out

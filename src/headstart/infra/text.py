@@ -1,7 +1,8 @@
-"""The one normalisation under which outputs are compared, the letters of a name, and text in a spreadsheet."""
+"""The one normalisation under which outputs are compared, the letters of a name, and text in other text."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 
 NORMALISATION = "nfc+punct+numbers+cased"
@@ -51,3 +52,23 @@ def is_letter(character: str) -> bool:
 def name_parts(name: str) -> list[str]:
     """Return the runs of letters and digits in a name."""
     return "".join(character if is_letter(character) else " " for character in name).split()
+
+
+def code_span(text: str) -> str:
+    """Write a user's name or value for Markdown, in which nothing of it then has a meaning."""
+    text = " ".join(text.split()) or " "
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def counted(count: int, noun: str) -> str:
+    """Write `1 seed` or `2 seeds`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], last: str = "and", most: int = 8) -> str:
+    """Write `a, b and c`, naming each once."""
+    *others, final = names = list(dict.fromkeys(names))
+    if len(names) > most:
+        others, final = names[: most - 1], f"{len(names) - most + 1} others"
+    return f"{', '.join(others)} {last} {final}" if others else final

@@ -111,6 +111,13 @@ class ModelKind(Generic[S]):
         """Return by role the settings of the models that it is compared with, where a study has them."""
         return stage_controls(self.settings)
 
+    def in_words(self, origins: Mapping[str, str]) -> str:
+        """Return what follows "The model is" in a paper, from the settings and a run's `origins` alone.
+
+        Only built-in kinds are asked, since a report runs no user's code. See models/methods.py.
+        """
+        return f"a model of the kind {self.settings.kind}"
+
     def check_pretraining(self, pretrain: Table) -> None:
         """Raise `InputError` if the model cannot be pre-trained with these settings."""
         if not self.neural or self.reads_target:

@@ -11,12 +11,13 @@ from headstart.analysis.conclusions import Conclusions
 from headstart.infra.storage import replacing, write_json
 from headstart.report.browser import ShownRows
 from headstart.report.contents import Contents
+from headstart.report.methods import methods_files
 from headstart.report.page import page
 from headstart.report.spreadsheets import FILES, PAGE, SHEETS, spreadsheet
 from headstart.store.older import is_first_report_file
 
 _MANIFEST = ".report-files.json"
-_EDITED_BY_HAND = (".tex", ".md", ".svg")
+_EDITED_BY_HAND = (".tex", ".md", ".svg", ".bib")
 _log = logging.getLogger(__name__)
 
 
@@ -26,12 +27,18 @@ def write_report(conclusions: Conclusions, shown: ShownRows, out: Path) -> None:
     contents = Contents(conclusions, _written_earlier(out, tasks))
     files = {name: spreadsheet(sheet(conclusions)).encode() for name, sheet in SHEETS.items()}
     files |= contents.files | {PAGE: page(conclusions, contents, shown).encode()}
+    files |= methods_files(conclusions, out)
     earlier = _written_earlier(out, tasks)  # again, as another process may have reported meanwhile
-    for name in sorted(files.keys() - earlier.keys()):
-        if (path := out / name).is_file() and (edited := path.read_bytes()) != files[name]:
+    for name in sorted(files):
+        while (
+            name not in earlier
+            and (path := out / name).is_file()
+            and (edited := path.read_bytes()) != files[name]
+        ):
             if path.suffix in _EDITED_BY_HAND:
-                files[new := f"{name.removesuffix(path.suffix)}.new{path.suffix}"] = files.pop(name)
-                _log.warning("%s has been edited, and is kept. The current version is %s.", path, new)
+                data, name = files.pop(name), f"{name.removesuffix(path.suffix)}.new{path.suffix}"
+                files[name] = data
+                _log.warning("%s has been edited, and is kept. The current version is %s.", path, name)
             else:
                 kept = path.rename(path.with_suffix(f".edited-{_digest(edited)[:8]}{path.suffix}"))
                 _log.warning("%s had been edited. That version is now %s.", path, kept.name)
@@ -57,7 +64,8 @@ def _written_earlier(out: Path, tasks: Iterable[str]) -> dict[str, bytes]:
     # Earlier releases did not list the spreadsheets and the page, and the first listed nothing.
     known = set(tasks) if not digests and (out / PAGE).exists() else set()
     found = {}
-    for path in (*out.glob("tables/*"), *out.glob("figures/*"), *(out / name for name in FILES)):
+    patterns = "tables/*", "figures/*", "methods*.md", "references*.bib", *FILES
+    for path in (path for pattern in patterns for path in out.glob(pattern)):
         name = path.relative_to(out).as_posix()
         unlisted = name in FILES or is_first_report_file(name, known)
         with suppress(OSError):  # another process may be reporting too

@@ -8,12 +8,17 @@ from html import escape
 from headstart.infra.progress import printable
 
 _LONG = 50  # the characters in a cell from which a table's lines wrap
-_MARKDOWN = re.compile(r"[\\`*<>|&$~#!]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
+_MARKDOWN = re.compile(r"[\\`*<>|&$~#!@]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
 
 
 def one_line(text: str) -> str:
     """Return the text without line ends or control characters."""
     return " ".join(printable(text).split())
+
+
+def markdown_text(text: str) -> str:
+    """Return the text on one line, with all that Markdown or Pandoc would take for markup escaped."""
+    return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
 
 
 @dataclass(frozen=True)
@@ -36,14 +41,12 @@ class Table:
 
     def markdown(self) -> str:
         """Return the table and its notes as Markdown."""
-
-        def escaped(text: str) -> str:
-            return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
-
         rule = ["---" if at < self.text_columns else "---:" for at in range(len(self.header))]
-        rows = [map(escaped, self.header), rule, *(map(escaped, row) for row in self.rows)]
+        rows = [map(markdown_text, self.header), rule, *(map(markdown_text, row) for row in self.rows)]
         return (
-            "\n\n".join(["\n".join(f"| {' | '.join(row)} |" for row in rows), *map(escaped, self.notes)])
+            "\n\n".join(
+                ["\n".join(f"| {' | '.join(row)} |" for row in rows), *map(markdown_text, self.notes)]
+            )
             + "\n"
         )
 

@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from headstart.infra.text import counted as counted
+from headstart.infra.text import listed as listed
+
 MISSING = "-"
 
 
@@ -56,16 +59,3 @@ def caveats(models: Iterable[Any]) -> list[str]:
     return [
         f"{'Each of ' * (len(who) > 1)}{listed(who, most=100)} {text}." for text, who in names.items() if text
     ]
-
-
-def counted(count: int, noun: str) -> str:
-    """Write `1 seed` or `2 seeds`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Iterable[str], last: str = "and", most: int = 8) -> str:
-    """Write `a, b and c`, naming each once."""
-    *others, final = names = list(dict.fromkeys(names))
-    if len(names) > most:
-        others, final = names[: most - 1], f"{len(names) - most + 1} others"
-    return f"{', '.join(others)} {last} {final}" if others else final

@@ -15,6 +15,7 @@ from headstart.infra import user_code
 from headstart.infra.project import Project, secrets
 from headstart.infra.validation import Table
 from headstart.models.kinds import kind_class
+from headstart.store.older import EARLIER_READING, READING
 from headstart.store.study_copy import StudyCopy, keep_copy, latest_copy
 from headstart.study.file import UNSET
 from headstart.study.runs import READ_FILE
@@ -35,6 +36,8 @@ def keep_study(plan: "Plan") -> None:
         if data.earlier:
             release = data.earlier.chosen_by
             project.lacks.add(f"headstart {release}, which chose the rows of {name}. ../data/ has them.")
+    if any(run.origins.get(READING) == EARLIER_READING for run in plan.runs.values()):
+        project.lacks.add(f"headstart {EARLIER_READING}, whose reading of text the pre-trainings here have.")
     document = _Portable(plan, project).document()
     project.add_read({*_code_and_its_files(plan), *_read_by_jobs(plan)})
     copy = StudyCopy(plan.study.name, document, project.files, sorted(project.lacks), [*plan.runs])
@@ -52,7 +55,7 @@ def keep_what_jobs_read(plan: "Plan") -> None:
 
 
 def _code_and_its_files(plan: "Plan") -> Iterator[Path]:
-    models = {run.model: run.model_spec for run in plan.study.runs}.values()
+    models = [each.model_spec for run in plan.study.runs for each in run.candidates or [run]]
     uses = [data.source.use for data in plan.tasks.values()]
     uses += [model.pretrain.corpus.use for model in models if model.pretrain]
     tasks = {str(use) for use in uses if user_code.is_reference(use)}

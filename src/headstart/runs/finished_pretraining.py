@@ -8,12 +8,14 @@ from headstart.models.description import saved_settings
 from headstart.models.kinds import builtin_kind
 from headstart.models.model import Model
 from headstart.runs.finished import find_run, model_at
+from headstart.runs.methods import model_in_words
+from headstart.runs.model_card import without_citations
 from headstart.store.job_folder import JobFolder
 from headstart.store.records import PretrainingRecord
 
 _README = """# A model pre-trained with headstart
 
-These are the weights of step {step:,}, with the objective `{objective}`.
+The model is {model}
 
 ```python
 from transformers import AutoTokenizer, {auto}
@@ -53,7 +55,10 @@ class FinishedPretraining:
         with model_at(self._folder, self._step) as saved:
             self._kind.export(saved, out, [], device)
         auto = "AutoModelForCausalLM" if self._objective == "causal" else "AutoModelForSeq2SeqLM"
-        readme = _README.format(step=self._step, objective=self._objective, auto=auto)
+        record = self._folder.record()
+        settings = record.model | {"pretrain": record.model["pretrain"] | {"step": self._step}}
+        model = model_in_words(settings, record.origins, self._folder.path / "../..")
+        readme = _README.format(model=without_citations(model), auto=auto)
         (out / "README.md").write_text(readme, encoding="utf-8")
 
 

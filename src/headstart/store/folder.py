@@ -1,7 +1,8 @@
 """The output folder of a study."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from headstart.infra.errors import InputError
 from headstart.store.job_folder import JobFolder, read_record, write_record
@@ -32,7 +33,7 @@ class StudyFolder:
 
     def trials(self) -> list[TrialFolder]:
         """Return the trials on disk."""
-        return [TrialFolder(path) for path in sorted(self.path.glob("trials/*/*/*/"))]
+        return [TrialFolder(path) for path in sorted(self.path.glob("trials/*/*/[!.]*/"))]
 
     def pretraining(self, name: str) -> JobFolder[PretrainingRecord]:
         """Return a pre-training's folder, which need not exist yet."""
@@ -43,6 +44,10 @@ class StudyFolder:
         return {
             path.name: self.pretraining(path.name) for path in sorted(self.path.glob("pretrained/[!.]*/"))
         }
+
+    def other_jobs(self) -> dict[str, Sequence[JobFolder[Any]]]:
+        """Return the jobs on disk that are no runs, by what they are called."""
+        return {"pre-training": [*self.pretrainings().values()], "tuning trial": self.trials()}
 
     def unfinished_pretrainings(self) -> dict[str, ProgressRecord]:
         """Return by name how far each pre-training has come that has begun and is not finished."""

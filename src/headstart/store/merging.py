@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from headstart.infra.downloads import file_sha256
 from headstart.infra.errors import InputError
@@ -20,7 +20,6 @@ from headstart.store.records import RunRecord, StudyRecord
 from headstart.store.run_folder import RunFolder
 from headstart.store.study_copy import OTHERS, keep_copy, latest_copy, read_copy, set_aside
 
-F = TypeVar("F", bound=JobFolder[Any])
 _NOT_COPIED = ".*lock", ".*.partial", ".*.partial.d"
 _log = logging.getLogger(__name__)
 
@@ -31,19 +30,19 @@ def merge_folders(sources: Sequence[StudyFolder], out: StudyFolder) -> None:
     folders = [out, *sources] if (out.path / "study.json").exists() else list(sources)
     study = _joined_study([each.study() for each in folders])
     runs: dict[RunKey, list[RunFolder]] = {}
-    pretrainings: dict[str, list[JobFolder[Any]]] = {}
+    others: dict[Path, list[JobFolder[Any]]] = {}
     for folder in dict.fromkeys([out, *folders]):
         for key in folder.begun():
             if (run := folder.run(*key)).has_work():
                 runs.setdefault(key, []).append(run)
-        for name, job in folder.pretrainings().items():
+        for job in chain(*folder.other_jobs().values()):
             if job.has_work():
-                pretrainings.setdefault(name, []).append(job)
+                others.setdefault(job.path.relative_to(folder.path), []).append(job)
     chosen = {key: max(each, key=_run_progress) for key, each in runs.items()}
     refuse_unequal(
         chain(
             _inputs(runs, chosen),
-            (Shared(job.path, name, job.inputs()) for name, jobs in pretrainings.items() for job in jobs),
+            (Shared(job.path, name, job.inputs()) for name, jobs in others.items() for job in jobs),
         ),
         "cannot be merged",
         "Leave one folder out, or run the same study in both.",
@@ -57,10 +56,10 @@ def merge_folders(sources: Sequence[StudyFolder], out: StudyFolder) -> None:
     for folder in sources:
         for path in (*folder.path.glob("data/*.jsonl"), *folder.path.glob("corpora/[!.]*/")):
             _add_text(path, out.path)
-    for name, jobs in pretrainings.items():
-        _add_job(max(jobs, key=_progress), out.pretraining(name), {})
+    for name, jobs in others.items():
+        _add_job(max(jobs, key=_progress).path, out.path / name, {})
     for key, run in chosen.items():
-        _add_job(run, out.run(*key), _met_elsewhere(run, out.path))
+        _add_job(run.path, out.run(*key).path, _met_elsewhere(run, out.path))
 
 
 def _check_places(sources: Sequence[StudyFolder], out: StudyFolder) -> None:
@@ -181,20 +180,18 @@ def _met_elsewhere(run: RunFolder, out: Path) -> dict[str, Any]:
     return {} if met == before else {"met": met}
 
 
-def _add_job(job: F, target: F, changes: Mapping[str, Any]) -> None:
-    if job.path == target.path:
+def _add_job(job: Path, target: Path, changes: Mapping[str, Any]) -> None:
+    if job == target:
         return
-    with replacing(target.path) as new:
-        _copy_folder(job.path, new)
+    with replacing(target) as new:
+        _copy_folder(job, new)
         if changes:
             write_json(new / RunRecord.FILE, json.loads((new / RunRecord.FILE).read_bytes()) | changes)
-        if target.path.exists():
-            with target.claim() as claimed:
+        if target.exists():
+            with RunFolder(target).claim() as claimed:  # every job's lock is the same
                 if not claimed:
-                    raise InputError(
-                        f"Another process is working in {target.path}. Stop it, and merge again."
-                    )
-                target.path.rename(new.with_name("old"))  # which is deleted with the scratch folder
+                    raise InputError(f"Another process is working in {target}. Stop it, and merge again.")
+                target.rename(new.with_name("old"))  # which is deleted with the scratch folder
 
 
 def _copy_folder(source: Path, new: Path) -> None:

@@ -31,7 +31,7 @@ _LAYERS = {
 }
 _README = """# A decoder trained from scratch with headstart
 
-The model reads a source and then its marker, such as `quest`. In a task without markers, a second start token takes the
+The model reads a source and then its marker. In a task without markers, a second start token takes the
 marker's place. `generation_config.json` holds the search that headstart used.
 
 ```python

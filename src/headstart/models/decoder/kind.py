@@ -1,10 +1,11 @@
 """The kind `decoder`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from headstart.models.kind import ModelKind, Splits
+from headstart.models.methods import shape_in_words
 from headstart.models.settings import TransformerShape
 
 if TYPE_CHECKING:
@@ -28,6 +29,10 @@ class DecoderKind(ModelKind[DecoderSettings]):
     Settings = DecoderSettings
     description = "A decoder-only Transformer from scratch"
     decoder_only = True
+
+    def in_words(self, origins: Mapping[str, str]) -> str:
+        """Describe it for a paper."""
+        return f"a decoder-only Transformer [@vaswani2017] with {shape_in_words(self.settings)}"
 
     def weight_bytes(self) -> int:
         """Estimate the size of the weights from the settings."""

@@ -1,5 +1,6 @@
 """The kind `ensemble`. A study names its members, and its record holds their settings."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
@@ -46,6 +47,13 @@ class EnsembleKind(ModelKind[EnsembleSettings]):
     Settings = EnsembleSettings
     description = "Other models of the study, which choose among their outputs together"
     neural = needs_training_rows = starts_at_random = False
+
+    def in_words(self, origins: Mapping[str, str]) -> str:
+        """Describe it for a paper."""
+        return (
+            f"a combination of {len(self.settings.members)} models, each of which proposes an output; the one with "
+            "the highest log-probability, summed over the models, is chosen"
+        )
 
     def controls(self) -> dict[str, EnsembleSettings]:
         """Return for each role the ensemble in which every member that has such a control is replaced by it."""

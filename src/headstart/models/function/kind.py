@@ -9,6 +9,7 @@ from pydantic import field_serializer, model_validator
 
 from headstart.infra import user_code
 from headstart.infra.errors import HeadstartError, InputError
+from headstart.infra.text import code_span
 from headstart.infra.validation import Table
 from headstart.models.kind import ModelKind
 from headstart.models.model import Generation, Model, OnProgress, no_progress
@@ -42,6 +43,11 @@ class FunctionKind(ModelKind[FunctionSettings]):
     neural = needs_training_rows = starts_at_random = False
     code_setting = "function"
     scoring_method = "function"
+
+    def in_words(self, origins: Mapping[str, str]) -> str:
+        """Name the function."""
+        name = user_code.name_of(self.settings.function).rpartition(":")[2]
+        return f"a Python function of our own ({code_span(name)})"
 
     def training_settings(self, given: Table) -> Table:
         """Ignore the study's training settings, so that changing them never concerns a function."""

@@ -1,7 +1,7 @@
 """The kind `pretrained`. transformers takes seconds to import, so only the methods that need it do so."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from headstart.infra.validation import Table
 from headstart.models.controls import Roles, stage_controls
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import ModelKind, Note, Splits
+from headstart.models.pretrained.methods import pretrained_in_words
 from headstart.models.pretrained.prompts import PROMPTS_FILE, Prompt, saved_demonstrations
 from headstart.models.pretrained.settings import PretrainedSettings
 from headstart.models.scoring.scores import method_name
@@ -84,6 +85,10 @@ class PretrainedKind(ModelKind[PretrainedSettings]):
             found["full fine-tuning"] = settings.model_copy(update={"lora": None, "freeze": None})
         stage = "pre-training" if settings.weights == "random" else "continued pre-training"
         return found | stage_controls(settings, Roles(f"0 steps of {stage}", f"no {stage}", "without init"))
+
+    def in_words(self, origins: Mapping[str, str]) -> str:
+        """Describe it for a paper."""
+        return pretrained_in_words(self.settings, origins)
 
     def check_pretraining(self, pretrain: Table) -> None:
         """Also refuse an objective whose special tokens the checkpoint lacks."""

@@ -1,6 +1,6 @@
 """The kinds `lstm` and `gru`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from headstart.infra.validation import Table
 from headstart.models.features.settings import ELMO
 from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import ModelKind, Note, Splits
+from headstart.models.recurrent.methods import recurrent_in_words
 from headstart.models.recurrent.settings import RecurrentSettings
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ class LSTMKind(ModelKind[RecurrentSettings]):
             return super().controls()
         untrained = features.model_copy(update={"weights": "random"})
         return {"random twin": self.settings.model_copy(update={"features": untrained})} | super().controls()
+
+    def in_words(self, origins: Mapping[str, str]) -> str:
+        """Describe it for a paper."""
+        return recurrent_in_words(self.settings, origins)
 
     def check_pretraining(self, pretrain: Table) -> None:
         """Also refuse the settings that work on a task's whole words."""

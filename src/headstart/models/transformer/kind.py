@@ -1,8 +1,10 @@
 """The kind `transformer`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 from headstart.models.kind import ModelKind
+from headstart.models.methods import shape_in_words
 from headstart.models.settings import TransformerShape
 
 if TYPE_CHECKING:
@@ -25,6 +27,10 @@ class TransformerKind(ModelKind[TransformerSettings]):
 
     Settings = TransformerSettings
     description = "A Transformer encoder-decoder from scratch"
+
+    def in_words(self, origins: Mapping[str, str]) -> str:
+        """Describe it for a paper."""
+        return f"a Transformer encoder-decoder [@vaswani2017] with {shape_in_words(self.settings)}"
 
     def weight_bytes(self) -> int:
         """Estimate the size of the weights from the settings."""

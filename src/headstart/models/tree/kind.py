@@ -1,5 +1,6 @@
 """The kind `tree`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 from headstart.models.kind import ModelKind
@@ -35,6 +36,11 @@ class TreeKind(ModelKind[TreeSettings]):
         """Return the same model on right-branching trees."""
         control = self.settings.model_copy(update={"trees": "right-branching"})
         return ({"right-branching trees": control} if self.needs_trees else {}) | super().controls()
+
+    def in_words(self, origins: Mapping[str, str]) -> str:
+        """Describe it for a paper."""
+        trees = "parse" if self.needs_trees else self.settings.trees
+        return f"a tree-to-tree network [@mccoy2020] with a width of {self.settings.hidden_size}, on {trees} trees"
 
     def weight_bytes(self) -> int:
         """Estimate the size of the weights from the settings."""
