@@ -120,7 +120,9 @@ def _listed(sources: Sources) -> list[str | Example]:
 
 def _as_typed(source: str | Example) -> Example:
     example = source if isinstance(source, Example) else parse_source(source, ())
-    return Example(" ".join(example.source.split()), "", example.marker, example.language)
+    return Example(
+        " ".join(example.source.split()), "", example.marker, example.language, layout=example.layout
+    )
 
 
 def load(
