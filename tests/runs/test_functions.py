@@ -88,3 +88,14 @@ def test_its_folder_opens_without_its_code(tmp_path, study):
     assert headstart.predict(out, ["The yak has eaten."], code=f"{tmp_path}/moved.py:front") == [
         "has the yak eaten ?"
     ]
+
+
+def test_a_function_is_given_a_dialogue_with_its_line_ends(tmp_path):
+    (tmp_path / "test.csv").write_text('source,target\n"A: hi\nB: yes",2\n')
+    model = {
+        "kind": "function",
+        "function": lambda sources: [str(len(each.splitlines())) for each in sources],
+    }
+    study = {"tasks": {"t": {"test": tmp_path / "test.csv"}}, "models": {"m": model}}
+    assert headstart.run(study, tmp_path / "out").mean("t", "m", "test") == 1
+    assert headstart.predict(tmp_path / "out/runs/t/m/seed-0", ["a\nb\nc"], code=model["function"]) == ["3"]

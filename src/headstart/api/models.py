@@ -59,7 +59,9 @@ class Predictor:
         typed = source if isinstance(source, Example) else parse_source(source, self.markers)
         if not (text := " ".join(typed.source.split())):
             return Example("", "")
-        return self.complete(Example(in_style(text, self._data.style), "", typed.marker, typed.language))
+        return self.complete(
+            Example(in_style(text, self._data.style), "", typed.marker, typed.language, layout=typed.layout)
+        )
 
     def warn_of_unknown_words(self, examples: Sequence[Example]) -> None:
         """Name the source words that the model has no id for."""

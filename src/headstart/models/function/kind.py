@@ -66,7 +66,7 @@ class _Function(Model):
     def generate(
         self, examples: Sequence[Example], batch_size: int | None = None, done: OnProgress = no_progress
     ) -> list[Generation]:
-        sources = [f"{example.source} {example.marker}".rstrip() for example in examples]
+        sources = [f"{example.prompted} {example.marker}".rstrip() for example in examples]
         rule = "It must return a list with one string for each source."
         outputs = self._call(sources, "sources", rule)
         for example, output in zip(examples, outputs, strict=True):
