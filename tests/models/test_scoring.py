@@ -386,9 +386,19 @@ def test_a_function_scores_whole_sentences_or_their_tokens():
     )
     (whole,) = open_scorer(lambda texts: torch.tensor([-3.0])).score_sentences(["the yak"])
     assert whole.log_prob == -3
-    with pytest.raises(InputError, match="as one token"):
+    with pytest.raises(InputError, match=r"as one token\. Make the function"):
         whole.by_word()
-    for output in ("the yak", math.nan, None, [("the", -1)], [("the", -1), ("newt", -1)], [-1, -2]):
+    for output in (
+        "the yak",
+        math.nan,
+        -math.inf,
+        3.5,
+        [("the", -1), ("yak", 2)],
+        None,
+        [("the", -1)],
+        [("the", -1), ("newt", -1)],
+        [-1, -2],
+    ):
         with pytest.raises(HeadstartError, match="tokens spell the sentence"):
             list(open_scorer(lambda texts, output=output: [output]).score_sentences(["the yak"]))
 

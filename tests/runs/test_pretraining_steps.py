@@ -1,6 +1,7 @@
 """Following a pre-training over its steps, and exporting it."""
 
 import json
+import math
 import re
 
 import pytest
@@ -106,6 +107,14 @@ def test_surprisal_takes_the_weights_that_a_run_scored_with(followed):
     model = "lm+pretrain.step=3"
     (found,) = open_scorer(followed[0] / "out/runs/p" / model).score_sentences([PAIRS[0][0]])
     assert found.log_prob == pytest.approx(log_probs(followed[0], model)[0], abs=1e-4)
+
+
+def test_the_command_takes_a_step_of_a_pretraining(followed, tmp_path, cli):
+    (tmp_path / "a.txt").write_text(PAIRS[0][0])
+    folder = followed[0] / "out/runs/p/whole"
+    printed = cli("surprisal", folder, tmp_path / "a.txt", "--by", "sentence", "--step", "3")[1]
+    nats = log_probs(followed[0], "lm+pretrain.step=3")[0]
+    assert float(printed.rpartition(",")[2]) == pytest.approx(-nats / math.log(2), abs=1e-3)
 
 
 def test_a_checkpoint_with_adapters_is_followed_and_exported_too(tmp_path, tiny, monkeypatch):

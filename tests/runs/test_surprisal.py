@@ -36,7 +36,8 @@ def test_a_tables_own_columns_come_first_and_lose_nothing(tmp_path):
         ["007", "Go on", "left", -0.5, 1, "Go", 2],
         ["007", "Go on", "left", -0.5, 2, "on", 2],
     ]
-    assert rows(saved(tmp_path, table)) == rows(pd.DataFrame(table[1:], columns=table[0])) == expected
+    frame = pd.DataFrame(table[1:], columns=table[0]).astype({"contrast": float})
+    assert rows(saved(tmp_path, table)) == rows(frame) == expected
     path = saved(tmp_path, [["Satz", "Art"], ["Es geht", "gut"]])
     assert rows(path, "sentence", columns={"sentence": "Satz"})[1] == ["Es geht", "gut", 1, "Es geht", 6]
     with pytest.raises(InputError, match="no column is named sentence"):
@@ -89,3 +90,57 @@ def test_a_word_in_each_row_is_never_scored_out_of_its_sentence_in_silence(tmp_p
     assert [row[3:5] for row in found] == [["pos", "position"], ["D", 1], ["N", 2], ["N", 3], ["V", 1]]
     with pytest.raises(InputError, match="Sentence 2 has no words"):
         rows(["A yak.", " "])
+    with pytest.raises(InputError, match="one word in each row"):
+        rows(saved(tmp_path, [["id", "text"], [1, "A"], [1, "yak"], [1, "ran."]]))
+    assert len(rows(saved(tmp_path, [["id", "text"], [1, "猫睡了。"]]))) == 2
+
+
+def test_each_reader_may_have_a_row_for_a_word_and_a_missing_word_is_reported(tmp_path, caplog):
+    columns = {"item": "item", "region": "zone"}
+    table = [
+        ["who", "item", "zone", "word"],
+        ["a", 1, 1, "A"],
+        ["a", 1, 3, "ran."],
+        ["b", 1, 2, "yak"],
+        ["b", 1, 1, "A"],
+    ]
+    found = rows(path := saved(tmp_path, table), columns=columns)[1:]
+    assert [[row[0], *row[4:]] for row in found] == [
+        ["a", 1, "A", 1],
+        ["b", 1, "A", 1],
+        ["b", 2, "yak", 3],
+        ["a", 3, "ran.", 4],
+    ]
+    assert rows(path, "sentence", columns=columns)[1:] == [[1, 1, "A yak ran.", 8]]
+    assert "no row between" not in caplog.text
+    rows(saved(tmp_path, table[:3]), columns=columns)
+    assert "reads 'ran.' straight after 'A'" in caplog.text
+    with pytest.raises(InputError, match="region 1 twice"):
+        rows(saved(tmp_path, [*table, ["c", 1, 1, "The"]]), columns=columns)
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "expected"),
+    [
+        ("sentence text own_text", ["Go.", "a", "b"], "sentence own_own_text own_text"),
+        ("sentence list list", ["Go.", "a", "b"], "sentence list own_list"),
+        (
+            "sentence_good sentence_bad member",
+            ["Go.", "Og.", "a"],
+            "sentence_good sentence_bad own_member member",
+        ),
+        ("item sentence list list", [1, "Go|on.", "a", "b"], "item sentence list own_list"),
+    ],
+)
+def test_no_column_is_lost_to_another_of_its_name(tmp_path, names, cells, expected):
+    header, first, *_ = rows(saved(tmp_path, [names.split(), cells]))
+    assert (header[:-3], first[: len(cells)]) == (expected.split(), cells)
+
+
+def test_a_dataframes_columns_keep_their_types():
+    given = pd.DataFrame(
+        {"sentence": ["Go.", "Run."], "ok": [True, False], "p": [1e-7, None], "id": ["1", "2"]}, index=[7, 7]
+    ).assign(level=pd.Categorical(["low", "high"], ["low", "high"], ordered=True))
+    pd.testing.assert_frame_equal(
+        headstart.surprisal(letters, given).iloc[:, :-3], given.reset_index(drop=True)
+    )

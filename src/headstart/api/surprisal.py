@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from headstart.api.loading import open_scorer
-from headstart.files.sheets import Sheet
+from headstart.files.sheets import Sheet, distinct
 from headstart.files.stimuli import numbered, read_stimuli, stimuli_in
 from headstart.files.suites import Sentence
 from headstart.infra.errors import InputError, suggest
@@ -56,12 +56,13 @@ class SurprisalTable:
                 name
                 for name in self._own
                 if all(
-                    region.cells[name] == each.regions[0].cells[name]
+                    cells[name] == each.regions[0].cells[name]
                     for each in self._sentences
-                    for region in each.regions[1:]
+                    for region in each.regions
+                    for cells in (region.cells, *region.repeats)
                 )
             ]
-        self.header = [*(f"own_{name}" if name in _ADDED else name for name in self._own), *_ADDED]
+        self.header = [*distinct(self._own, _ADDED), *_ADDED]
         self._model, self.method = open_scorer(model, **how), ""
         self._device = choose_device(how["device"])
 
@@ -74,8 +75,9 @@ class SurprisalTable:
                     self.method = scores.method
                     _log.info("Method: %s. %s", scores.method, METHODS[scores.method])
                 for at, position, piece in self._pieces(sentence, scores):
-                    cells = sentence.regions[at].cells
-                    yield [*(cells[name] for name in self._own), position, piece.text, piece.surprisal]
+                    region = sentence.regions[at]
+                    for cells in (region.cells, *(region.repeats if self._by != "sentence" else ())):
+                        yield [*(cells[name] for name in self._own), position, piece.text, piece.surprisal]
 
     def _pieces(self, sentence: Sentence, scores: ScoredSentence) -> Iterator[tuple[int, int, Piece]]:
         """Each piece, after the index of its region and its own position."""
@@ -102,7 +104,7 @@ def _sentences(given: Any, columns: Mapping[str, str | int], encoding: str | Non
             )
         return read_stimuli(Path(given).expanduser(), columns, encoding)
     if isinstance(given, pd.DataFrame) and len(given):
-        cells = given.astype(object).where(given.notna(), "").map(str).to_numpy().tolist()
+        cells = _as_text(given).to_numpy().tolist()
         return stimuli_in(
             Sheet(Path("DataFrame"), list(map(str, given.columns)), list(enumerate(cells, 1)), columns)
         )
@@ -114,8 +116,20 @@ def _sentences(given: Any, columns: Mapping[str, str | int], encoding: str | Non
     return numbered(enumerate(texts, 1))
 
 
-def _typed(cells: Sequence[Any]) -> Any:
-    """Numbers become numbers, unless that would lose something, as of `007`, or of `1.1` beside `1.10`."""
+def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.astype(object).where(frame.notna(), "").map(str)
+
+
+def _typed(cells: Sequence[Any], name: str, given: object) -> Any:
+    """A DataFrame's column keeps its type.
+
+    Elsewhere numbers become numbers, unless that would lose something, as of `007`, or of `1.1` beside `1.10`.
+    """
+    if isinstance(given, pd.DataFrame) and name in (names := distinct([*map(str, given.columns)], _ADDED)):
+        column = given.iloc[:, [names.index(name)]]
+        places = {text: at for at, text in enumerate(_as_text(column).iloc[:, 0])}
+        if places.keys() >= set(cells):
+            return column.iloc[[places[cell] for cell in cells], 0].reset_index(drop=True)
     values = set(cells) - {""}
     if (
         values
@@ -155,6 +169,8 @@ def surprisal(
         model, file_or_sentences, by, columns, encoding, masking=masking, step=step, code=code, device=device
     )
     found = zip(table.header, zip(*table, strict=True), strict=True)
-    frame = pd.DataFrame({name: cells if name in _ADDED else _typed(cells) for name, cells in found})
+    frame = pd.DataFrame(
+        {name: cells if name in _ADDED else _typed(cells, name, file_or_sentences) for name, cells in found}
+    )
     frame.attrs["method"] = table.method
     return frame

@@ -29,6 +29,7 @@ def surprisal(
             metavar="NAME", help="For a masked model: within-word or token.  [default: within-word]"
         ),
     ] = None,
+    step: Annotated[int | None, typer.Option(help="A step whose weights were kept.")] = None,
     code: Code = None,
     device: Device = "auto",
 ) -> None:
@@ -36,7 +37,15 @@ def surprisal(
     from headstart.api.surprisal import SurprisalTable
 
     table = SurprisalTable(
-        model, file, by, parse_columns(columns), encoding, masking=masking, code=code, device=device
+        model,
+        file,
+        by,
+        parse_columns(columns),
+        encoding,
+        masking=masking,
+        step=step,
+        code=code,
+        device=device,
     )
     rows, writer = iter(table), csv.writer(sys.stdout, lineterminator="\n")
     if isinstance(sys.stdout, io.TextIOWrapper):

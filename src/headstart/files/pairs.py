@@ -32,8 +32,7 @@ def advice(sheet: Sheet) -> str:
         f"{name}={cells[0]}"
         for at, (name, cells) in enumerate(zip(sheet.names, columns, strict=True))
         if at not in {*texts, *sheet.roles.values()}
-        and 2 * cells.count(cells[0]) == len(cells)
-        and len(set(cells)) == 2
+        and [*Counter(map(str.casefold, cells)).values()] == [len(cells) / 2] * 2
     ]
     # A factor such as number may have two values too. A label differs between neighbours.
     labels.sort(

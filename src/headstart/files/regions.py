@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from headstart.files.columns import setting, slug
-from headstart.files.sheets import Sheet
+from headstart.files.sheets import Sheet, distinct
 from headstart.files.suites import Region, Sentence, SuiteFile, checked
 
 _Regions = list[tuple[int, str, str]]  # of one row: number, name and text
@@ -29,9 +29,9 @@ def has_regions(sheet: Sheet) -> bool:
     )
 
 
-def suite_in(sheet: Sheet) -> SuiteFile:
-    """Return the suite in a table."""
-    roles, names = sheet.roles, sheet.names
+def suite_in(sheet: Sheet, *, repeats: bool = False) -> SuiteFile:
+    """Return the suite in a table. With `repeats`, several rows may have the same region with the same text."""
+    roles, names = sheet.roles, distinct(sheet.names)
     if "item" not in roles:
         fix = f"Add one that numbers the items, or add {setting(item='NAME')}."
         raise sheet.fault(f"no column is named item. {fix} {sheet.listed}")
@@ -58,6 +58,7 @@ def suite_in(sheet: Sheet) -> SuiteFile:
     )
     formulas, added = sheet.column(roles.get("prediction")), "region_name" if "region" in names else "region"
     sentences: dict[object, Sentence] = {}
+    firsts: dict[object, Region] = {}
     for at, ((line, cells), found) in enumerate(zip(sheet.rows, regions, strict=True)):
         key = {role: column[at] for role, column in keys.items()}
         if empty := [role for role in ("item", "condition") if role in roles and not key[role]]:
@@ -73,12 +74,14 @@ def suite_in(sheet: Sheet) -> SuiteFile:
             key["condition"],
             {name: column[at] for name, column in labels.items()},
         )
-        sentence = sentences.setdefault(tuple(key.values()) if by_row else at, blank)
+        sentence = sentences.setdefault(owner := tuple(key.values()) if by_row else at, blank)
         sentence.formulas.extend(filter(None, [formulas[at]]))
-        sentence.regions.extend(
-            Region(number, name, text.strip(), shown | {added: name} if wide else shown)
-            for number, name, text in found
-        )
+        for number, name, text in found:
+            region = Region(number, name, text.strip(), shown | {added: name} if wide else shown)
+            if repeats and (first := firsts.setdefault((owner, number, region.text), region)) is not region:
+                first.repeats.append(region.cells)
+            else:
+                sentence.regions.append(region)
     return SuiteFile(checked(sheet.path, [*sentences.values()]))
 
 

@@ -95,6 +95,18 @@ class Sheet:
         return fault(self.path, line, message)
 
 
+def distinct(names: Sequence[str], added: Iterable[str] = ()) -> list[str]:
+    """Put `own_` before each name that an earlier column has, or one that will be added."""
+    found, taken = [], set(added)
+    for name in names:
+        new = name
+        while new and (new in taken or (new != name and new in names)):
+            new = f"own_{new}"
+        found.append(new)
+        taken.add(new)
+    return found
+
+
 def read_sheet(path: Path, chosen: Chosen, encoding: str | None) -> Sheet:
     """Read a table of any form. Plain lines are the one column `sentence`."""
     data = read_bytes(path)

@@ -19,12 +19,18 @@ _SUITE_KEY = re.compile(r'"(conditions|region_meta)"\s*:\s*[\[{]')
 
 @dataclass(frozen=True)
 class Region:
-    """A stretch of a sentence, which may be empty. `cells` are the user's own columns."""
+    """A stretch of a sentence, which may be empty.
+
+    Attributes:
+        cells: The user's own columns.
+        repeats: Those of further rows with this region, as when each reader has a row for each word.
+    """
 
     number: int
     name: str
     text: str
     cells: Mapping[str, Any]
+    repeats: list[Mapping[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -135,11 +141,8 @@ def checked(path: Path | None, sentences: list[Sentence]) -> list[Sentence]:
         if (key := (each.suite, each.item, each.condition)) in seen:
             raise fault(path, each.line, f"{which} occurs twice. Give each item each condition once.")
         if twice := [one.number for one, two in pairwise(each.regions) if one.number == two.number]:
-            raise fault(
-                path,
-                each.line,
-                f"{which} has region {twice[0]} twice. Give it each region once, or add a column condition.",
-            )
+            fix = "Give it each region once" + ", or add a column condition" * (not each.condition)
+            raise fault(path, each.line, f"{which} has region {twice[0]} twice. {fix}.")
         if not any(clean(region.text) for region in each.regions):
             raise fault(path, each.line, f"{which} has no words. Fill it in, or remove it.")
         seen.add(key)

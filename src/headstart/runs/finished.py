@@ -34,7 +34,8 @@ class FinishedRun:
         self.code = user_code.resolve(str(code), Path.cwd()) if user_code.is_reference(code) else code
         if not self.record.data.trains:
             raise InputError(
-                f"The run in {self.folder.path} only scored text. To score more, add a task to its study."
+                f"The run in {self.folder.path} only scored text. To score more, add a task to its study, "
+                "or give surprisal the checkpoint or function itself."
             )
         if self.record.seeded and not self.folder.model.is_dir():
             raise InputError(

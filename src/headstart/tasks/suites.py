@@ -69,11 +69,12 @@ class Suite(ScoredTask):
             suites.setdefault(each.suite or path.stem, {}).setdefault(each.item, []).append(each)
         found, rows = Examples(), []
         for name, items in suites.items():
+            conditions = {each.condition for sentences in items.values() for each in sentences}
             for sentences, item, tags in _items(name, [*items.values()], file.metric):
                 first, labels = sentences[0], {**sentences[0].labels, "item": item["name"], "suite": name}
                 for formula in item["formulas"]:
                     try:
-                        _check(formula, item)
+                        _check(formula, item, conditions)
                     except InputError as error:
                         lines = (each.line for each in file.sentences if formula in each.formulas)
                         raise fault(path, next(lines), str(error)) from None
@@ -252,11 +253,13 @@ def _tested(item: Item) -> list[tuple[str, str]]:
     return list(dict.fromkeys((_numbers(item, region)[0], condition) for region, condition in named))
 
 
-def _check(formula: str, item: Item) -> None:
+def _check(formula: str, item: Item, conditions: set[str]) -> None:
     for region, condition in parse(formula).regions():
         names = f"the formula names ({region};%{condition}%), but"
         if condition not in item["conditions"]:
             advice = suggest(condition, item["conditions"])
+            if condition in conditions:
+                advice = f"It has {', '.join(item['conditions'])}. Add that condition, or remove the item."
             raise InputError(f"{names} item {item['name']} has no condition {excerpt(condition)}. {advice}")
         if region != "*" and len(_numbers(item, region)) != 1:
             known = ", ".join(

@@ -195,7 +195,7 @@ def test_pairs_with_one_sentence_in_each_row(tmp_path, name, text, columns):
 
 @pytest.mark.parametrize(
     "text",
-    ["{0}\n{2}\n{1}\n{3}\n", "sentence\tn\tok\n{0}\tpl\tyes\n{2}\tpl\tno\n{3}\tsg\tno\n{1}\tsg\tyes\n"],
+    ["{0}\n{2}\n{1}\n{3}\n", "sentence\tn\tok\n{0}\tpl\tyes\n{2}\tpl\tno\n{3}\tsg\tNo\n{1}\tsg\tYes\n"],
 )
 def test_the_advice_for_such_a_file_works(tmp_path, text):
     (path := tmp_path / "a.txt").write_text(text.format(*GOOD, *BAD))

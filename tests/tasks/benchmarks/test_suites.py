@@ -179,7 +179,7 @@ def test_every_layout_gives_the_same_items(tmp_path, layout):
         (as_json(formulas=["(5;%match%) < 1"]), r"no one region 5. The regions are 1 \(subject\)"),
         (as_json(formulas=["(noun;%match%) < 1"]), "no one region noun"),
         (as_json(formulas=["(3;%mach%) < 1"]), "item 1 has no condition 'mach'.*match"),
-        (as_json(ITEMS | {"3": {"match": ["Go."]}}), "item 3 has no condition 'mismatch'"),
+        (as_json(ITEMS | {"3": {"match": ["Go."]}}), "item 3 has no condition 'mismatch'. It has match. Add"),
         (as_json(formulas=["(2;%match%) < 1"], metric="mean"), "empty in item 1, and so has no mean"),
         (as_json(metric="all"), "no metric 'all'"),
         (as_json() | {"predictions": [{"relation": "lessthan"}]}, "predictions, entry 1, formula"),

@@ -17,6 +17,8 @@ from headstart.models.scoring.scores import ScoredSentence, Token
 from headstart.models.settings import ModelSettings
 from headstart.tasks.example import Example
 
+_ROUNDING = 1e-3  # how far above 0 the log-probability of a certain token may come out
+
 
 class FunctionSettings(ModelSettings):
     """`function` is `file.py:name`, or the function itself in a study that is a dict."""
@@ -85,7 +87,8 @@ class _Function(Model):
     ) -> Iterator[ScoredSentence]:
         rule = (
             "To score sentences, it must return a list that has for each its log-probability in nats, or a list "
-            "of (token, log-probability) whose tokens spell the sentence."
+            "of (token, log-probability) whose tokens spell the sentence. A log-probability is finite, and not "
+            "above 0 as a surprisal is."
         )
         texts = list(sentences)
         outputs = self._call(list(texts), "sentences", rule)
@@ -126,7 +129,11 @@ def _tokens(text: str, output: Any) -> list[Token]:
             return []
         token, score = pair[0].strip(), pair[1].item() if getattr(pair[1], "ndim", None) == 0 else pair[1]
         start = len(text) - len(text[end:].lstrip()) if token else end
-        if not (isinstance(score, Real) and math.isfinite(score) and text.startswith(token, start)):
+        if not (
+            isinstance(score, Real)
+            and -math.inf < float(score) <= _ROUNDING
+            and text.startswith(token, start)
+        ):
             return []
         tokens.append(Token(token or pair[0], start, end := start + len(token), float(score)))
     return [] if text[end:].strip() else tokens

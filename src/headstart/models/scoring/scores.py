@@ -102,9 +102,12 @@ class ScoredSentence(NamedTuple):
                 continue
             for edge, count in ((start, first), (end, after)):
                 if count and text[edge : (token := tokens[count - 1]).end].strip():
+                    fix = "Use larger regions."
+                    if self.method == "function" and len(tokens) == 1:
+                        fix = "Make the function return a list of (token, log-probability) for each sentence."
                     raise InputError(
                         f"{text[start:end]!r} has no score of its own in {text[:60]!r}, because the model scores "
-                        f"{text[token.start : token.end].strip()!r} as one token. Use larger regions."
+                        f"{text[token.start : token.end].strip()!r} as one token. {fix}"
                     )
             ends = [tokens[count - 1].word_end if count else 0.0 for count in (first, after)]
             total = math.fsum(token.log_prob for token in tokens[first:after]) + ends[1] - ends[0]
