@@ -56,9 +56,10 @@ def test_a_gap_is_no_worth_if_one_seed_did_not_learn(tmp_path):
     assert "give t5 and twin more steps, such as max_steps = 400." in text
 
 
-def test_the_line_that_would_settle_it_is_toml_around_the_rate(tmp_path):
-    rate = {"train": {"learning_rate": 0.002}}
-    line = twins(tmp_path, rate, rate).partition("give t5 and twin the line ")[2].splitlines()[0]
+@pytest.mark.parametrize("model", [{"train": {"learning_rate": 0.002}}, tuned(0.003, [1e-5, 1e-4, 0.003])])
+def test_the_line_that_would_settle_it_is_toml_around_the_rate(tmp_path, model):
+    text = twins(tmp_path, model, {"train": {"learning_rate": 0.002}})
+    line = text.partition(" the line ")[2].splitlines()[0]
     assert tomllib.loads(line.removesuffix(".")) == {"tune": {"learning_rate": [0.001, 0.003, 0.01, 0.03]}}
 
 

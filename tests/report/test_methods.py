@@ -77,10 +77,15 @@ def test_commits_tuning_tests_and_time_are_stated(tmp_path):
         "For `t5` we tuned `learning_rate` (`0.1` and `0.3`)",
         "We ran `lstm` and `t5` with 5 seeds",
         "a CPU in fp32 and NVIDIA H100 in bf16",
-        "5 runs whose time was recorded took 5.0 minutes",
+        "5 runs whose time was recorded took 5.0 minutes. That leaves out the tuning trials that lost",
     ):
         assert fact in text
     assert keys >= {"holm1979", "korn1998", "wolf2020"} and not keys & {"bonett2012", "hu2022"}
+
+
+def test_a_constant_rate_is_not_taken_for_no_weight_decay(tmp_path):
+    Folder(tmp_path).add("m", right_on(1), train={"schedule": "constant", "weight_decay": 0.1})
+    assert "a constant schedule, weight decay of 0.1" in methods(tmp_path)[0]
 
 
 def test_what_holds_on_one_task_only_says_so(tmp_path):

@@ -79,6 +79,8 @@ def test_what_cannot_be_given_is_refused(runs, tiny):
     model = headstart.load(runs["lstm"])
     for call, message in {
         lambda: model.hidden_states([TYPED, " "]): "Source 2 has no words",
+        lambda: model.predict([TYPED, float("nan")]): "A source must be text, but one is nan",
+        lambda: model.log_probs([TYPED], [None]): "A target must be text, but one is None",
         lambda: model.log_probs([TYPED], []): "1 sources and 0 targets",
         lambda: model.log_probs(TYPED, "emu"): "cannot write 'emu'",
         lambda: headstart.load(runs["both"]).hidden_states(TYPED): "load that member's run",

@@ -106,6 +106,8 @@ class LoadedModel:
         return examples
 
     def _target(self, typed: str) -> str:
+        if not isinstance(typed, str):
+            raise InputError(f"A target must be text, but one is {typed!r}. Correct it or leave it out.")
         text, style = clean(typed), self._predictor and self._predictor.run.record.data.target_style
         return in_style(text, style) if text and style else text
 

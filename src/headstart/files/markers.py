@@ -47,6 +47,8 @@ def _spelt_as(word: str, markers: Sequence[str]) -> str:
 
 def parse_source(line: str, markers: Sequence[str]) -> Example:
     """Return one typed line as an example with no target. The marker is empty if the line has none."""
+    if not isinstance(line, str):  # such as the NaN of an empty cell in a DataFrame
+        raise InputError(f"A source must be text, but one is {line!r}. Correct it or leave it out.")
     source, marker = split_marker(clean(line), markers)
     return Example(source, "", marker, layout=layout_of(line, markers))
 

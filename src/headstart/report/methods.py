@@ -156,13 +156,19 @@ class _Methods:
             return
         which = counted(len(known), "run") + " whose time was recorded" * (len(known) < len(self.runs))
         parts = [f"{which} took {_duration(sum(known))}"]
-        for noun, jobs in StudyFolder(self._out).other_jobs().items():
+        others = StudyFolder(self._out).other_jobs()
+        for noun, jobs in others.items():
             if times := [
                 each.seconds for job in jobs if (each := job.progress()) and each.seconds is not None
             ]:
                 parts.append(f"{counted(len(times), noun)} took {_duration(sum(times))}")
-        tuned = " A winning trial also counts towards its run." * any(run.record.tuning for run in self.runs)
-        yield f"Summed over all processes, {listed(parts)}.{tuned}"
+        yield f"Summed over all processes, {listed(parts)}."
+        if any(run.record.tuning for run in self.runs):
+            yield (
+                "A winning trial also counts towards its run."
+                if others["tuning trial"]
+                else "That leaves out the tuning trials that lost, whose time was not kept."
+            )
 
     def _grouped(self, side: str, describe: Callable[[Any], str]) -> dict[str, list[str]]:
         """Return each description with the tasks or models that have it. A sweep's variants share one if they can."""

@@ -181,7 +181,8 @@ def _to_measure_worth(conclusions: Conclusions) -> Iterator[str]:
         if steps and failed & {(each.task, each.model), (each.task, each.against)}:
             fixes.append(f"more steps, such as max_steps = {4 * steps}")
         if not each.fair:
-            fixes.append(f"the line tune = {{ learning_rate = [{_rates_around(each.rate)}] }}")
+            rate = each.rate if records[0].members else records[0].settings.train.learning_rate
+            fixes.append(f"the line tune = {{ learning_rate = [{_rates_around(rate)}] }}")
         if fixes:
             whom = f"the members of {listed(names)}" if records[0].members else listed(names)
             yield f"To measure what pre-training was worth to {names[0]}, give {whom} {', and '.join(fixes)}."

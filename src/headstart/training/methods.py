@@ -6,7 +6,7 @@ from headstart.training.settings import TrainSettings
 _OPTIMIZERS = {"adamw": "AdamW [@loshchilov2019]", "adam": "Adam [@kingma2015]", "sgd": "SGD"}
 _SCHEDULES = {
     "linear": "linear decay",
-    "constant": "no decay",
+    "constant": "a constant schedule",
     "noam": "decay with the inverse square root of the step",
 }
 
