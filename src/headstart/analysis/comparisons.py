@@ -57,9 +57,8 @@ def pairs(study: StudyFrames, rate_variants: pd.DataFrame, searches: pd.DataFram
                 seeded = records[model].seeded and records[other].seeded
                 unequal = _unequal_training(ours, theirs) if seeded else ""
                 fair = not trained or (not unequal and all(len(_rates(each)) > 1 for each in ours))
-                rows += [(task, model, other, role, chosen, unequal, fair, _rates(ours[0])[0])] * (
-                    other != model
-                )
+                if other != model:
+                    rows.append((task, model, other, role, chosen, unequal, fair, _rates(ours[0])[0]))
     return frame_of(rows, "task model against role chosen unequal fair rate")
 
 
@@ -200,12 +199,9 @@ def repeated_rows(study: StudyFrames) -> pd.DataFrame:
     splits = {
         (task, split): items for (task, _, _), run in study.items.items() for split, items in run.items()
     }
+    caveat = "most rows of {} repeat an earlier source, so its intervals and p-values are too confident"
     rows = [
-        (
-            task,
-            split,
-            f"most rows of {split} repeat an earlier source, so its intervals and p-values are too confident",
-        )
+        (task, split, caveat.format(split))
         for (task, split), items in splits.items()
         if (items[REPEAT] & (items[CLUSTER] == "")).mean() > 0.5
     ]

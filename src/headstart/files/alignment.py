@@ -124,9 +124,9 @@ def _disagreements(row: Row, example: Example, gold_row: Row) -> Iterator[tuple[
 def _spellings(role: str, text: str, example: Example) -> tuple[str, str]:
     if role == "source":
         return text, split_marker(text, [example.marker])[0]
-    return text, language_code(text) if role == "language" else read_marker(
-        text, ()
-    ) if role == "marker" else text
+    if role == "language":
+        return text, language_code(text)
+    return text, read_marker(text, ()) if role == "marker" else text
 
 
 def _by_name(columns: Columns, cells: Sequence[str], used: set[int | None]) -> dict[str, dict[str, str]]:
@@ -205,13 +205,11 @@ def _wrongly_saved(rows: Sequence[Row], at: int, texts: Sequence[str], gold: Exa
     pairs = [(text, row) for text, row in zip(texts, gold, strict=True) if text]
     if not pairs:
         return ""
-    if any(type(cells[at]) is Joined for _, each, cells in rows if each is rows[0][1]) and not any(
-        " " in row.target for row in gold
-    ):
+    has_lists = any(type(cells[at]) is Joined for _, each, cells in rows if each is rows[0][1])
+    if has_lists and not any(" " in row.target for row in gold):
         return "the targets are single words, so a list here could hold alternatives. Keep only the best."
-    if all(_DECIMAL.fullmatch(text) for text in texts if text) and any(
-        text == f"{row.target}.0" for text, row in pairs
-    ):
+    decimals = all(_DECIMAL.fullmatch(text) for text, _ in pairs)
+    if decimals and any(text == f"{row.target}.0" for text, row in pairs):
         return "whole numbers end in .0, as pandas saves them beside a missing value. Save them as text."
     if all(_PRINTED_LIST.fullmatch(text) and not row.target.startswith("[") for text, row in pairs):
         return "every prediction is a printed list. Join its tokens with spaces, or save the rows as JSON."

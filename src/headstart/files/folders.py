@@ -22,9 +22,11 @@ _SPLITS = {
     "gen": "gen generalisation generalization",
 }
 _SPLIT_OF = {word: split for split, words in _SPLITS.items() for word in words.split()}
-_SIDE_OF = dict.fromkeys(("src", "source", "sources", "in", "input", "inputs"), "source") | dict.fromkeys(
-    ("tgt", "trg", "target", "targets", "out", "output", "outputs"), "target"
-)
+_SIDES = {
+    "source": "src source sources in input inputs",
+    "target": "tgt trg target targets out output outputs",
+}
+_SIDE_OF = {word: side for side, words in _SIDES.items() for word in words.split()}
 # Of twins with the same rows, the form that comes first is read. Tab files have no suffix in the paper.
 _FORMS = ("", ".tsv", ".tab", ".txt", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm")
 _OTHER_SUFFIXES = re.compile(r"\.(md|rst|pdf|html?|docx?|py|sh|r|ipynb|toml|ya?ml|log|bak|png|sha256|md5)$")

@@ -17,10 +17,8 @@ def marked(target: str, prediction: str) -> list[tuple[str, str]]:
     """Return stretches of words: `same` in both, `missing` from the prediction, or `extra` in it."""
     words = [_FINAL_MARK.sub(r" \1", text).split() for text in (target, prediction)]
     before, after = (each[:_MOST_WORDS] for each in words)
-    parts = []
-    for change, start, end, new_start, new_end in SequenceMatcher(
-        None, before, after, autojunk=False
-    ).get_opcodes():
+    parts, changes = [], SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    for change, start, end, new_start, new_end in changes:
         if end > start:
             parts.append(("same" if change == "equal" else "missing", " ".join(before[start:end])))
         if change != "equal" and new_end > new_start:

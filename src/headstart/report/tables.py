@@ -46,9 +46,8 @@ class TaskTables:
         self._columns = [(each.split, each.metric) for each in self.rows(conclusions.columns)]
         self.splits = list(dict.fromkeys(split for split, _ in self._columns))
         self._exposure = [each for each in self.rows(conclusions.exposure) if each.split in self.splits]
-        self._unseen = ["Rows that a model met in training are left out."] * any(
-            each.seen for each in self._exposure
-        )
+        any_seen = any(each.seen for each in self._exposure)
+        self._unseen = ["Rows that a model met in training are left out."] if any_seen else []
 
     def rows(self, frame: pd.DataFrame) -> list[Any]:
         """Return the rows of a DataFrame that are about this task."""
@@ -68,9 +67,8 @@ class TaskTables:
         ]
         rows += self._trivial(blanks=1)
         notes = [*self._about_intervals(found.values()), *self._faults(), *self._forced_choice()[1]]
-        notes += ['A line without "all rows" leaves out the rows that the model met in training.'] * bool(
-            exposed
-        )
+        if exposed:
+            notes.append('A line without "all rows" leaves out the rows that the model met in training.')
         for model in self._done:
             split = [each for each in found.values() if each.model == model and each.outcomes]
             if text := "; ".join(f"{outcomes(each)} on {each.split} {each.metric}" for each in split):

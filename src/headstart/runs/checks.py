@@ -24,10 +24,8 @@ def check_models(plan: "Plan", data: TaskData, left: Sequence[Run]) -> Iterator[
     """Check a task's rows, and each model with work `left` against them. A finding's `check` names its subject."""
     if left and data.whole:
         with errors_in(data.source.use):
-            neural, drawn = (
-                any(run.kind.neural for run in left),
-                data.task.generated and not data.source.files,
-            )
+            neural = any(run.kind.neural for run in left)
+            drawn = data.task.generated and not data.source.files
             findings = check_data(data.task, data.splits, for_networks=neural, drawn=drawn)
         if any((run.steps and run.settings.select_by != "last") or run.spec.candidates for run in left):
             findings += _selected_on_test(data)

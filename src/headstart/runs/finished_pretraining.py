@@ -38,10 +38,8 @@ class FinishedPretraining:
             raise InputError(
                 f"The pre-training in {path} is of your own kind {settings['kind']!r}. Name a run of it."
             )
-        self._kind, self._objective = (
-            kind.pinned_to(self._folder.record().origins),
-            settings["pretrain"]["objective"],
-        )
+        self._kind = kind.pinned_to(self._folder.record().origins)
+        self._objective = settings["pretrain"]["objective"]
 
     def model(self, device: str) -> Model:
         """Load it."""

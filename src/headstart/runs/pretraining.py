@@ -214,17 +214,9 @@ class PretrainedRun(Run):
 
         def evaluated() -> set[str]:
             users = (run for run in plan.runs.values() if isinstance(run, PretrainedRun))
-            tasks = [
-                plan.tasks[name]
-                for name in {run.spec.task for run in users if run.pretrain.corpus.name == corpus.name}
-            ]
-            rows = (
-                row
-                for task in tasks
-                for split, rows in task.splits.items()
-                if split != "train"
-                for row in rows
-            )
+            tasks = {run.spec.task for run in users if run.pretrain.corpus.name == corpus.name}
+            splits = (split for task in tasks for split in plan.tasks[task].splits.items())
+            rows = (row for name, split in splits if name != "train" for row in split)
             return {sentence_key(text) for row in rows for text in row.sentences} - {""}
 
         corpus = self.pretrain.corpus

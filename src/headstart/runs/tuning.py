@@ -48,9 +48,8 @@ def _tuning(plan: "Plan", spec: RunSpec, asked: TuningRecord) -> tuple[list[Tria
     """Return the trials, unless a run has begun, and the record with their outcome if that is known."""
     for key, record in plan.begun.items():
         if key[:2] == spec.key[:2]:
-            return [], (record.tuning or asked).model_copy(
-                update=asked.model_dump(include={"candidates", "seed"})
-            )
+            request = asked.model_dump(include={"candidates", "seed"})
+            return [], (record.tuning or asked).model_copy(update=request)
     trials = [
         Trial(plan.new_run(replace(each, seed=asked.seed, ran_in=spec.ran_in)), values)
         for values, each in zip(asked.combinations(), spec.candidates, strict=True)
@@ -61,9 +60,8 @@ def _tuning(plan: "Plan", spec: RunSpec, asked: TuningRecord) -> tuple[list[Tria
     scores = [each.folder.score() for each in trials] if all(each.is_done() for each in trials) else []
     if not (winner := best(scores)):
         return trials, asked
-    return trials, asked.model_copy(
-        update={"metric": winner.metric, "trials": scores, "chosen": winner.settings}
-    )
+    outcome = {"metric": winner.metric, "trials": scores, "chosen": winner.settings}
+    return trials, asked.model_copy(update=outcome)
 
 
 def _conclude(winner: Trial, run: Run, kept: bool) -> None:

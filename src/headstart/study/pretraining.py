@@ -128,10 +128,8 @@ def _variants(name: str, table: Table, base: Path) -> Iterator[tuple[Table, Corp
             with at_place(f"{place}.use"):
                 use = locate(use, base).use
         files = tuple((base / Path(file).expanduser()).resolve() for file in settings.files)
-        yield (
-            values,
-            Corpus(name, settings, files, use, name + suffix(values).replace("+pretrain.corpus.", "+")),
-        )
+        label = name + suffix(values).replace("+pretrain.corpus.", "+")
+        yield values, Corpus(name, settings, files, use, label)
 
 
 def pretrainings(

@@ -70,11 +70,8 @@ def _flat(key: str, value: Any) -> Table:
 def _label(value: object) -> str:
     if isinstance(value, str) and "{" in value:
         # A template can be long, and two can differ in punctuation alone.
-        return (
-            f"{_label(value.partition('{')[0][:24])}-{hashlib.sha256(value.encode()).hexdigest()[:6]}".lstrip(
-                "-"
-            )
-        )
+        start, digest = _label(value.partition("{")[0][:24]), hashlib.sha256(value.encode()).hexdigest()[:6]
+        return f"{start}-{digest}".lstrip("-")
     parts = value if isinstance(value, list) else [value]
     text = "_".join(str(part).lower() if isinstance(part, bool) else str(part) for part in parts)
     return re.sub(r"[^\w.-]+", "_", text).strip("_.")

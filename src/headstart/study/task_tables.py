@@ -42,21 +42,8 @@ def training_table(value: object, place: str) -> Table:
 def task_variants_of(name: str, table: Table, base: Path) -> Iterator[tuple[Table, TaskSource, Table]]:
     """Yield each variant's swept values, where its rows come from, and its own training settings."""
     place = f"tasks.{name}"
-    refuse_unknown(
-        table,
-        [
-            "use",
-            "folder",
-            *_ONE_FILE,
-            *USUAL_SPLITS,
-            "splits",
-            "columns",
-            "encoding",
-            "training",
-            *DataSettings.model_fields,
-        ],
-        place,
-    )
+    rows = "use", "folder", *_ONE_FILE, *USUAL_SPLITS, "splits"
+    refuse_unknown(table, [*rows, "columns", "encoding", "training", *DataSettings.model_fields], place)
     training_table(table.get("training", {}), f"{place}.training")
     for values, variant in variants(table, place):
         training = variant.pop("training", {})

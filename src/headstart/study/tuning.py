@@ -45,9 +45,8 @@ def tuned_runs(
     options = []
     for values in record.combinations():
         candidate = _with(table, values, place)
-        with at_place(
-            f"With the candidate {', '.join(f'{key} = {value!r}' for key, value in values.items())}"
-        ):
+        shown = ", ".join(f"{key} = {value!r}" for key, value in values.items())
+        with at_place(f"With the candidate {shown}"):
             options.append(list(runs_of(candidate)))
     if len({tuple(run.key for run in runs) for runs in options}) > 1:
         raise InputError(f"{place}.tune has a candidate that is itself a sweep. List single values.")

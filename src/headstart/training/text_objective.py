@@ -20,12 +20,8 @@ from headstart.training.settings import PretrainSettings
 from headstart.training.tokens import TokenFile
 from headstart.training.tree_loss import TreeLoss
 
-_ORDER, _NOISE, _HELD_OUT, _TREES = (
-    2,
-    3,
-    4,
-    5,
-)  # streams of random numbers, after those of training/schedule.py
+# Streams of random numbers, after those of training/schedule.py.
+_ORDER, _NOISE, _HELD_OUT, _TREES = 2, 3, 4, 5
 _SPECIAL_TOKENS = 4  # the most that any model puts around a text
 _NO_EXAMPLE = Example("", "")
 

@@ -30,14 +30,10 @@ def text_format(tokenizer: Any, origin: str) -> TextFormat:
         """A sentence that follows another is split after a word. An encoder-decoder is used with escapes."""
         texts = sentences if causal else list(map(escaper.escape, sentences))
         word, *found = encode(["a", *("a" * text.startswith(" ") + text for text in texts)])
-        return [
-            ids
-            if not text.startswith(" ")
-            else ids[len(word) :]
-            if ids[: len(word)] == word
-            else encode([text])[0]
-            for text, ids in zip(texts, found, strict=True)
-        ]
+        for at, text in enumerate(texts):
+            if text.startswith(" "):
+                found[at] = found[at][len(word) :] if found[at][: len(word)] == word else encode([text])[0]
+        return list(found)
 
     def after_a_space(sentences: Sequence[str]) -> list[list[int]]:
         return list(escaper.encode([f" {sentence.lstrip(' ')}" for sentence in sentences]))

@@ -272,9 +272,8 @@ class CausalTokenizer(SubwordTokenizer):
     def sentence_format(self) -> SentenceFormat:
         """Return what scoring needs."""
         starts, own = self.splitter.word_starts, bool(special_tokens(self.inner)[0])
-        if starts and self.inner.init_kwargs.get(
-            "ends_sentences"
-        ):  # as `export` marks a model pre-trained here
+        # `export` marks a model that was pre-trained here.
+        if starts and self.inner.init_kwargs.get("ends_sentences"):
             starts |= {self.end}
         return SentenceFormat(
             "causal", self.splitter, self.spell, self.frame, word_starts=starts, adds_start=own

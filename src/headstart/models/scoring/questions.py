@@ -59,13 +59,12 @@ class Questions:
         for rows in self._batches(network.tokens_at_once(TOKENS_AT_ONCE[device.type])):
             ids = torch.tensor([row.ids for row in rows])
             depths = torch.tensor([row.depths for row in rows]) if rows[0].depths else None
-            numbers, cells, tokens = torch.tensor(
-                [
-                    (number, at * ids.shape[1] + column, token)
-                    for at, row in enumerate(rows)
-                    for number, column, token in self._rows[row]
-                ]
-            ).T
+            asked = [
+                (number, at * ids.shape[1] + column, token)
+                for at, row in enumerate(rows)
+                for number, column, token in self._rows[row]
+            ]
+            numbers, cells, tokens = torch.tensor(asked).T
             cells, places = cells.unique(return_inverse=True)
             found = _normalised(
                 network.logits_at(ids, cells, depths),

@@ -138,10 +138,10 @@ def _decisions(sentences: Sequence[Sentence]) -> list[_Decision]:
         )
         if sum(differ) >= CREDITED * len(contested):
             found.append(np.array([place(each.words, each.target) for each in sentences]))
-    if len(found) == 2 and np.unique(found[1] - found[0], return_counts=True)[1].max() >= _FAMILIAR * len(
-        sentences
-    ):
-        found.pop()  # the one follows from the other
+    if len(found) == 2:
+        _, rows_by_distance = np.unique(found[1] - found[0], return_counts=True)
+        if rows_by_distance.max() >= _FAMILIAR * len(sentences):
+            found.pop()  # the one follows from the other
     verbs = ["act on"] if len(found) == 1 else ["start at", "stop at"]
     return [_place(verb, sentences, places) for verb, places in zip(verbs, found, strict=False)]
 
