@@ -86,7 +86,8 @@ def test_what_cannot_be_given_is_refused(runs, tiny):
         lambda: headstart.load(runs["both"]).hidden_states(TYPED): "load that member's run",
         lambda: headstart.load(runs["tree"]).attention(TYPED): "no attention",
         lambda: headstart.load(runs["lstm"].parent.parent): "holds 6 runs",
-        lambda: headstart.load(runs["lstm"] / "typo"): "holds 0 runs",
+        lambda: headstart.load(runs["lstm"] / "typo"): "typo does not exist",
+        lambda: headstart.load(runs["lstm"] / "model"): f"holds no run.* such as .*{runs['lstm'].name}\\.$",
         lambda: headstart.load(tiny("t5")["checkpoint"], step=1): "are for a run",
     }.items():
         with pytest.raises(InputError, match=message):

@@ -110,9 +110,14 @@ def find_run(path: Path) -> RunFolder:
     found = (
         [path] if (path / "run.json").exists() else sorted(each.parent for each in path.glob("**/run.json"))
     )
-    if len(found) != 1:
-        example = found[0] if found else "OUT/runs/TASK/MODEL/seed-0"
-        raise InputError(f"{path} holds {len(found)} runs. Name the folder of one, such as {example}.")
+    if not found:
+        cause = "holds no run" if path.exists() else "does not exist"
+        example = next((each for each in path.parents if (each / "run.json").exists()), None)
+        raise InputError(
+            f"{path} {cause}. Name a run's folder, such as {example or 'OUT/runs/TASK/MODEL/seed-0'}."
+        )
+    if len(found) > 1:
+        raise InputError(f"{path} holds {len(found)} runs. Name the folder of one, such as {found[0]}.")
     folder = RunFolder(found[0])
     if not folder.result():
         raise InputError(f"The run in {folder.path} is not finished. Run its study again to continue it.")
