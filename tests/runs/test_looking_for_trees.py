@@ -86,6 +86,7 @@ def test_each_model_is_probed_beside_what_it_began_as(out, probes):
     assert values["early", "untrained", "uuas"] != values["early", "untrained", "uuas_random"]
     assert "early-plain" not in set(probes["model"])
     assert "does not show that the model uses it" in (out / "report.html").read_text()
+    assert "hewitt2019" in (out / "references.bib").read_text()
 
 
 def test_a_run_that_is_trained_again_loses_its_probes(out, probes, tmp_path):

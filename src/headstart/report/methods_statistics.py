@@ -26,6 +26,11 @@ def statistics_in_words(found: Conclusions) -> Iterator[str]:
         )
     yield from _intervals(found)
     yield from _tests(found)
+    if len(found.probed):
+        yield (
+            "A structural probe [@hewitt2019] was fitted to each layer on training sentences. Its UUAS is that of "
+            "the layer that was best on held-out ones."
+        )
     if len(found.lines) and len(found.head_starts):
         yield (
             "A head start is the number of training rows at which the other model reaches the same score, "

@@ -195,7 +195,8 @@ class TaskTables:
         models = list(dict.fromkeys(model for _, model in found))
         names = sorted({name for name, _ in found}, key=lambda name: (name != "correct", name))
         rows = [[name, *(f"{found.get((name, model), 0):.1%}" for model in models)] for name in names]
-        return self._table(f"Leading error on {split}", ["category", *models], rows, [], models=models)
+        notes = ["These shares include the rows that a model met in training."] if self._unseen else []
+        return self._table(f"Leading error on {split}", ["category", *models], rows, notes, models=models)
 
     def tags(self, split: str) -> Table:
         """Return each model's first metric by tag."""
