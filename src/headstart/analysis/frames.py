@@ -75,7 +75,7 @@ class StudyFrames:
 
         A run that an earlier version began has choices for its later steps only. Their mean would mislead.
         """
-        curves = untagged(self.curves)
+        curves = untagged(self.curves).astype(dict.fromkeys([*MODEL, "split", "metric"], str))
         begins, split_begins = (
             curves.groupby([*RUN, "split", *more])["step"].transform("min") for more in (["metric"], [])
         )

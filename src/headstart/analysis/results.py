@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from headstart.analysis.exposure import Exposure
 from headstart.analysis.frames import StudyFrames, frame_of
@@ -25,6 +26,7 @@ from headstart.tasks.task import TARGET, Judgement, RegionScore
 
 _MOST_SHOWN = 12_000  # examples in the report, which bound its size
 _CURVE = {"step": int, "split": str, "metric": str, "tag": str, "value": float, "n": int}
+_CODED = dict.fromkeys(("split", "metric", "tag"), "category")  # curves by tag have millions of rows
 _RUN = (
     "task model seed state reason factors record steps selected_step layer_weights rival_metrics signature shortcut "
     "seconds"
@@ -72,7 +74,7 @@ class RunResult:
             self.splits = {split: self._scored(split, cache, share) for split in self._evaluations}
             with reading(folder.curve_path):
                 key = file_sha256(folder.curve_path), result.steps, result.curve_bytes
-            self.points = cache.frame(key, lambda: _curve(folder.curve()))
+            self.points = cache.frame(key, lambda: _curve(folder.curve())).astype(_CODED)
             self.pretraining = folder.pretraining_curve()
             rivals = sorted({metric for each in self.splits.values() for metric in each.rival_metrics})
             self.about |= result.model_dump(include={"steps", "selected_step", "layer_weights"}) | {
@@ -190,14 +192,12 @@ def study_frames(
         for model, figures in models.items()
         for score, value in figures.items()
     )
-    keys = frame_of((run.key for run in runs), "task model seed")
-    keys = keys.loc[keys.index.repeat([len(run.points) for run in runs])].reset_index(drop=True)
     return StudyFrames(
         name=name,
         baseline=baseline,
         runs=frame_of(([*map(run.about.get, _RUN.split())] for run in runs), _RUN),
         scores=by_split("metric tag value n", lambda each: each.scores),
-        curves=pd.concat([keys, pd.concat([run.points for run in runs], ignore_index=True)], axis=1),
+        curves=_all_curves(runs),
         pretraining=frame_of(
             ((*run.key, *each) for run in runs for each in run.pretraining),
             f"task model seed {' '.join(_CURVE)}",
@@ -223,8 +223,22 @@ def study_frames(
     )
 
 
+def _all_curves(runs: Sequence[RunResult]) -> pd.DataFrame:
+    keys = frame_of((run.key for run in runs), "task model seed").astype(
+        {"task": "category", "model": "category"}
+    )
+    curves = keys.loc[keys.index.repeat([len(run.points) for run in runs])].reset_index(drop=True)
+    for name in _CURVE:
+        parts = [run.points[name] for run in runs]
+        coded = name in _CODED
+        curves[name] = (
+            union_categoricals(parts, sort_categories=True) if coded else pd.concat(parts, ignore_index=True)
+        )
+    return curves
+
+
 def _curve(points: Iterable[Sequence[object]]) -> pd.DataFrame:
     return frame_of(points, " ".join(_CURVE)).astype(_CURVE)
 
 
-_NO_CURVE = _curve([])
+_NO_CURVE = _curve([]).astype(_CODED)

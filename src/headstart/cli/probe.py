@@ -30,7 +30,7 @@ def probe(
     best = best_layers(found)
     tables = "\n\n".join(str(probe_table(name, best[best["task"] == name])) for name in best["task"].unique())
     if treebank:
-        print(spreadsheet(found), end="")
+        print(spreadsheet(found).decode(), end="")
         say(f"{tables}\n{NO_CAUSE}")
     else:
         print(f"{tables}\n{NO_CAUSE}")

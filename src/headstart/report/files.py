@@ -24,8 +24,9 @@ _log = logging.getLogger(__name__)
 def write_report(conclusions: Conclusions, shown: ShownRows, out: Path) -> None:
     """Write the spreadsheets, the page, and its tables and figures. A file that is up to date is left alone."""
     tasks = [factors.task for factors in conclusions.study.runs["factors"]]
-    contents = Contents(conclusions, _written_earlier(out, tasks))
-    files = {name: spreadsheet(sheet(conclusions)).encode() for name, sheet in SHEETS.items()}
+    figures = {name: data for name, data in _written_earlier(out, tasks).items() if name not in FILES}
+    contents = Contents(conclusions, figures)
+    files = {name: spreadsheet(sheet(conclusions)) for name, sheet in SHEETS.items()}
     files |= contents.files | {PAGE: page(conclusions, contents, shown).encode()}
     files |= methods_files(conclusions, out)
     earlier = _written_earlier(out, tasks)  # again, as another process may have reported meanwhile

@@ -30,21 +30,26 @@ SHEETS: dict[str, Callable[[Conclusions], pd.DataFrame]] = {
     "probes.csv": lambda found: found.study.probes,
     "tuning.csv": lambda found: found.tuning.loc[:, :"chosen"],
 }
+_ROWS_AT_ONCE = 100_000
 PAGE = "report.html"
 FILES = (*SHEETS, PAGE)
 """The files that the report writes at the top of the output folder."""
 
 
-def spreadsheet(frame: pd.DataFrame) -> str:
-    """Return a DataFrame as CSV, with an empty cell for NaN.
+def spreadsheet(frame: pd.DataFrame) -> bytes:
+    """Return a DataFrame as CSV in UTF-8, with an empty cell for NaN.
 
     Each distinct value is formatted once, which is several times faster than `to_csv` on long curves.
     """
-    columns = []
-    for _, column in frame.items():
-        codes, values = pd.factorize(column)  # NaN gets -1, and so the last cell
-        columns.append(np.array([*map(_cell, values.tolist()), ""], object)[codes].tolist())
-    return "\n".join([",".join(frame.columns), *map(",".join, zip(*columns, strict=True)), ""])
+    file = io.BytesIO()
+    file.write(f"{','.join(frame.columns)}\n".encode())
+    for at in range(0, len(frame), _ROWS_AT_ONCE):
+        columns = []
+        for _, column in frame.iloc[at : at + _ROWS_AT_ONCE].items():
+            codes, values = pd.factorize(column)  # NaN gets -1, and so the last cell
+            columns.append(np.array([*map(_cell, values.tolist()), ""], object)[codes].tolist())
+        file.write("\n".join([*map(",".join, zip(*columns, strict=True)), ""]).encode())
+    return file.getvalue()
 
 
 def _cell(value: object) -> str:
