@@ -1,6 +1,6 @@
 """Running a study, planning it and checking it. All three begin with the same `Plan`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -25,14 +25,19 @@ if TYPE_CHECKING:
     from headstart.api.results import Results
 
 
+def _report_files() -> Iterator[str]:
+    """Lazily, since pandas is slow to import and a study's own folder needs no look at them."""
+    from headstart.report.spreadsheets import FILES
+
+    yield from FILES
+
+
 def _prepare(
     study: StudySource, out: str | Path, overrides: Mapping[str, object] | None, purpose: Purpose
 ) -> Plan:
     loaded, folder = load_study(study, overrides), StudyFolder(Path(out))
     if folder.path.exists():
-        from headstart.report.spreadsheets import FILES  # pandas is slow to import
-
-        folder.refuse_others_files(FILES)
+        folder.refuse_others_files(_report_files())
     return Plan(loaded, folder.path, purpose)
 
 

@@ -7,7 +7,6 @@ from typing import Self
 
 from headstart.infra.errors import at_place
 from headstart.infra.fingerprints import fingerprint
-from headstart.infra.garbage import no_garbage_collection
 from headstart.infra.progress import say
 from headstart.infra.reads import files_opened, watching
 from headstart.infra.user_code import errors_in, is_reference
@@ -122,7 +121,6 @@ def stored_task(name: str, source: TaskSource, out: Path, earlier: DataRecord) -
     return replace(few, splits=splits, whole=True, stored=earlier)
 
 
-@no_garbage_collection()
 def load_task(name: str, source: TaskSource, *, whole: bool = True) -> TaskData:
     """Generate or read a task's rows. Without `whole`, a built-in task gives a few, or none if they are a download."""
     with at_place(f"tasks.{name}"):

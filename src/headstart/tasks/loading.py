@@ -12,6 +12,7 @@ from headstart.files.examples import Examples
 from headstart.files.faults import excerpt
 from headstart.infra import user_code
 from headstart.infra.errors import InputError, suggest
+from headstart.infra.garbage import no_garbage_collection
 from headstart.infra.reads import remembered
 from headstart.infra.user_code import errors_in
 from headstart.infra.validation import as_table, refuse_unknown
@@ -141,6 +142,7 @@ def require_clusters(columns: Chosen, evaluated: Iterable[Sequence[Example]]) ->
         )
 
 
+@no_garbage_collection()
 def load_splits(task: Task, source: TaskSource) -> Splits:
     """Return the rows by split, `train` and `dev` first.
 
