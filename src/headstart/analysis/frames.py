@@ -61,6 +61,12 @@ class StudyFrames:
             groups.setdefault(run.task, {}).setdefault(run.model, []).append(run)
         return groups
 
+    @cached_property
+    def records(self) -> dict[tuple[str, str], RunRecord]:
+        """By task and model, the record of the first finished seed."""
+        tasks = self.finished.items()
+        return {(task, model): seeds[0].record for task, models in tasks for model, seeds in models.items()}
+
     def family(self, task: str) -> str:
         """Return the name that a task shares with its swept variants."""
         return self.record(task, next(iter(self.finished[task]))).factors.task
@@ -99,8 +105,7 @@ class StudyFrames:
 
     def record(self, task: str, model: str) -> RunRecord:
         """Return the record of a model's first finished seed."""
-        record: RunRecord = self.finished[task][model][0].record
-        return record
+        return self.records[task, model]
 
     def item_tables(self, task: str, model: str, split: str) -> list[pd.DataFrame]:
         """Return the item table of each finished seed that was evaluated on the split."""

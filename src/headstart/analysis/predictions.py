@@ -41,12 +41,7 @@ def predictions(runs: Sequence[RunResult]) -> pd.DataFrame:
 def region_surprisals(study: StudyFrames) -> pd.DataFrame:
     """Return a row for each run, item, condition and region of a suite, with a column for each factor."""
     frame = study.regions.drop(columns=["tested", "factors"])
-    methods = {
-        (task, model): study.record(task, model).scoring
-        for task, models in study.finished.items()
-        for model in models
-    }
-    frame["method"] = [methods[key] for key in zip(frame["task"], frame["model"], strict=True)]
+    frame["method"] = [study.records[key].scoring for key in zip(frame["task"], frame["model"], strict=True)]
     return _beside(frame, "tag", list(map(json.loads, study.regions["factors"])))
 
 

@@ -27,11 +27,8 @@ def lines(study: StudyFrames) -> pd.DataFrame:
     """
     rows = []
     numbers: dict[tuple[str, str, str], dict[str, int]] = {}
-    records = {
-        (task, model): study.record(task, model) for task in study.finished for model in study.finished[task]
-    }
-    tested = _tested_rows(study, records)
-    for (task, model), record in records.items():
+    tested = _tested_rows(study)
+    for (task, model), record in study.records.items():
         factors = record.factors
         for of_task, values in ((True, factors.task_values), (False, factors.model_values)):
             for factor, level in values.items():
@@ -70,10 +67,9 @@ def sweep_scores(study: StudyFrames, lines: pd.DataFrame, shown: pd.DataFrame) -
     return placed.astype(dict.fromkeys(MODEL, str)).merge(means.astype(dict.fromkeys(MODEL, str)), on=MODEL)
 
 
-def _tested_rows(
-    study: StudyFrames, records: Mapping[tuple[str, str], RunRecord]
-) -> dict[tuple[str, str], dict[str, str]]:
+def _tested_rows(study: StudyFrames) -> dict[tuple[str, str], dict[str, str]]:
     """By task and model, the fingerprints of the test splits that all the task's variants have."""
+    records = study.records
     found: dict[tuple[str, str], dict[str, str]] = {key: {} for key in records}
     for each in rows_of(study.samples):
         found[each.task, each.model][each.split] = each.fingerprint

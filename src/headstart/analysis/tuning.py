@@ -13,16 +13,13 @@ RATE = "learning_rate"
 
 def trials(study: StudyFrames) -> pd.DataFrame:
     """Return task, model, settings, seed, dev, chosen, metric, loss. A trial that diverged has no `dev`."""
-    rows = [
-        (
-            *(task, model, " ".join(f"{key}={value}" for key, value in trial.settings.items()), tuning.seed),
-            *(trial.dev, trial.settings == tuning.chosen, tuning.metric, trial.loss),
-        )
-        for task, models in study.finished.items()
-        for model in models
-        if (tuning := study.record(task, model).tuning)
-        for trial in tuning.trials
-    ]
+    rows = []
+    for key, record in study.records.items():
+        if tuning := record.tuning:
+            for trial in tuning.trials:
+                settings = " ".join(f"{name}={value}" for name, value in trial.settings.items())
+                chosen = trial.settings == tuning.chosen
+                rows.append((*key, settings, tuning.seed, trial.dev, chosen, tuning.metric, trial.loss))
     frame = frame_of(rows, "task model settings seed dev chosen metric loss")
     return frame.astype({"dev": float, "loss": float, "chosen": bool})
 
@@ -37,23 +34,17 @@ def variants_on_dev(
     """
     dev = summary[summary["split"] == "dev"].drop_duplicates(MODEL)
     scores = {(each.task, each.model): (each.metric, each.mean) for each in rows_of(dev)}
+    families: dict[tuple[str, str], list[str]] = {}
+    for (task, model), record in study.records.items():
+        if record.data.trains:  # a task that only scores has nothing to choose
+            others = {key: value for key, value in record.factors.model_values.items() if not among(key)}
+            families.setdefault((task, record.factors.model + suffix(others)), []).append(model)
     rows = []
-    for task, models in study.finished.items():
-        families: dict[str, list[str]] = {}
-        for model in models:
-            if (
-                record := study.record(task, model)
-            ).data.trains:  # a task that only scores has nothing to choose
-                others = {key: value for key, value in record.factors.model_values.items() if not among(key)}
-                families.setdefault(record.factors.model + suffix(others), []).append(model)
-        for family, names in families.items():
+    for (task, family), names in families.items():
+        if len(names) > 1:
             scored = {name: scores[task, name][1] for name in names if (task, name) in scores}
             best = max(scored, key=scored.__getitem__, default="")
-            rows += [
-                (task, name, family, *scores.get((task, name), ("", None)), best)
-                for name in names
-                if len(names) > 1
-            ]
+            rows += [(task, name, family, *scores.get((task, name), ("", None)), best) for name in names]
     return frame_of(rows, "task model family metric dev best")
 
 
@@ -62,10 +53,8 @@ def searches(study: StudyFrames, rate_variants: pd.DataFrame) -> pd.DataFrame:
 
     That is a tuned setting, or the learning rate of a sweep's best variant. `edge` is `lowest`, `highest` or empty.
     """
-    return frame_of(
-        ((*row, _edge(*row[-2:])) for row in _searches(study, rate_variants)),
-        "task model setting value tried edge",
-    )
+    rows = ((*row, _edge(*row[-2:])) for row in _searches(study, rate_variants))
+    return frame_of(rows, "task model setting value tried edge")
 
 
 def _searches(study: StudyFrames, swept: pd.DataFrame) -> Iterator[tuple[str, str, str, Any, list[Any]]]:
@@ -73,15 +62,11 @@ def _searches(study: StudyFrames, swept: pd.DataFrame) -> Iterator[tuple[str, st
     for each in rows_of(swept):
         rate = study.record(each.task, each.model).settings.train.learning_rate
         rates.setdefault((each.task, each.best), []).append(rate)
-    for task, models in study.finished.items():
-        for model in models:
-            record = study.record(task, model)
-            if tuning := record.tuning:
-                yield from (
-                    (task, model, key, tuning.chosen[key], tried) for key, tried in record.tuned.items()
-                )
-            if tried := rates.get((task, model)):
-                yield task, model, RATE, record.settings.train.learning_rate, sorted(tried)
+    for (task, model), record in study.records.items():
+        if tuning := record.tuning:
+            yield from ((task, model, key, tuning.chosen[key], tried) for key, tried in record.tuned.items())
+        if tried := rates.get((task, model)):
+            yield task, model, RATE, record.settings.train.learning_rate, sorted(tried)
 
 
 def _edge(value: Any, tried: Sequence[Any]) -> str:
