@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from headstart.analysis.conclusions import Conclusions
+from headstart.infra.downloads import file_sha256
 from headstart.infra.storage import replacing, write_json
 from headstart.report.browser import ShownRows
 from headstart.report.contents import Contents
@@ -24,7 +25,10 @@ _log = logging.getLogger(__name__)
 def write_report(conclusions: Conclusions, shown: ShownRows, out: Path) -> None:
     """Write the spreadsheets, the page, and its tables and figures. A file that is up to date is left alone."""
     tasks = [factors.task for factors in conclusions.study.runs["factors"]]
-    figures = {name: data for name, data in _written_earlier(out, tasks).items() if name not in FILES}
+    figures = {}
+    for name in _written_earlier(out, tasks):
+        with suppress(OSError):
+            figures |= {name: (out / name).read_bytes()} if name.startswith("figures/") else {}
     contents = Contents(conclusions, figures)
     files = {name: spreadsheet(sheet(conclusions)) for name, sheet in SHEETS.items()}
     files |= contents.files | {PAGE: page(conclusions, contents, shown).encode()}
@@ -46,9 +50,9 @@ def write_report(conclusions: Conclusions, shown: ShownRows, out: Path) -> None:
     for name in earlier.keys() - files.keys():
         (out / name).unlink(missing_ok=True)
     digests = {name: _digest(data) for name, data in files.items()}
-    if changed := {name: data for name, data in files.items() if earlier.get(name) != data}:
+    if changed := {name: data for name, data in files.items() if earlier.get(name) != digests[name]}:
         # Both versions are listed while the files are replaced, so that a kill makes none look edited.
-        both = {name: f"{digest} {_digest(earlier.get(name, b''))}" for name, digest in digests.items()}
+        both = {name: f"{digest} {earlier.get(name, '')}" for name, digest in digests.items()}
         write_json(out / _MANIFEST, both)
         for name, data in changed.items():
             with replacing(out / name) as temporary:
@@ -56,8 +60,8 @@ def write_report(conclusions: Conclusions, shown: ShownRows, out: Path) -> None:
         write_json(out / _MANIFEST, digests)
 
 
-def _written_earlier(out: Path, tasks: Iterable[str]) -> dict[str, bytes]:
-    """The files that are as a report wrote them: not users' own files, nor edited ones."""
+def _written_earlier(out: Path, tasks: Iterable[str]) -> dict[str, str]:
+    """The hash of each file that is as a report wrote it: not users' own files, nor edited ones."""
     try:
         digests = dict(json.loads((out / _MANIFEST).read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
@@ -70,10 +74,8 @@ def _written_earlier(out: Path, tasks: Iterable[str]) -> dict[str, bytes]:
         name = path.relative_to(out).as_posix()
         unlisted = name in FILES or is_first_report_file(name, known)
         with suppress(OSError):  # another process may be reporting too
-            if _digest(data := path.read_bytes()) in str(digests.get(name)):
-                found[name] = data
-            elif unlisted and name not in digests:
-                found[name] = data if name in FILES else b""
+            if (digest := file_sha256(path)) in str(digests.get(name)) or (unlisted and name not in digests):
+                found[name] = digest
     return found
 
 
