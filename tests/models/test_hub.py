@@ -206,8 +206,11 @@ def test_the_walk_through(hub, tiny, tmp_path, monkeypatch, cli):
         row = {"sentence_good": "Yaks eat.", "sentence_bad": "Yaks eats.", "linguistics_term": "agreement"}
         archive.writestr("data/a.jsonl", "\n".join(json.dumps(row | {"UID": name}) for name in "ab"))
     monkeypatch.setattr(blimp, "fetch", lambda remotes: [tmp_path / "blimp.zip"])
-    Path("agreement.csv").write_text(*blocks(page, "csv"))
-    for name, text in zip(("pairs.toml", "questions.toml"), blocks(page, "toml"), strict=True):
+    for name, text in zip(("garden.csv", "agreement.csv"), blocks(page, "csv"), strict=True):
+        Path(name).write_text(text)
+    gpt2 = "openai-community/gpt2", tiny("gpt2")["checkpoint"]
+    for name, text in zip(("garden.toml", "pairs.toml", "questions.toml"), blocks(page, "toml"), strict=True):
+        text = text.replace(*gpt2)
         text = re.sub(
             '"HuggingFaceTB/.*"', json.dumps(tiny("llama")["checkpoint"]) + "\nmax_output_tokens = 2", text
         )
@@ -216,7 +219,11 @@ def test_the_walk_through(hub, tiny, tmp_path, monkeypatch, cli):
         )
         Path(name).write_text(text.replace("EleutherAI/pythia-70m", NAME).replace("[0, 8]", "2"))
 
-    printed = [cli(*shlex.split(line)[1:]) for block in blocks(page, "sh") for line in block.splitlines()]
+    lines = "".join(f"{block}\n" for block in blocks(page, "sh")).replace(*gpt2).splitlines()
+    garden, words, *printed = (cli(*shlex.split(line.partition(">")[0])[1:]) for line in lines if line)
+    assert "suite_accuracy" in garden[1], garden
+    assert list(Path("results/garden/figures").glob("*regions*.pdf"))
+    assert words[1].partition("\n")[0].endswith("position,text,surprisal"), words
     assert [status for status, *_ in printed] == [0] * 5, printed
     assert "pair_accuracy" in printed[0][1] and "pair_accuracy" in printed[3][1]
     scores = {}

@@ -274,7 +274,7 @@ def test_an_evaluation_that_is_always_interrupted_does_each_row_once(tmp_path, m
     [
         ({"train": "a.tsv", "dev": "b.tsv"}, {"kind": "tree"}, "needs parse trees"),
         ({"train": "a.tsv", "dev": "b.tsv", "test": "a.tsv"}, LSTM, "would measure only memory"),
-        ({"pairs": "pairs.csv"}, LSTM, "probability of a whole sentence"),
+        ({"pairs": "pairs.csv"}, LSTM, "gives a sentence on its own no score"),
         ({"train": "a.tsv", "dev": "b.tsv"}, {"kind": "pretrained", "checkpoint": "./absent"}, "models.m"),
         ({"train": "a.tsv", "dev": "b.tsv", "test": "b.tsv"}, LSTM, "2 of the 2 sources of test are in dev"),
         ({"train": "a.tsv", "dev": "more.tsv", "gen": "b.tsv"}, LSTM, "2 of the 2 sources of gen are in dev"),
