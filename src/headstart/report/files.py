@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 def write_report(conclusions: Conclusions, shown: ShownRows, out: Path) -> None:
     """Write the spreadsheets, the page, and its tables and figures. A file that is up to date is left alone."""
     tasks = [factors.task for factors in conclusions.study.runs["factors"]]
-    figures = {}
+    figures: dict[str, bytes] = {}
     for name in _written_earlier(out, tasks):
         with suppress(OSError):
             figures |= {name: (out / name).read_bytes()} if name.startswith("figures/") else {}
