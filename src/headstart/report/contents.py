@@ -14,6 +14,7 @@ from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import groups_of, rows_of
 from headstart.analysis.probes import layer_means
 from headstart.analysis.sweeps import SIZE
+from headstart.infra.text import listed
 from headstart.report import canvas, figures, probes
 from headstart.report.factors import suite_blocks, tag_table
 from headstart.report.head_start import head_start_tables
@@ -21,7 +22,7 @@ from headstart.report.rule_tables import RuleTables
 from headstart.report.table import Table
 from headstart.report.tables import TaskTables
 from headstart.report.tuning import trials_table
-from headstart.report.wording import caveats, listed
+from headstart.report.wording import caveats
 from headstart.version import __version__
 
 SECTIONS = {

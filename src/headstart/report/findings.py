@@ -7,10 +7,11 @@ from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import rows_of
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.verdicts import NO_DEV, UNJUDGED, UNSEARCHED
+from headstart.infra.text import counted, listed
 from headstart.report.probes import NO_CAUSE, probe_findings
 from headstart.report.rule_tables import RuleTables
 from headstart.report.verdicts import Account, account, split_seeds
-from headstart.report.wording import caveats, counted, listed
+from headstart.report.wording import caveats
 from headstart.report.worth import best_score, comparison_limits, cut, head_start_findings, worth
 
 _MOST_MODELS = 12  # that get a sentence of their own

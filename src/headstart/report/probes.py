@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from headstart.analysis.frames import groups_of
+from headstart.infra.text import counted
 from headstart.report.canvas import Styles, canvas, styles_for
 from headstart.report.figures import band, unit_axis
 from headstart.report.table import Table
-from headstart.report.wording import counted
 
 NO_CAUSE = "A probe shows what can be read from a model's states. It does not show that the model uses it."
 CLEAR_GAIN = 0.1

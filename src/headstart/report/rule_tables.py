@@ -3,10 +3,11 @@
 from statistics import fmean
 from typing import Any
 
+from headstart.infra.text import listed
 from headstart.report.table import Table
 from headstart.report.tables import TaskTables
 from headstart.report.verdicts import account, by_verdict, label, not_excluded
-from headstart.report.wording import MISSING, decimal, listed, percent
+from headstart.report.wording import MISSING, decimal, percent
 from headstart.tasks.rules.description import ALL
 from headstart.tasks.rules.structures import CREDITED
 

@@ -12,9 +12,10 @@ from headstart.analysis.frames import rows_of
 from headstart.analysis.items import FORCED_CHOICE
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.summaries import FEW_CLUSTERS, MOST_TAGS
+from headstart.infra.text import counted, listed
 from headstart.models.scoring.scores import METHODS
 from headstart.report.table import Table
-from headstart.report.wording import MISSING, bounds, caveats, counted, decimal, interval, listed, p_value
+from headstart.report.wording import MISSING, bounds, caveats, decimal, interval, p_value
 
 TRIVIAL = {"chance": "chance", "shorter": "prefer the shorter"}
 """The columns of a summary that say what a choice scores with no knowledge, and their names in tables."""

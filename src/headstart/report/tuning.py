@@ -5,9 +5,10 @@ from typing import Any
 
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import groups_of, rows_of
+from headstart.infra.text import counted, listed
 from headstart.report.table import Table
 from headstart.report.tables import TaskTables
-from headstart.report.wording import MISSING, counted, decimal, interval, listed
+from headstart.report.wording import MISSING, decimal, interval
 
 
 def trials_table(conclusions: Conclusions, tables: TaskTables) -> Table:

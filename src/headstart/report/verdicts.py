@@ -10,7 +10,8 @@ import pandas as pd
 from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import rows_of
 from headstart.analysis.verdicts import NOT_TRANSFERRED, UNLEARNED, UNSEARCHED
-from headstart.report.wording import bounds, listed, percent
+from headstart.infra.text import listed
+from headstart.report.wording import bounds, percent
 from headstart.tasks.builtin import BUILTIN
 from headstart.tasks.rules.description import ALL
 from headstart.tasks.task import TARGET

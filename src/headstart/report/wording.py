@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from headstart.infra.text import counted as counted
-from headstart.infra.text import listed as listed
+from headstart.infra.text import listed
 
 MISSING = "-"
 

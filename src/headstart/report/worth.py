@@ -11,10 +11,11 @@ from headstart.analysis.conclusions import Conclusions
 from headstart.analysis.frames import IN_DISTRIBUTION, StudyFrames, groups_of, rows_of
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.analysis.summaries import unlearned_models
+from headstart.infra.text import counted, listed
 from headstart.report.head_start import STEPS_VARY
 from headstart.report.tables import TaskTables, is_choice, outcomes
 from headstart.report.tuning import edges, sweep_choices
-from headstart.report.wording import bounds, counted, examples, examples_interval, interval, listed, p_value
+from headstart.report.wording import bounds, examples, examples_interval, interval, p_value
 
 _MOST = 6  # sentences of one kind about one task
 _MANY_SEEDS = 14  # so many miss an outcome of one seed in five less than 5% of the time

@@ -1,6 +1,5 @@
 """Opening a pre-training alone, before any task has changed its weights."""
 
-import os
 from pathlib import Path
 
 from headstart.infra.errors import InputError
@@ -10,6 +9,7 @@ from headstart.models.model import Model
 from headstart.runs.finished import find_run, model_at
 from headstart.runs.methods import model_in_words
 from headstart.runs.model_card import without_citations
+from headstart.store.folder import StudyFolder
 from headstart.store.job_folder import JobFolder
 from headstart.store.records import PretrainingRecord
 
@@ -68,6 +68,4 @@ def find_pretraining(path: Path, step: int | None) -> FinishedPretraining | None
     if record.data.trains or not record.pretraining:
         return None
     step = record.settings.model["pretrain"].get("step") if step is None else step
-    return FinishedPretraining(
-        Path(os.path.normpath(run.path.resolve() / "../../../../pretrained"), record.pretraining), step
-    )
+    return FinishedPretraining(StudyFolder(run.out).pretraining(record.pretraining).path, step)

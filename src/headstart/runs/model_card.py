@@ -21,7 +21,7 @@ def add_card(readme: Path, run: RunFolder, step: int | None) -> None:
     record, result = run.record(), run.result()
     assert result
     data, step = record.data, result.selected_step if step is None else step
-    model = model_in_words(record.settings.model, record.origins, run.path / "../../../..")
+    model = model_in_words(record.settings.model, record.origins, run.out)
     lines = [
         f"The model is {without_citations(model)}",
         f"- Task: {code_span(record.task)}"

@@ -64,13 +64,14 @@ def _uuas(model: Model, splits: Mapping[str, Treebank]) -> list[dict[str, float]
 def scores_of(splits: Mapping[str, Treebank], *layers: list[dict[str, float]]) -> Iterator[ProbeScore]:
     """Yield the rows for the `layers` of the trained model, the untrained one and the random one."""
     names = ("trained", UUAS), ("untrained", UUAS), ("untrained", RANDOM)
+    edges = {name: sum(len(tree.edges) for _, tree in rows) for name, rows in splits.items()}
+    next_word = {name: next_word_uuas(splits[name]) for name in layers[0][0]}
     for (weights, metric), found in zip(names, layers, strict=True):
         for layer, scores in enumerate(found):
             for split, value in scores.items():
-                edges = sum(len(tree.edges) for _, tree in splits[split])
-                yield ProbeScore(weights, layer, split, metric, value, edges)
+                yield ProbeScore(weights, layer, split, metric, value, edges[split])
                 if metric == RANDOM:
-                    yield ProbeScore(weights, layer, split, NEXT_WORD, next_word_uuas(splits[split]), edges)
+                    yield ProbeScore(weights, layer, split, NEXT_WORD, next_word[split], edges[split])
 
 
 def probe_checkpoint(kind: Kind, treebank: Treebank, device: str) -> list[ProbeScore]:
