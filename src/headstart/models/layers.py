@@ -16,6 +16,8 @@ from headstart.models.packed.architecture import Attention, Block, FeedForward, 
 from headstart.models.packed.linear import lookup
 from headstart.models.settings import TransformerShape
 
+_LookUp = Callable[[nn.Embedding, Tensor], Tensor]
+
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
     """Return the position encodings of Vaswani et al. (2017, section 3.5): (tokens,) -> (tokens, width)."""
@@ -94,6 +96,7 @@ class Layers(nn.Module):
         width = settings.hidden_size
         self.words = nn.Embedding(words, width)
         self.positions = nn.Embedding(positions, width) if settings.positions == "learned" else None
+        self.sinusoidal = settings.positions == "sinusoidal"
         self.dropout = Dropout(settings.dropout)
         self.blocks = nn.ModuleList(_Block(settings, cross_attention) for _ in range(settings.layers))
         self.norm = nn.LayerNorm(width) if settings.norm == "pre" else None
@@ -128,12 +131,13 @@ class Layers(nn.Module):
         embed = partial(self._embed, lookup)
         return Stack(embed, blocks, self.dropout.rate, norm_first=bool(self.norm), final_norm=self.norm)
 
-    def _embed(
-        self, look_up: Callable[[nn.Embedding, Tensor], Tensor], ids: Tensor, positions: Tensor
-    ) -> Tensor:
-        places = (
-            look_up(self.positions, positions.clamp(max=self.positions.num_embeddings - 1))
-            if self.positions
-            else sinusoids(positions, self.words.embedding_dim)
-        )
-        return torch.add(places, look_up(self.words, ids), alpha=self.word_scale)
+    def _embed(self, look_up: _LookUp, ids: Tensor, positions: Tensor) -> Tensor:
+        return torch.add(self.places(positions, look_up), look_up(self.words, ids), alpha=self.word_scale)
+
+    def places(self, positions: Tensor, look_up: _LookUp = nn.Embedding.__call__) -> Tensor:
+        """Return what is added to the words at these positions: (tokens,) -> (tokens, width)."""
+        if self.positions:
+            return look_up(self.positions, positions.clamp(max=self.positions.num_embeddings - 1))
+        if self.sinusoidal:
+            return sinusoids(positions, self.words.embedding_dim)
+        return self.words.weight.new_zeros(len(positions), self.words.embedding_dim)

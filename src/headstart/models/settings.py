@@ -41,7 +41,7 @@ class TransformerShape(ModelSettings):
     feedforward_size: Size | None = None
     heads: Size = 4
     dropout: Rate = 0.1
-    positions: Literal["sinusoidal", "learned"] = "sinusoidal"
+    positions: Literal["sinusoidal", "learned", "none"] = "sinusoidal"
     norm: Literal["pre", "post"] = "pre"
     weight_init: Literal["default", "xavier"] = "default"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from headstart.infra.errors import InputError, suggest
@@ -22,16 +23,14 @@ def ensemble_runs(
     if odd := sorted(table["train"].keys() - EXECUTION_SETTINGS):
         raise InputError(f"{place}.train has {odd[0]}, but an ensemble is not trained. Set it in a member.")
     names = _member_names(table.get("members"), above, f"{place}.members")
-    for task in tasks:
-        runs = {run.key: run for run in above if run.factors.task == task}
-        for variant in dict.fromkeys(key[0] for key in runs) or [task]:
-            for seed in seeds:
-                if missing := [name for name in names if (variant, name, seed) not in runs]:
-                    raise InputError(
-                        f"{place} needs {missing[0]} on {variant} with seed {seed}, and the study has no such "
-                        "run. Give the ensemble `tasks` and `seeds` that all its members have."
-                    )
-                yield _run(model, [runs[variant, name, seed] for name in names], table["train"], base)
+    runs = {run.key: run for run in above}
+    for task, seed in product(tasks, seeds):
+        if missing := [name for name in names if (task, name, seed) not in runs]:
+            raise InputError(
+                f"{place} needs {missing[0]} on {task} with seed {seed}, and the study has no such "
+                "run. Give the ensemble `tasks` and `seeds` that all its members have."
+            )
+        yield _run(model, [runs[task, name, seed] for name in names], table["train"], base)
 
 
 def _member_names(names: object, above: Sequence[RunSpec], place: str) -> list[str]:

@@ -56,13 +56,14 @@ def _study(name: str, document: Table, base: Path) -> Study:
 
     runs: list[RunSpec] = []
     for model, table in models.items():
-        chosen = _seeds_and_tasks({"seeds": seeds} | table, tasks, f"models.{model}")
+        own_seeds = _seeds(table.get("seeds", seeds), f"models.{model}.seeds")
+        chosen = _variants_named(table.get("tasks", list(tasks)), variants, f"models.{model}.tasks")
         own = {key: value for key, value in table.items() if key not in ("seeds", "tasks")}
-        runs_of = partial(_runs_of, model, *chosen, defaults, tasks, variants, corpora, base)
+        runs_of = partial(_runs_of, model, own_seeds, chosen, defaults, tasks, corpora, base)
         for run in (
-            ensemble_runs(model, own, *chosen, list(runs), base)
+            ensemble_runs(model, own, own_seeds, _names(chosen), list(runs), base)
             if table.get("kind") == "ensemble"
-            else tuned_runs(own, chosen[0][0], runs_of, f"models.{model}")
+            else tuned_runs(own, own_seeds[0], runs_of, f"models.{model}")
         ):
             runs.append(run)
             if len(runs) > _MOST_RUNS:
@@ -70,8 +71,7 @@ def _study(name: str, document: Table, base: Path) -> Study:
     _check_folder_names(runs)
     baseline = document.get("baseline")
     _check_baseline(baseline, runs)
-    in_order = (task + suffix(values) for task, each in variants.items() for values, _, _ in each)
-    order = {task: at for at, task in enumerate(in_order)}
+    order = {task: at for at, task in enumerate(_names(variants))}
     runs.sort(key=lambda run: order[run.task])
     slurm = validate(SlurmSettings, as_table(document.get("slurm", {}), "slurm"), "slurm")
     if "ran_in" in document:
@@ -79,34 +79,43 @@ def _study(name: str, document: Table, base: Path) -> Study:
     return Study(name, runs, baseline, slurm, _published(document, runs), as_given, base)
 
 
-def _seeds_and_tasks(table: Table, tasks: dict[str, Table], place: str) -> tuple[list[int], list[str]]:
-    seeds, names = _seeds(table["seeds"], f"{place}.seeds"), table.get("tasks", list(tasks))
+def _names(variants: _TaskVariants) -> list[str]:
+    return [task + suffix(values) for task, each in variants.items() for values, _, _ in each]
+
+
+def _variants_named(names: object, variants: _TaskVariants, place: str) -> _TaskVariants:
+    """A task's name stands for all its variants."""
     if not isinstance(names, list) or not names:
-        raise InputError(f"{place}.tasks must list one or more of: {', '.join(tasks)}.")
-    for task in names:
-        if str(task) not in tasks:
-            raise InputError(f"{place}.tasks names {task!r}, which is no task. {suggest(str(task), tasks)}")
-    return seeds, names
+        raise InputError(f"{place} must list one or more of: {', '.join(variants)}.")
+    known = dict.fromkeys([*variants, *_names(variants)])
+    for name in names:
+        if str(name) not in known:
+            raise InputError(f"{place} names {name!r}, which is no task. {suggest(str(name), known)}")
+    wanted = set(map(str, names))
+    return {
+        task: kept
+        for task, every in variants.items()
+        if (kept := [each for each in every if wanted & {task, task + suffix(each[0])}])
+    }
 
 
 def _runs_of(
     model: str,
     seeds: list[int],
-    own_tasks: list[str],
+    variants: _TaskVariants,
     defaults: Table,
     tasks: dict[str, Table],
-    variants: _TaskVariants,
     corpora: Corpora,
     base: Path,
     table: Table,
 ) -> Iterator[RunSpec]:
     place = f"models.{model}"
     own = training_table(table.pop("train"), f"{place}.train")
-    for task in own_tasks:
+    for task in variants:
         _refuse_hidden_sweeps(defaults, tasks[task].get("training", {}), own, task, model)
     for values, spec, train in model_variants_of(table | {"train": defaults | own}, place, base, corpora):
         kind, name = spec.open(), model + suffix(values)
-        for task in own_tasks:
+        for task in variants:
             for task_values, source, training in variants[task]:
                 chosen = train | {key: value for key, value in training.items() if key not in own}
                 with at_place(f"tasks.{task}"):

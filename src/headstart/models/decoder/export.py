@@ -11,7 +11,6 @@ from torch import Tensor
 
 from headstart.infra.storage import replacing
 from headstart.models.hub import quietly
-from headstart.models.layers import sinusoids
 from headstart.models.neural import NeuralModel
 from headstart.models.saving import generation_config
 from headstart.models.words.subwords import BPETokenizer
@@ -86,9 +85,7 @@ def _weights(own: Any, positions: int) -> dict[str, Tensor]:
     stack, places = own.decoder, torch.arange(-_UNUSED_POSITIONS, positions).clamp(min=0)
     found = {
         "embed_tokens.weight": stack.words.weight * stack.word_scale,
-        "embed_positions.weight": stack.positions(places.clamp(max=stack.positions.num_embeddings - 1))
-        if stack.positions
-        else sinusoids(places, stack.words.embedding_dim).contiguous(),
+        "embed_positions.weight": stack.places(places).contiguous(),
     }
     for at, block in enumerate(stack.blocks):
         for ours, theirs in _LAYERS.items():
