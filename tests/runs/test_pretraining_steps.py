@@ -129,7 +129,12 @@ def test_a_checkpoint_with_adapters_is_followed_and_exported_too(tmp_path, tiny,
 
 
 @pytest.mark.parametrize(
-    "more", [{}, {"norm": "post", "weight_init": "xavier", "positions": "learned", "beam_size": 2}]
+    "more",
+    [
+        {},
+        {"norm": "post", "weight_init": "xavier", "positions": "learned", "beam_size": 2},
+        {"positions": "none"},
+    ],
 )
 def test_a_decoder_of_whole_words_scores_and_predicts_in_plain_transformers(tmp_path, more):
     rows = [*TOY, headstart.Example("the <unk> </s>", "<unk> the")]

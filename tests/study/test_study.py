@@ -167,3 +167,13 @@ def test_a_dry_run_refuses_what_a_run_refuses(tmp_path, tables, message):
     for call in (headstart.plan, headstart.run):
         with pytest.raises(InputError, match=message):
             call(write_study(tmp_path, **tables), tmp_path / "out")
+
+
+def test_a_model_may_run_on_one_variant_of_a_swept_task(tmp_path):
+    models = {"m": LSTM | {"tasks": ["q+train_size=20"]}, "n": LSTM | {"tasks": ["q"]}}
+    study = load_study(write_study(tmp_path, tasks={"q": TASK | {"train_size": [10, 20]}}, models=models))
+    assert [(run.task, run.model) for run in study.runs] == [
+        ("q+train_size=10", "n"),
+        ("q+train_size=20", "m"),
+        ("q+train_size=20", "n"),
+    ]
