@@ -18,6 +18,7 @@ from headstart.infra.errors import InputError
 
 _log = logging.getLogger(__name__)
 
+# The commit and the checksum come from other public code, and have not been confirmed by a download.
 OFFICIAL = {
     "glove.6B": Remote(
         "https://huggingface.co/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d/glove.6B.zip",

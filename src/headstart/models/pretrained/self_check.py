@@ -30,7 +30,8 @@ ROWS = (
     Example("the yak has seen a raven .", "a raven", language="en"),
 )
 _STEPS = 3
-# Differences of log-probability, in nats for each token. docs/pretrained.md gives those of real checkpoints.
+# Differences of log-probability, in nats for each token. Small T5, GPT-2 and SmolLM2 checkpoints differ by at most
+# 1e-5 in fp32 and 0.07 in bf16. pythia-70m, whose logits are near 1,000, differs by 2e-4 and 2.3.
 _FP32_TOLERANCE, _BF16_TOLERANCE = 0.01, 0.25
 
 
