@@ -35,6 +35,9 @@ def search_corpus(
 
     Files that `out` has results for are not searched again. The summary covers the files named in
     this call, and is written only once all of them are finished.
+
+    If torch is not loaded yet, spaCy is loaded without it, to start sooner. A script that needs spaCy's
+    transformer models should therefore import spaCy first.
     """
     out = Path(out).absolute()
     sources = _sources([files] if isinstance(files, str | os.PathLike) else files)

@@ -59,7 +59,11 @@ def choices(runs: pd.DataFrame, notes: Sequence[str]) -> Figure:
 def learning_curves(
     curves: pd.DataFrame, columns: Sequence[Column], styles: Styles, notes: Sequence[str]
 ) -> Figure:
-    """Draw each model's mean, with a band from its lowest seed to its highest, from `mean_curves`."""
+    """Draw each model's mean, with a band from its lowest seed to its highest, from `mean_curves`.
+
+    In Mueller et al. (2022), these are Figures 4 to 7, 3 and 12 for the zero-shot tasks, and 8 to 11 for the
+    finer metrics.
+    """
     ends = curves.groupby("model", sort=False)["step"].max()
     first, last = curves["step"].min(), ends.max()
     logarithmic = first > 0 and last >= 5 * ends.min()  # or short runs would be unreadable beside long ones

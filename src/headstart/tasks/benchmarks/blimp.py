@@ -1,4 +1,7 @@
-"""BLiMP (Warstadt et al. 2020): 67 paradigms of 1,000 minimal pairs of English sentences."""
+"""BLiMP (Warstadt et al. 2020): 67 paradigms of 1,000 minimal pairs of English sentences.
+
+Seven pairs have the same sentence twice. They are ties, and so count as wrong.
+"""
 
 import json
 import zipfile

@@ -1,4 +1,9 @@
-"""The test suites of Hu, Gauthier, Qian, Wilcox and Levy (2020)."""
+"""The test suites of Hu, Gauthier, Qian, Wilcox and Levy (2020).
+
+GPT-2 passes or fails as published on 840 of the 842 items. Item 16 of subordination_pp-pp has a stray space, which
+is dropped here. Item 2 of fgd-embed3 compares 17.4188 with 17.4185 bits, which count as equal here.
+With a start token, GPT-2 would score 0.812, and 73 of the 799 items of `test` would differ from the published ones.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,8 @@
-"""ATIS, GEO and JOBS, as preprocessed by Dong and Lapata (2016) and split by Koch (2018)."""
+"""ATIS, GEO and JOBS, as preprocessed by Dong and Lapata (2016) and split by Koch (2018).
+
+Line 352 of GEO's training file and line 211 of JOBS's end in stray words from another question. They are kept,
+so that the training data is Koch's. The repository states no licence, so the files are not redistributed.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -24,7 +24,8 @@ class Failure(NamedTuple):
 
     Attributes:
         where: Words that say which rows, such as "on rows tagged deeper".
-        clear: Whether chance cannot explain it, even if errors were twice as common there as overall.
+        clear: Whether chance cannot explain it, even if errors were twice as common there as overall. That
+            rate of errors is kept between 5% and 20%.
         whole_split: Whether the structure is a split.
     """
 

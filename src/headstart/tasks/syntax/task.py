@@ -43,23 +43,28 @@ class GrammarTask(Task):
         name: The task's name in results.
         grammar: Generates the sources, and parses those read from files.
         rules: Functions from a tree to the output's words, by name. The first is correct. The rest are its
-            main rivals, which agree with it in `train` and differ from it in `gen`.
+            main rivals, which agree with it in `train` and differ from it in `gen`. A rival `move-first` gets
+            the metrics `move_first`, `move_first_exact` and `move_first_choice`.
         marker: The word that asks for the transformation.
         word_metric: The name of the metric that reads one word of the output.
         word_position: Where that word stands in the output, from 0, or a function from the tree to that.
+            In `gen` and `challenge`, every main rival differs from the target there.
         identity_marker: The word that asks for a copy.
-        tags: Labels a tree's structure.
-        diagnose: Takes a transformed row's tree and the predicted words. Returns further scores, and the
-            name of the leading error or None.
+        tags: Takes a tree and returns its tags. Scores are also given for each tag.
+        diagnose: Takes a transformed row's tree and the predicted words. Returns a dict of further scores,
+            and an error category or None.
         language: A code such as `en`.
         version: Recorded with every score. Change it when the grammar or a rule changes.
         description: One line for listings.
         extra_rivals: More rival rules. They are scored, but have no part in choosing rows.
-        challenge: A second grammar, which generates the split `challenge`.
+        challenge: A second grammar, which generates the split `challenge`. A sentence is parsed with it
+            only if the first grammar does not fit.
         challenge_keeps: Says whether `challenge` keeps a sentence on which a main rival has the target's
             word at `word_position`. By default it keeps none.
         variants: By rule name, a function from a tree to other outputs that count as following the rule.
-        brackets: Takes a tree, and returns binary trees of the sentence and of its correct output.
+            For the correct rule, they are accepted as targets in a file.
+        brackets: Takes a tree, and returns binary trees of the sentence and of its correct output. A binary
+            tree is a word, or a tuple of two binary trees. The tree model needs them, and `tree_loss` uses them.
     """
 
     generated = True
