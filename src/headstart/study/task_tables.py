@@ -35,7 +35,7 @@ def training_table(value: object, place: str) -> Table:
     """Return a table of training settings with each key checked. Whether they fit together shows later."""
     table = as_table(value, place)
     for _, variant in variants(table, place):
-        validate(TrainSettings, {"warmup_steps": 1} | variant, place)
+        validate(TrainSettings, {"warmup_steps": 1, "max_steps": 0, "tree_loss": 1.0} | variant, place)
     return table
 
 
