@@ -179,7 +179,7 @@ def features(rounds):
         builtin_task("geo").splits(DataSettings())["train"], key=lambda row: len(row.target.split())
     )
     batches = [train[at : at + 16] for at in range(0, len(train), 16)]
-    settings = {spec.model: spec.model_spec.settings for spec in load_study("koch-2018-cpu").runs}
+    settings = {spec.model: spec.model_spec.settings for spec in load_study("koch-2018-no-glove").runs}
     finishes = race(
         {name: (ours.train, settings[name], batches, len(batches), 1e-3) for name in ("lstm", "bert-base")},
         rounds,

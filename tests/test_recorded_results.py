@@ -1,9 +1,68 @@
 """The manual's tables of results against the files in docs/results."""
 
+import re
+
 import pandas as pd
+import pytest
 
 import headstart
 from tools import results
+
+TABLE = re.compile(r"^(.*\|.*)\n[ :|-]*-[ :|-]*\n((?:.*\|.*\n?)+)", re.MULTILINE)
+FIGURE = re.compile(r"[*`+-]*\d[\d.,]*[%*`]*( *([\[(±]|to |of ).*)?")
+SCORE = re.compile(r"_match|exact|accuracy|main_aux|object_noun", re.IGNORECASE)
+# A column of figures counts as scores unless its table's header says that they are something else.
+NOT_SCORES = re.compile(
+    r"/s\b|seconds|\bms\b|MiB|Xeon|\bratio\b"  # speed and memory
+    r"|\b(default|limit|exit status|difference)\b|^\W*\| file"  # settings, checks and numbered steps
+    r"|\| train \||\| rows \|"  # sizes of data
+    r"|interval|\| edit \|",  # the simulation, and an example of edits.csv
+    re.IGNORECASE,
+)
+
+
+def unrecorded(page):
+    """Return the header of each table of scores that is written by hand."""
+
+    def cells(line):
+        return [cell.strip() for cell in line.strip().strip("|").split("|")]
+
+    found = []
+    for header, body in TABLE.findall(results.BLOCK.sub("", page)):
+        for name, *column in zip(cells(header), *map(cells, body.splitlines()), strict=False):
+            figures = sum(bool(FIGURE.fullmatch(cell)) for cell in column)
+            if 2 * figures > sum(map(bool, column)) and (SCORE.search(name) or not NOT_SCORES.search(header)):
+                found.append(header)
+                break
+    return found
+
+
+def test_every_table_of_scores_has_a_recorded_file():
+    pages = [results.ROOT / "README.md", *(results.ROOT / "docs").rglob("*.md")]
+    found = [(page.name, header) for page in pages for header in unrecorded(page.read_text(encoding="utf-8"))]
+    assert not found, "Record the runs with tools.results, or add to NOT_SCORES if these are no scores."
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "| model | gen main_aux |\n| --- | ---: |\n| lstm | 0.457 [0.42, 0.49] |\n",
+        "| corpus | lstm | bert |\n|---|---|---|\n| GEO | | **70%** |\n",
+        "model | GEO, of 119\n:-- | --:\nlstm | 99\n",
+        "| Training | exact match | Peak MiB |\n|---|---|---|\n| LoRA | 0.85 | 2,938 |",
+    ],
+)
+def test_a_table_of_scores_is_found_unless_it_is_built(table):
+    assert unrecorded(f"Text.\n\n{table}") == table.splitlines()[:1]
+    assert not unrecorded(f"<!-- results s: test exact_match -->\n{table}<!-- end -->")
+
+
+def test_every_image_is_shown():
+    pages = [results.ROOT / "README.md", *(results.ROOT / "docs").glob("*.md")]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    assert set(re.findall(r"images/(\S+)\)", text)) == {
+        path.name for path in (results.ROOT / "docs/images").iterdir()
+    }
 
 
 def test_the_manual_agrees_with_its_recorded_runs():
@@ -56,7 +115,8 @@ def test_a_table_has_the_runs_with_its_first_score_and_every_published_figure():
         ],
         columns=["task", "seed", "split", "metric", "value", "commit"],
     ).assign(model="lstm", verdict="", caveat="", deviation="", hardware="an abacus; threads: 1; bf16")
-    header, _, *body = results.table("mueller-2022", rows, ["gen main_aux", "test exact_match"]).splitlines()
+    scores = ["gen main_aux", "test exact_match"]
+    header, _, *body = results.table("mueller-2022-small", rows, scores).splitlines()
     assert header.endswith("| gen main_aux | each seed | published | test exact_match | published |")
     # The paper's Tables 4 and 3 give 0.11 and 0.95.
     row = "| question-en | lstm | 2 | 0.200 | 0.100, 0.300 | 0.110 | 0.900 | 0.950 |"

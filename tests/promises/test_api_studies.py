@@ -209,14 +209,13 @@ def test_catalogue_and_init(tmp_path, cli, monkeypatch):
     tasks = (
         "question-en question-de question-en-de passive-en passive-de passive-en-de tense-en atis geo jobs"
     )
-    studies = "quick data-efficiency german-t5-small koch-2018 koch-2018-cpu parsing-best mueller-2022 "
-    studies += "mueller-2022-cpu mueller-2022-random mueller-2022-zero-shot"
+    studies = "quick trees koch-2018-no-glove parsing-pretrained mueller-2022-small cogs-small"
     expected = {"tasks": tasks, "model kinds": "lstm gru transformer pretrained", "studies": studies}
     catalogue, listed = headstart.catalogue(), cli("list")[1].split()
     for group, names in expected.items():
         assert all(catalogue[group][name] and name in listed for name in names.split())
     assert "question-en" in headstart.init("quick").read_text()
-    assert tomllib.loads(headstart.init(name="koch-2018", file="a.toml").read_text())["models"]
-    assert cli("init", "koch-2018", "b.toml")[:2] == (0, "b.toml\n")
+    assert tomllib.loads(headstart.init(name="trees", file="a.toml").read_text())["models"]
+    assert cli("init", "trees", "b.toml")[:2] == (0, "b.toml\n")
     assert (tmp_path / "b.toml").read_text() == (tmp_path / "a.toml").read_text()
     assert cli("init", "quick")[0] == 2  # quick.toml exists
