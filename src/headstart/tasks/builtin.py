@@ -9,6 +9,7 @@ from headstart.tasks.task import Task
 # Name -> the function that makes the task, and after a space any argument that it takes.
 BUILTIN = {
     "question-en": "headstart.tasks.syntax.builtin:question en",
+    "question-do-en": "headstart.tasks.syntax.builtin:question en do",
     "question-de": "headstart.tasks.syntax.builtin:question de",
     "passive-en": "headstart.tasks.syntax.builtin:passive en",
     "passive-de": "headstart.tasks.syntax.builtin:passive de",

@@ -5,6 +5,7 @@ _PARSING = "as preprocessed by @dong2016 and split by @koch2018"
 
 IN_WORDS = {
     "question-en": f"English question formation, {_MUELLER}",
+    "question-do-en": "English question formation with *do*, after the design of @mccoy2020",
     "question-de": f"German question formation, {_MUELLER}",
     "passive-en": f"English passivisation, {_MUELLER}",
     "passive-de": f"German passivisation, {_MUELLER}",

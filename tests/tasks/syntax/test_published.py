@@ -17,13 +17,14 @@ FILES = {
     "question-de": "syntax/question-de/question_have_can.de",
     "passive-en": "syntax/passive-en/passiv_en_nps",
     "passive-de": "syntax/passive-de/passiv_de_nps",
+    "question-do-en": "mccoy/question",
     "tense-en": "mccoy/tense",
 }
 TUTORIAL = Path(__file__).parents[3] / "examples" / "do-questions" / "task.py"
 FUNCTION_WORDS = {
     "R": "who|that|,",
     "P": "above|around|behind|below|by|near|upon|with|bei|hinter|neben|unter|über",
-    "A": "(has|have)(n't)?|hat|haben|kann|können",
+    "A": "(has|have|does|do)(n't)?|hat|haben|kann|können",
 }
 
 
@@ -43,7 +44,7 @@ def published(shared, name, split):
 @pytest.mark.parametrize("name", FILES)
 def test_transform_gives_every_published_target(shared, name):
     task = builtin_task(name)
-    for split in ("dev", "gen") if name == "tense-en" else ("dev", "test", "gen"):
+    for split in ("dev", "gen") if "mccoy" in FILES[name] else ("dev", "test", "gen"):
         for row in published(shared, name, split):
             assert task.transform(f"{row.source} {row.marker}") == row.target
 
@@ -105,7 +106,7 @@ def shape(row):
 def test_generated_rows_have_the_published_words_and_structures(shared, name):
     task = builtin_task(name)
     ours = task.splits(DataSettings(train_size=1, dev_size=1, test_size=3000, gen_size=2000))
-    theirs = {"test": published(shared, name, "dev" if name == "tense-en" else "test")[:5000]}
+    theirs = {"test": published(shared, name, "dev" if "mccoy" in FILES[name] else "test")[:5000]}
     theirs["gen"] = published(shared, name, "gen")[:2000]
 
     def vocabulary(splits):

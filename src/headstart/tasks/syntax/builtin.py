@@ -15,6 +15,7 @@ LANGUAGES = {"en": "English", "de": "German"}
 OTHER_LANGUAGE = {"en": "de", "de": "en"}
 LEXICONS = {
     "question-en": ("english", "english-verbs"),
+    "question-do-en": ("english", "question-do-en"),
     "passive-en": ("english", "english-verbs"),
     "passive-rc-en": ("english", "english-verbs"),
     "tense-en": ("english", "tense-en"),
@@ -23,15 +24,16 @@ LEXICONS = {
 }
 
 
-def question(language: str) -> GrammarTask:
-    """Return question formation in `en` or `de`."""
-    name = f"question-{language}"
+def question(language: str, auxiliary: str = "") -> GrammarTask:
+    """Return question formation in `en` or `de`. English has "have", or the `auxiliary` "do"."""
+    name = "-".join(filter(None, ("question", auxiliary, language)))
+    about = f"{LANGUAGES[language]} question formation" + f' with "{auxiliary}"' * bool(auxiliary)
     return GrammarTask(
         name,
         _grammar(name),
         rules={"move-main": questions.move_main, "move-first": questions.move_first},
         extra_rivals={"move-last": questions.move_last},
-        challenge=_grammar(name, ".challenge"),
+        challenge=_grammar(name, f"question-{language}.challenge"),
         version=VERSION,
         marker="quest",
         word_metric="main_aux",
@@ -41,7 +43,7 @@ def question(language: str) -> GrammarTask:
         diagnose=QuestionErrors(_grammar(name), _grammar(f"question-{OTHER_LANGUAGE[language]}")),
         brackets=brackets.question if language == "en" else None,
         language=language,
-        description=f"{LANGUAGES[language]} question formation: move the main auxiliary or the first?",
+        description=f"{about}: move the main auxiliary or the first?",
     )
 
 
@@ -58,7 +60,7 @@ def passive(language: str) -> GrammarTask:
         _grammar(name),
         rules={"move-object": rules.move_object, "move-second": rules.move_second},
         extra_rivals={"swap-at-verb": rules.swap_at_verb},
-        challenge=_grammar(name, ".challenge"),
+        challenge=_grammar(name, f"{name}.challenge"),
         version=VERSION,
         variants=variants if language == "de" else None,
         marker="passiv",
@@ -83,7 +85,7 @@ def passive_rc_en() -> GrammarTask:
             "move-second": rules.move_second,
             "swap-at-verb": rules.swap_at_verb,
         },
-        challenge=_grammar("passive-rc-en", ".challenge"),
+        challenge=_grammar("passive-rc-en", "passive-rc-en.challenge"),
         version=VERSION,
         marker="passiv",
         word_metric="object_noun",
@@ -124,7 +126,7 @@ def tense_en() -> GrammarTask:
         _grammar("tense-en"),
         rules={"agree-subject": tense.agree_subject, "agree-recent": tense.agree_recent},
         extra_rivals={"agree-first-noun": tense.agree_first_noun},
-        challenge=_grammar("tense-en", ".challenge"),
+        challenge=_grammar("tense-en", "tense-en.challenge"),
         version=VERSION,
         marker="PRESENT",
         identity_marker="PAST",
@@ -138,6 +140,6 @@ def tense_en() -> GrammarTask:
 
 
 @cache
-def _grammar(task: str, split: str = "") -> Grammar:
+def _grammar(task: str, file: str = "") -> Grammar:
     lexicons = (FOLDER / f"{name}.lexicon" for name in LEXICONS[task])
-    return Grammar(FOLDER / f"{task}{split}.grammar", *lexicons)
+    return Grammar(FOLDER / f"{file or task}.grammar", *lexicons)
