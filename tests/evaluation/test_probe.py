@@ -76,5 +76,8 @@ def test_a_checkpoint_on_a_treebank(tmp_path, tiny, cli):
     found = headstart.probe(tiny("gpt2")["checkpoint"], tmp_path / "a.conllu")
     baseline = found[(found["metric"] == "uuas_next_word") & (found["split"] == "test")]
     assert baseline[["layer", "value", "n"]].values.tolist() == [[layer, 2 / 3, 15] for layer in range(3)]
-    status, printed, _ = cli("probe", tiny("gpt2")["checkpoint"], tmp_path / "a.conllu")
+    assert set(found.query("weights == 'untrained'")["metric"]) == {"uuas_random", "uuas_next_word"}
+    status, printed, table = cli("probe", tiny("gpt2")["checkpoint"], tmp_path / "a.conllu")
+    assert "random weights" in table
+    assert "before fine-tuning" not in table
     assert (status, len(printed.splitlines())) == (0, 1 + len(found))

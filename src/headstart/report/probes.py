@@ -29,12 +29,13 @@ def _spread(values: pd.Series) -> str:
 
 def probe_table(task: str, best: pd.DataFrame) -> Table:
     """Tabulate a task's rows of `best_layers`."""
+    sides = {side: name for side, name in _NAMES.items() if side in best}
     rows = [
         [
             model,
             split,
             ", ".join(map(str, sorted({*seeds["layer"]}))),
-            *(_spread(seeds[side]) for side in _NAMES),
+            *(_spread(seeds[side]) for side in sides),
         ]
         for (model, split), seeds in groups_of(best, "model", "split").items()
     ]
@@ -42,7 +43,7 @@ def probe_table(task: str, best: pd.DataFrame) -> Table:
         "UUAS, the share of the true edges that the probe finds: the mean of the seeds, with the lowest and the "
         "highest. Each column has the layer that was best on held-out sentences of train. Layer 0 is the embeddings."
     )
-    return Table(f"{task}: structural probe", ["model", "split", "layer", *_NAMES.values()], rows, [note], 3)
+    return Table(f"{task}: structural probe", ["model", "split", "layer", *sides.values()], rows, [note], 3)
 
 
 def probe_findings(best: pd.DataFrame) -> Iterator[str]:

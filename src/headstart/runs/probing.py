@@ -75,11 +75,14 @@ def scores_of(splits: Mapping[str, Treebank], *layers: list[dict[str, float]]) -
 
 
 def probe_checkpoint(kind: Kind, treebank: Treebank, device: str) -> list[ProbeScore]:
-    """Return the scores of a checkpoint, and of its shape with random weights, on every fifth sentence."""
+    """Return the scores of a checkpoint, and of its shape with random weights, on every fifth sentence.
+
+    What the checkpoint was before any fine-tuning is not known, so there are no scores of that.
+    """
     splits = with_held_out(
         {FIT: [row for at, row in enumerate(treebank, 1) if at % 5], "test": treebank[4::5]}
     )
     trained, random = (
         _uuas(each.build({}, 0, choose_device(device)), splits) for each in (kind, random_kind(kind))
     )
-    return list(scores_of(splits, trained, random, random))
+    return list(scores_of(splits, trained, [], random))
