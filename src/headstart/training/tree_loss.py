@@ -68,7 +68,8 @@ class TreeLoss:
             raise InputError(
                 "tree_loss needs attention heads, and this model has none that headstart knows of."
             )
-        self._layer = layers[(len(layers) - 1) // 2]
+        # Of four layers the third, since the second and the last left a model's choice linear.
+        self._layer = layers[len(layers) // 2]
         self._rows: dict[tuple[str, str], _Row] = {}
 
     def backward(self, examples: Sequence[Example]) -> None:
@@ -79,7 +80,7 @@ class TreeLoss:
             loss = self._losses(rows[at : at + size]).sum() * self._settings.tree_loss / count
             if not loss.requires_grad:
                 raise InputError(
-                    "tree_loss acts on the lower half of the layers, which are frozen. Remove one of them."
+                    "tree_loss acts on the layers up to the middle one, which are frozen. Remove one of them."
                 )
             loss.backward()
 
