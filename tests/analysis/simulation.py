@@ -98,7 +98,7 @@ def simulate_head_start(seeds, trials, sizes=None, quirks=0.0):
             draw(chance, chance.normal(np.log(size / 250), 0.1, seeds), theirs if size in tried else ours)
             for size in (300, *tried)
         )
-        ((_, _, low, high, _),) = match([model], baseline, tried, units if sizes else None)
+        ((*_, low, high),) = match([model], baseline, tried, units if sizes else None)
         covered += low <= 300 <= high
     return covered / trials
 

@@ -100,6 +100,18 @@ def test_there_is_no_number_at_a_ceiling_or_a_floor(tmp_path, score, limit):
     assert table(folder)[:2] == [f"bert lstm test {size} {score}.000 ({limit}) -" for size in curve]
 
 
+def test_a_model_that_reaches_the_ceiling_sooner_has_a_head_start(tmp_path):
+    """Halfway from 0.9 to 1 lies halfway from 100 to 400 on a log scale."""
+    curves = {"lstm": {25: 0.1, 100: 0.9, 400: 1}, "bert": {25: 0.99, 400: 1}}
+    folder = sweep(Folder(tmp_path, baseline="lstm"), curves)
+    early, late, *_ = table(folder)
+    assert early.startswith("bert lstm test 25 0.990 200 to reach 0.95 ")
+    assert late == "bert lstm test 400 1.000 (ceiling) -"
+    assert "with 25 examples. lstm (baseline) needs 200 to reach 0.95:" in " ".join(
+        str(folder.results()).split()
+    )
+
+
 def test_a_sweep_that_also_changed_the_steps_is_warned_of(tmp_path):
     curves = {"lstm": {100: 0.2, 400: 0.6}, "bert": {100: 0.4, 400: 0.9}}
     folder = sweep(Folder(tmp_path, baseline="lstm"), curves, steps=lambda size: size // 32)

@@ -30,7 +30,9 @@ STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
         ("blimp-masked", 2),
         ("hu-2020", 1),
         ("what-in-pre-training", 30),
-        ("grokking", 6),
+        ("grokking", 12),
+        ("what-gives-the-bias", 45),
+        ("worth-of-pre-training", 50),
     ],
 )
 def test_a_dry_run_needs_no_network_and_writes_nothing(tmp_path, cli, monkeypatch, name, runs):

@@ -21,12 +21,12 @@ TREES = {
 ROWS = [Example(source, source, "copy") for source in TREES]
 DEEP = TRANSFORMER | {"layers": 4}
 AFTER_HEADS = {
-    "transformer": "encoder.blocks.1.attention.output",
-    "decoder": "decoder.blocks.1.attention.output",
-    "t5": "encoder.block.0.layer.0.SelfAttention.o",
-    "bart": "model.encoder.layers.0.self_attn.out_proj",
-    "gpt2": "transformer.h.0.attn.c_proj",
-    "llama": "model.layers.0.self_attn.o_proj",
+    "transformer": "encoder.blocks.2.attention.output",
+    "decoder": "decoder.blocks.2.attention.output",
+    "t5": "encoder.block.1.layer.0.SelfAttention.o",
+    "bart": "model.encoder.layers.1.self_attn.out_proj",
+    "gpt2": "transformer.h.1.attn.c_proj",
+    "llama": "model.layers.1.self_attn.o_proj",
 }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,14 +37,29 @@ def examples_needed(sizes: Sequence[int], curve: np.ndarray, score: float) -> fl
     return float(sizes[at - 1] * (sizes[at] / sizes[at - 1]) ** share)
 
 
+class Match(NamedTuple):
+    """A model's mean `score`, and the examples with which the baseline reaches the `goal`, with their interval.
+
+    The goal is the score. If both models reach `CEILING` it is that, since a few rows decide who scores more.
+    """
+
+    score: float
+    goal: float
+    needed: float
+    low: float
+    high: float
+
+    def limit(self, size: int) -> str:
+        """Return `floor` or `ceiling` if the scores with `size` examples leave nothing to measure."""
+        if self.score <= FLOOR:
+            return "floor"
+        return "ceiling" if self.goal == CEILING and self.needed <= size else ""
+
+
 def match(
     scores: Sequence[Matrix], baseline: Sequence[Matrix], sizes: Sequence[int], clusters: Clusters = None
-) -> Iterator[tuple[float, float, float, float, str]]:
-    """Yield, for each of a model's `scores`: its mean, the examples needed, their interval, and the limit.
-
-    The limit is `floor` or `ceiling` where a score there leaves nothing to measure, and then the numbers
-    are NaN. `baseline` has the scores at each of the `sizes`, on the same items.
-    """
+) -> Iterator[Match]:
+    """Yield a match for each of a model's `scores`. `baseline` has those at the `sizes`, on the same items."""
     generator, count = np.random.default_rng(0), by_cluster(baseline[0], clusters).shape[1]
     weights = (generator.multinomial(count, np.full(count, 1 / count), _RESAMPLES) - 1) / count
     # Resampling a few clusters varies too little. This gives it the tails of Student's t.
@@ -64,13 +79,10 @@ def match(
 
     curves = np.stack([resampled(each) for each in baseline], 1)
     for means in map(resampled, scores):
-        score = float(means[0])
-        if score <= FLOOR or min(score, curves[0].max()) >= CEILING:
-            yield score, np.nan, np.nan, np.nan, "floor" if score <= FLOOR else "ceiling"
-        else:
-            needed, *draws = (examples_needed(sizes, *each) for each in zip(curves, means, strict=True))
-            low, high = np.quantile(draws, [0.025, 0.975], method="inverted_cdf")
-            yield score, needed, float(low), float(high), ""
+        goals = means.clip(max=CEILING) if min(means[0], curves[0].max()) >= CEILING else means
+        needed, *draws = (examples_needed(sizes, *each) for each in zip(curves, goals, strict=True))
+        low, high = np.quantile(draws, [0.025, 0.975], method="inverted_cdf")
+        yield Match(float(means[0]), float(goals[0]), needed, float(low), float(high))
 
 
 def head_starts(
@@ -83,8 +95,8 @@ def head_starts(
     """Return the head start of each of the `pairs` at each swept `train_size`.
 
     Returns:
-        sweep, task, model, against, role, split, metric, main, size, score, needed, low, high, limit (as
-        `match` gives them), the `smallest` and `largest` size of the other model, the flags few_seeds and
+        sweep, task, model, against, role, split, metric, main, size, the fields and the limit of
+        `Match`, the `smallest` and `largest` size of the other model, the flags few_seeds and
         steps_vary, the two models' `caveats`, whether the model is `unlearned` at this size, and `void` if
         neither learned the task at any. `model` and `against` are the names of lines.
     """
@@ -141,6 +153,7 @@ def head_starts(
                     *about,
                     each.level,
                     *numbers,
+                    numbers.limit(each.level),
                     *bounds,
                     (each.task, each.model) in failed,
                     void,
@@ -149,7 +162,7 @@ def head_starts(
             ]
     return frame_of(
         rows,
-        "sweep task model against role split metric main size score needed low high limit smallest largest "
+        "sweep task model against role split metric main size score goal needed low high limit smallest largest "
         "few_seeds steps_vary caveats unlearned void",
     )
 

@@ -7,7 +7,7 @@ from headstart.analysis.frames import groups_of, rows_of
 from headstart.analysis.head_start import CEILING, FLOOR
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.report.table import Table
-from headstart.report.wording import MISSING, decimal, examples, examples_interval
+from headstart.report.wording import MISSING, decimal, examples_interval, examples_needed
 
 STEPS_VARY = (
     "the number of steps also changed with train_size, so this mixes more examples with longer training. "
@@ -24,7 +24,7 @@ def head_start_tables(conclusions: Conclusions) -> Iterator[tuple[str, Table]]:
             + (
                 [f"({each.limit})", MISSING]
                 if each.limit
-                else [examples(each, each.needed), examples_interval(each)]
+                else [examples_needed(each), examples_interval(each)]
             )
             for each in starts
         ]
@@ -36,7 +36,7 @@ def head_start_tables(conclusions: Conclusions) -> Iterator[tuple[str, Table]]:
         if any(each.limit for each in starts):
             notes.append(
                 f"There is no number at the floor (a score of {FLOOR} or less) or at the ceiling (both models reach "
-                f"{CEILING}), where more examples cannot show in the score."
+                f"{CEILING} with that many examples), where more examples cannot show in the score."
             )
         if any(each.steps_vary for each in starts):
             notes.append(f"Warning: {STEPS_VARY}")

@@ -45,6 +45,11 @@ def examples(start: Any, count: float) -> str:
     return f"{count:,.0f}" if count else f"at most {start.smallest:,}"
 
 
+def examples_needed(start: Any) -> str:
+    """Write what the baseline needs, and for which score if that is not the model's own."""
+    return examples(start, start.needed) + f" to reach {start.goal}" * (start.goal < start.score)
+
+
 def examples_interval(start: Any) -> str:
     """Write the interval of a row of the head starts."""
     return " to ".join(dict.fromkeys((examples(start, start.low), examples(start, start.high))))
