@@ -1,9 +1,10 @@
 """A study's runs as tidy DataFrames: what the analysis takes in."""
 
 import json
+from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -175,7 +176,13 @@ def frame_of(rows: Iterable[Sequence[object]], columns: str) -> pd.DataFrame:
 
 def rows_of(frame: pd.DataFrame) -> Iterator[Any]:
     """Iterate over a DataFrame's rows as named tuples."""
-    return iter(frame.itertuples(index=False))
+    # `itertuples` makes a class and a Series for each column, which is most of the time of a small report.
+    return map(_row_type(tuple(frame.columns.tolist()))._make, frame.to_numpy(object).tolist())
+
+
+@lru_cache(256)
+def _row_type(columns: tuple[str, ...]) -> Any:
+    return namedtuple("Row", columns, rename=True)
 
 
 def groups_of(frame: pd.DataFrame, *columns: str) -> dict[Any, pd.DataFrame]:

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -64,12 +65,7 @@ def files_used_by(path: Path) -> list[Path]:
     """Return the file, then the Python files beside it that it imports, directly or through one another."""
     files = [path]
     for file in files:
-        nodes = list(ast.walk(ast.parse(file.read_bytes(), str(file))))
-        names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-        for node in nodes:
-            if isinstance(node, ast.ImportFrom):
-                package = file.relative_to(path.parent).parts[: -node.level] if node.level else ()
-                names |= {".".join(filter(None, [*package, node.module, each.name])) for each in node.names}
+        names = _imported(file.read_bytes(), file, path.parent)
         for parts in sorted(name.split(".") for name in names):
             if parts[0] not in ("headstart", *sys.stdlib_module_names):
                 top = path.parent / parts[0]
@@ -80,6 +76,17 @@ def files_used_by(path: Path) -> list[Path]:
                 found = sorted(top.rglob("*.py")) if (top / "__init__.py").exists() else named
                 files += [each for each in found if each.is_file() and each not in files]
     return files
+
+
+@lru_cache(64)  # each job, and each look at one, asks again
+def _imported(source: bytes, file: Path, top: Path) -> frozenset[str]:
+    nodes = list(ast.walk(ast.parse(source, str(file))))
+    names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom):
+            package = file.relative_to(top).parts[: -node.level] if node.level else ()
+            names |= {".".join(filter(None, [*package, node.module, each.name])) for each in node.names}
+    return frozenset(names)
 
 
 def _module(files: tuple[Path, ...], source: bytes) -> ModuleType:

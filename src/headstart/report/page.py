@@ -14,15 +14,15 @@ from headstart.report.wording import caveats
 from headstart.store.records import RunRecord
 
 _RECORDED = {"settings", "origins", "data", "versions", "hardware"}
+_TEMPLATES = Environment(
+    loader=PackageLoader("headstart.report", ""), autoescape=True, undefined=StrictUndefined
+)
+_TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
 
 
 def page(conclusions: Conclusions, contents: Contents, shown: ShownRows) -> str:
     """Return the report's HTML."""
-    templates = Environment(
-        loader=PackageLoader("headstart.report", ""), autoescape=True, undefined=StrictUndefined
-    )
-    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    return templates.get_template("page.html").render(
+    return _TEMPLATES.get_template("page.html").render(
         study=conclusions.study,
         missing=int((conclusions.study.runs["state"] != "finished").sum()),
         findings=findings(conclusions),

@@ -8,10 +8,10 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from typing import Any
 
 import torch
+import transformers
 from torch import Tensor
 
 from headstart.infra.storage import cache_folder, write_json
@@ -39,7 +39,7 @@ def cached(key: Sequence[object] | None, check: Callable[[], str]) -> str:
     """Return the stored result of a check, or else run it and store that. A key of None stores nothing."""
     if key is None:
         return check()
-    versions = [__version__, version("torch"), version("transformers")]
+    versions = [__version__, torch.__version__, transformers.__version__]
     path = (
         cache_folder()
         / "checks"
