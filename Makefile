@@ -15,8 +15,11 @@ endef
 quick: .venv/ready
 	$(BIN)/headstart run quick --out results/quick
 
+# Tests start many processes, and each would compile the source again where Python may not cache it.
+# Three workers keep two cores busy while one of them waits for Slurm.
 test: .venv/ready-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	@$(BIN)/python -m compileall -q src
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 check: .venv/ready-dev
 	$(BIN)/ruff check .

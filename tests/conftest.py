@@ -1,3 +1,4 @@
+import gc
 import io
 import logging
 from functools import cache
@@ -5,7 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from headstart.infra.garbage import no_garbage_collection
+from tests.shortcuts import skip_drawing, skip_rendering, skip_report, skip_syncing
+
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+DRAWING = ("cli", "promises", "report", "study")
+"""The folders whose tests draw the report's figures. Only a test that is marked `figures` renders them."""
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -13,6 +19,22 @@ def pytest_collection_modifyitems(items):
     """A file's tests share a worker, and so its fixtures. Slurm's tests share the one node."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group("slurm" if "slurm" in item.fixturenames else item.path.stem))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with no_garbage_collection():
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Take the shortcuts here, as a fixture would come after those that a file's tests share."""
+    with pytest.MonkeyPatch.context() as patch:
+        skip_syncing(patch)
+        if not item.get_closest_marker("figures"):
+            (skip_rendering if item.path.parent.name in DRAWING else skip_drawing)(patch)
+        return (yield)
 
 
 @pytest.fixture(scope="session")
@@ -41,11 +63,16 @@ def one_thread():
         yield
 
 
-@pytest.fixture(autouse=True)
-def blank_figures(request, monkeypatch):
-    """Rendering figures is most of the time of a tiny study. Only the tests of the report and the promises do it."""
-    if request.path.parent.name not in ("report", "promises"):
-        monkeypatch.setattr("headstart.report.canvas.render", lambda figure, form: b"")
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """Python searches what torch and transformers have imported for garbage, at 0.3 seconds each time."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    skip_report(monkeypatch)
 
 
 @pytest.fixture(scope="session")

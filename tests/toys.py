@@ -51,7 +51,12 @@ def write_study(folder, **tables):
 
 def outputs(out):
     """Everything that must be the same, bit for bit, however a study was carried out."""
-    files = [*out.glob("*.csv"), *out.glob("runs/*/*/*/predictions/*"), *out.glob("runs/*/*/*/result.json")]
+    files = [*out.glob("*.csv")]
+    files += (
+        path
+        for name in ("predictions/*", "curve.csv", "result.json")
+        for path in out.glob(f"runs/*/*/*/{name}")
+    )
     found = {str(path.relative_to(out)): path.read_bytes() for path in files}
     for path in out.glob("runs/*/*/*/model/weights.safetensors"):
         found |= {f"{path.relative_to(out)} {name}": each.tobytes() for name, each in load_file(path).items()}

@@ -19,9 +19,16 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-def follow(cli, page):
+def briefly(task=None):
+    """Options for one seed, a few steps, and a few rows of a generated task."""
+    sizes = {"train": 40, "dev": 8, "test": 8, "gen": 8} if task else {}
+    settings = [f"tasks.{task}.{split}_size={size}" for split, size in sizes.items()]
+    return [f"--set={each}" for each in ("train.max_steps=3", "seeds=[0]", *settings)]
+
+
+def follow(cli, page, task=None):
     (command,) = blocks(page, "sh")
-    status, table, _ = cli(*shlex.split(command)[1:], "--set", "train.max_steps=3", "--set", "seeds=[0]")
+    status, table, _ = cli(*shlex.split(command)[1:], *briefly(task))
     assert status == 0
     return table
 
@@ -34,7 +41,7 @@ def test_the_grammar_tutorial(tmp_path, monkeypatch, cli, capsys):
     code = blocks("docs/grammars.md", "python")[1]
     exec(code, {})
     assert capsys.readouterr().out.splitlines()[-2:] == re.findall("# (.*)", code)
-    assert "gen move_first" in follow(cli, "docs/grammars.md")
+    assert "gen move_first" in follow(cli, "docs/grammars.md", "do-questions")
 
 
 def test_the_parsing_tutorial(tmp_path, monkeypatch, cli):
@@ -70,7 +77,7 @@ def test_adding_a_model(tmp_path, monkeypatch, cli):
     for command in "".join(blocks(page, "sh")).splitlines():
         program, *arguments = shlex.split(command)
         if arguments[0] == "run":
-            arguments += ["--set", "train.max_steps=3"]
+            arguments += briefly("questions")
         if program == "pytest":
             assert pytest.main([*arguments, "-q", "-p", "no:cacheprovider"]) == 0
         else:
@@ -88,14 +95,7 @@ def test_the_first_study(tmp_path, monkeypatch, cli):
         typed, _, command = command.rpartition(" | ")
         arguments = shlex.split(command)[1:]
         if "study.toml" in arguments:
-            arguments += [
-                "--set",
-                "train.max_steps=2",
-                "--set",
-                "seeds=[0]",
-                "--set",
-                "tasks.questions.train_size=500",
-            ]
+            arguments += briefly("questions")
         status, output, _ = cli(*arguments, stdin="".join(shlex.split(typed)[1:]))
         assert status == 0
         printed.append(output)

@@ -70,7 +70,8 @@ def test_products_through_onednn(tiny, monkeypatch):
 
 @pytest.mark.parametrize("checkpoint", ["google-t5/t5-small", "facebook/bart-base"])
 def test_real_checkpoints(checkpoint):
-    model = assert_same_loss_and_gradients({"kind": "pretrained", "checkpoint": checkpoint}, QUESTIONS)
+    settings = {"kind": "pretrained", "checkpoint": checkpoint, "max_output_tokens": 8}
+    model = assert_same_loss_and_gradients(settings, QUESTIONS)
     assert texts(model, QUESTIONS) == [by_generate(model, row) for row in QUESTIONS]
 
 

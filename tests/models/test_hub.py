@@ -22,8 +22,6 @@ import headstart
 from headstart.infra.errors import InputError
 from headstart.models.hub import HubCheckpoint
 from headstart.models.hub_files import hub_bytes
-from headstart.report import canvas
-from headstart.report.canvas import render
 from headstart.tasks.benchmarks import blimp
 from tests.cli.test_tutorials import blocks
 from tests.toys import make, write_study
@@ -196,11 +194,11 @@ def test_pickled_weights_start_no_conversion(hub, monkeypatch):
     assert started == []
 
 
+@pytest.mark.figures
 def test_the_walk_through(hub, tiny, tmp_path, monkeypatch, cli):
     """Its files and commands as printed, with tiny checkpoints, two pairs for BLiMP, and a few rows and steps."""
     page = "docs/test-a-language-model.md"
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(canvas, "render", render)
     hub.branches |= {"step0": OLD, "step143000": OLD}
     with zipfile.ZipFile("blimp.zip", "w") as archive:
         row = {"sentence_good": "Yaks eat.", "sentence_bad": "Yaks eats.", "linguistics_term": "agreement"}

@@ -68,7 +68,10 @@ def test_a_model_learns_the_targets_and_writes_them_after_saving(family, tiny, t
 
 def test_the_constraints_hold_against_what_the_model_learned(tiny, tmp_path):
     wrong = [Example(row.source, "( c1") for row in TOYS]
-    model = fit(make(tiny("t5", respell=True, constrained=True, beam_size=3), TOYS), wrong + TOYS[:1] * 2)
+    model = make(tiny("t5", respell=True, constrained=True, beam_size=3), TOYS)
+    fit(model, wrong + TOYS[:1] * 2, steps=60)
+    learned, allowed = model.score([Example("c0", "( c1"), Example("c0", "( c0 )")])
+    assert learned > allowed
     (output,) = reloaded(model, tmp_path).generate([Example("c0", "")])
     words = output.text.split()
     assert "c1" not in words

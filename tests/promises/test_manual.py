@@ -1,6 +1,6 @@
 """The examples of the last release's manual still run.
 
-They are run as printed, but with few rows, steps and seeds, and with tiny checkpoints in place of the hub's.
+They are run as printed, but with few rows, steps and seeds, short outputs, and tiny checkpoints in place of the hub's.
 """
 
 import re
@@ -35,11 +35,18 @@ def shortened(text):
         )
 
     text = shrink("train_size", 20)
-    text = shrink("dev_size|test_size|gen_size|max_steps|steps", 1)
+    text = shrink("dev_size|test_size|gen_size|max_steps|steps|curve_rows", 1)
     for key in ("dev_size", "test_size", "gen_size"):
         if key not in text:  # the defaults are large
             text = re.sub("(?m)^train_size =", f"{key} = 3\ntrain_size =", text)
             text = text.replace('"train_size":', f'"{key}": 3, "train_size":')
+    if "batch_size" not in text:
+        text = text.replace("[train]", "[train]\nbatch_size = 8").replace(
+            '"train": {', '"train": {"batch_size": 8, '
+        )
+    # An untrained model never ends its output.
+    text = re.sub('(?m)^kind = "(lstm|transformer|pretrained)"$', r"\g<0>\nmax_output_tokens = 3", text)
+    text = text.replace('"kind": "lstm",', '"kind": "lstm", "max_output_tokens": 3,')
     text = re.sub(r"seeds = \[0, 1, 2.*", "seeds = [0]", text)
     return text.replace("range(5)", "range(2)")
 
@@ -50,7 +57,6 @@ def follow(tmp_path, monkeypatch, cli, capsys, tiny):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "task", raising=False)
-    monkeypatch.setattr("headstart.report.canvas.render", lambda figure, form: b"")
 
     def command(line):
         typed, _, line = line.rpartition(" | ")

@@ -72,6 +72,7 @@ def test_a_figure_fits_a_paper_with_all_its_text_inside(panels, points):
     assert min(box.x0, box.y0, figure.get_figwidth() - box.x1, figure.get_figheight() - box.y1) >= 0
 
 
+@pytest.mark.figures
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("installed", [True, False])
 def test_chinese_names_get_a_font_or_one_line_of_advice(monkeypatch, caplog, installed):
@@ -87,6 +88,16 @@ def test_chinese_names_get_a_font_or_one_line_of_advice(monkeypatch, caplog, ins
     assert (b"LastResort" in svg) != installed
     assert len(lines) == (not installed)
     assert installed or "No installed font has 型模" in lines[0]
+
+
+def test_each_seeds_mix_of_frozen_layers_is_a_line():
+    mixes = [("m", [0.2, 0.8]), ("m", [0.6, 0.4])]
+    with canvas.drawing([]):
+        (panel,) = figures.layer_weights(mixes, canvas.styles_for(["m"]), []).axes
+    assert [line.get_xydata().tolist() for line in panel.lines] == [
+        [[1, 0.2], [2, 0.8]],
+        [[1, 0.6], [2, 0.4]],
+    ]
 
 
 def test_the_curves_of_the_papers_zero_shot_and_error_figures_are_chosen(tmp_path):

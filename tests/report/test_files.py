@@ -88,6 +88,7 @@ def test_a_cache_that_cannot_be_written_is_done_without(folder, monkeypatch):
     assert folder.add("a", right_on(0.2)).results().mean("q", "a", "test") == 0.2
 
 
+@pytest.mark.figures
 def test_a_figure_is_drawn_again_only_when_it_would_differ(tmp_path, monkeypatch):
     drawn, render = [], canvas.render
     monkeypatch.setattr(canvas, "render", lambda *figure: drawn.append(figure) or render(*figure))

@@ -5,7 +5,10 @@ import pytest
 
 import headstart
 from headstart.report.browser import marked
+from tests.shortcuts import skip_report
 from tests.toys import LSTM, write_study
+
+pytestmark = pytest.mark.figures
 
 HOSTILE = "</script><script>alert(1)</script> <unk>"
 
@@ -27,7 +30,9 @@ def out(tmp_path_factory):
     study = write_study(
         folder, baseline="m", tasks={"q": task}, models={"m": LSTM, "n": LSTM | {"kind": "gru"}}
     )
-    headstart.run(study, folder / "out")
+    with pytest.MonkeyPatch.context() as patch:
+        skip_report(patch)
+        headstart.run(study, folder / "out")
     path = folder / "out/runs/q+train_size=20/n/seed-0/predictions/gen.jsonl"
     rows = [json.loads(line) for line in path.read_text().splitlines()]
     rows[0]["prediction"], rows[1]["prediction"] = HOSTILE, rows[1]["rivals"]["move-first"]

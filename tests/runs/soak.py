@@ -13,24 +13,18 @@ import signal
 import sys
 import tempfile
 import threading
+from itertools import count
 from pathlib import Path
 
+import pytest
+
 from headstart.cli import main as command
+from tests.shortcuts import skip_drawing
 from tests.toys import LSTM, TRANSFORMER, outputs, write_study
 
 # Children are forked from one process that has imported torch and has never used it.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(
-    [
-        "tests.runs.soak",
-        "headstart.api.studies",
-        "headstart.report.page",
-        "headstart.models.pretrained.building",
-        "torch._dynamo",
-        "transformers.models.t5.modeling_t5",
-        "transformers.models.gpt2.modeling_gpt2",
-    ]
-)
+PROCESSES.set_forkserver_preload(["tests.runs.warm"])
 
 
 def every_kind(t5, gpt2):
@@ -46,39 +40,48 @@ def every_kind(t5, gpt2):
     }
 
 
-def _child(study, out, cache, at_step, at_write, delay, number):
+def _child(study, out, cache, at_step, at_write, at_change, delay, number):
     from headstart.training.optimizer import Optimizer
 
     os.environ["HEADSTART_DATA"] = cache
-    step, fsync, writes = Optimizer.step, os.fsync, []
+    skip_drawing(pytest.MonkeyPatch())
+    step, replace, writes, changes = Optimizer.step, os.replace, count(1), count(1)
 
     def kill():
         os.kill(os.getpid(), number)
 
     def stepping(self, batch, done, *more):
-        if done == at_step:
+        if done == at_step or next(changes) == at_change:
             kill()
         return step(self, batch, done, *more)
 
+    def renaming(*paths):
+        if next(changes) == at_change:
+            kill()
+        replace(*paths)
+
     def syncing(descriptor):
-        writes.append(descriptor)
-        if len(writes) == at_write:
+        if next(writes) == at_write:
             if delay:
                 threading.Timer(delay, kill).start()
             else:
                 os.ftruncate(descriptor, os.fstat(descriptor).st_size // 2)
                 kill()
-        fsync(descriptor)
 
-    Optimizer.step, os.fsync = stepping, syncing
+    Optimizer.step, os.replace, os.fsync = stepping, renaming, syncing
     sys.argv = ["headstart", "run", str(study), "--out", str(out)]
     command()
 
 
-def start(study, out, *, at_step=None, at_write=None, delay=0, number=signal.SIGKILL):
-    """`headstart run` in a process that signals itself before a step, or `delay` after one of its writes."""
-    cache = os.environ["HEADSTART_DATA"]
-    process = PROCESSES.Process(target=_child, args=(study, out, cache, at_step, at_write, delay, number))
+def start(study, out, *, at_step=None, at_write=None, at_change=None, delay=0, number=signal.SIGKILL):
+    """`headstart run` in a process that signals itself.
+
+    It does so before a step, `delay` after one of its writes, or before its nth change, which is a rename or a step.
+    """
+    moment = at_step, at_write, at_change, delay
+    process = PROCESSES.Process(
+        target=_child, args=(study, out, os.environ["HEADSTART_DATA"], *moment, number)
+    )
     process.start()
     return process
 

@@ -17,6 +17,7 @@ import headstart
 from tests.runs.test_continuing import GROWABLE
 from tests.runs.test_pretraining import PRETRAIN, SMALL
 from tests.runs.test_stale import DO_QUESTIONS, contents
+from tests.shortcuts import skip_report
 from tests.slurm_support import slurm  # noqa: F401
 from tests.toys import LSTM, write_study
 
@@ -67,7 +68,7 @@ STORED = [
 def run(project, overrides, **options):
     """What the study found: each row's prediction and scores, and each curve."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("headstart.report.files.write_report", lambda *arguments: None)
+        skip_report(patch)
         results = headstart.run(project / "study.toml", project / "out", overrides=overrides, **options)
     assert [each.reason for each in results.failed] == []
     curves = results.frame("curves").query("split != 'more'")  # a split that is added later has none
@@ -122,4 +123,15 @@ def test_every_sort_of_job_gives_the_same_in_parallel(finished, tmp_path):
 
 
 def test_every_sort_of_job_gives_the_same_on_slurm(finished, tmp_path, slurm):  # noqa: F811
-    assert afresh(shutil.copytree(finished[0], tmp_path / "project"), {}, slurm=True) == finished[1]({})
+    """Each job imports torch anew, so the finished runs whose sort of job another has are kept."""
+    project = shutil.copytree(finished[0], tmp_path / "project")
+    for job in (
+        "runs/q/second",
+        "runs/q/read",
+        "runs/q/both",
+        "runs/q/rule",
+        "trials",
+        "pretrained/denoise-*",
+    ):
+        shutil.rmtree(*project.glob(f"out/{job}"))
+    assert run(project, {}, slurm=True) == finished[1]({})

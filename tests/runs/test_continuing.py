@@ -44,10 +44,10 @@ def files_study(folder, **train):
 @pytest.mark.parametrize(
     ("first", "more"), [(6, {}), (8, {}), (8, {"schedule": "linear", "schedule_steps": 20})]
 )
-def test_more_steps_continue_a_run_and_end_as_an_unbroken_one(tmp_path, steps, first, more):
+def test_more_steps_continue_a_run_and_end_as_an_unbroken_one(tmp_path, steps, first, more, no_report):
     """Evaluations come every 3 steps, so the shorter run's last one may be one that the longer never makes."""
     train = GROWABLE | {"max_steps": 13, "ties": "earliest", "select_by": "loss"} | more
-    study = write_study(tmp_path, train=train)
+    study = write_study(tmp_path, models={"m": LSTM | {"max_output_tokens": 5}}, train=train)
     headstart.run(study, tmp_path / "grown", overrides={"train.max_steps": first})
     assert headstart.plan(study, tmp_path / "grown")[0].status.state == "interrupted"
     headstart.run(study, tmp_path / "grown")
@@ -65,7 +65,7 @@ def test_more_steps_continue_a_run_and_end_as_an_unbroken_one(tmp_path, steps, f
         (GROWABLE, {"train.max_steps": 9, "seeds": [1]}, "max_steps was 8 and is now 9"),
     ],
 )
-def test_a_run_that_cannot_go_on_is_refused_with_the_reason(tmp_path, train, overrides, message):
+def test_a_run_that_cannot_go_on_is_refused_with_the_reason(tmp_path, train, overrides, message, no_report):
     study = files_study(tmp_path, **train)
     headstart.run(study, tmp_path / "out")
     for call in (headstart.plan, headstart.run):
@@ -74,7 +74,7 @@ def test_a_run_that_cannot_go_on_is_refused_with_the_reason(tmp_path, train, ove
 
 
 @pytest.mark.parametrize(("fails_at", "limit"), [(8, 8), (10, 9)])
-def test_a_limit_that_was_raised_too_far_can_be_lowered(tmp_path, steps, fails_at, limit):
+def test_a_limit_that_was_raised_too_far_can_be_lowered(tmp_path, steps, fails_at, limit, no_report):
     study = files_study(tmp_path, **GROWABLE)
     headstart.run(study, tmp_path / "out")
     steps.fatal = fails_at
@@ -86,7 +86,7 @@ def test_a_limit_that_was_raised_too_far_can_be_lowered(tmp_path, steps, fails_a
 
 
 @pytest.mark.parametrize("finished", [True, False])
-def test_an_added_split_is_evaluated_without_changing_the_training(tmp_path, steps, finished):
+def test_an_added_split_is_evaluated_without_changing_the_training(tmp_path, steps, finished, no_report):
     study, added = files_study(tmp_path), {"tasks.q.splits": {"long": "long.tsv"}}
     headstart.run(study, tmp_path / "plain")
     steps.clear()
@@ -106,7 +106,7 @@ def test_an_added_split_is_evaluated_without_changing_the_training(tmp_path, ste
         headstart.run(study, out, overrides=added)
 
 
-def test_an_added_split_needs_the_weights(tmp_path):
+def test_an_added_split_needs_the_weights(tmp_path, no_report):
     study = files_study(tmp_path, keep_weights=False)
     headstart.run(study, tmp_path / "out")
     for call in (headstart.plan, headstart.run):
@@ -114,14 +114,14 @@ def test_an_added_split_needs_the_weights(tmp_path):
             call(study, tmp_path / "out", overrides={"tasks.q.splits": {"long": "long.tsv"}})
 
 
-def test_a_dry_run_refuses_other_rows_of_a_built_in_task(tmp_path):
+def test_a_dry_run_refuses_other_rows_of_a_built_in_task(tmp_path, no_report):
     study = write_study(tmp_path, train={"max_steps": 0})
     headstart.run(study, tmp_path / "out")
     with pytest.raises(InputError, match="the rows of train differ"):
         headstart.plan(study, tmp_path / "out", overrides={"tasks.q.train_size": 41})
 
 
-def test_a_run_goes_on_in_the_precision_that_it_began_in(tmp_path, steps, monkeypatch):
+def test_a_run_goes_on_in_the_precision_that_it_began_in(tmp_path, steps, monkeypatch, no_report):
     study = write_study(tmp_path, models={"m": TRANSFORMER})
     monkeypatch.setattr(hardware, "has_bf16", lambda device: False)
     headstart.run(study, tmp_path / "unbroken")
@@ -133,7 +133,7 @@ def test_a_run_goes_on_in_the_precision_that_it_began_in(tmp_path, steps, monkey
     assert outputs(tmp_path / "moved") == outputs(tmp_path / "unbroken")
 
 
-def test_a_folder_goes_on_with_the_rows_that_an_earlier_version_held_out(tmp_path, monkeypatch):
+def test_a_folder_goes_on_with_the_rows_that_an_earlier_version_held_out(tmp_path, monkeypatch, no_report):
     (tmp_path / "all.tsv").write_text("".join(f"w{at}\tx{at}\n" for at in range(12)))
     study = write_study(tmp_path, tasks={"q": {"train": "all.tsv", "dev_size": 3}}, train={"max_steps": 1})
     with monkeypatch.context() as patch:
@@ -173,7 +173,7 @@ def test_a_rare_tag_is_scored_beside_a_column_of_free_text_and_the_report_agrees
     assert "kind=rare" in tables and "item=" not in tables
 
 
-def test_free_text_is_no_tag(tmp_path):
+def test_free_text_is_no_tag(tmp_path, no_report):
     rows = "".join(f"w{at}\tx{at}\t{'gloss ' * 31}{at}\t{('odd', 'even')[at % 2]}\n" for at in range(200))
     (tmp_path / "test.tsv").write_text(f"source\ttarget\tgloss\tparity\n{rows}")
     study = files_study(tmp_path, max_steps=2, eval_every=1)
@@ -185,7 +185,7 @@ def test_free_text_is_no_tag(tmp_path):
     )
 
 
-def test_a_folder_goes_on_with_its_stored_rows_unless_one_is_damaged(tmp_path, monkeypatch):
+def test_a_folder_goes_on_with_its_stored_rows_unless_one_is_damaged(tmp_path, monkeypatch, no_report):
     study, out, sizes = write_study(tmp_path, train={"max_steps": 1}), tmp_path / "out", []
     more = {"tasks.q.train_size": 50}
     headstart.run(study, out, overrides=more)

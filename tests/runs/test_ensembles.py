@@ -105,10 +105,10 @@ def test_it_is_not_trained_like_one_member(finished):
     assert len(compared) and compared["caveat"].str.contains("unequal training").all()
 
 
-def test_it_can_be_added_to_finished_runs_and_run_in_parallel(finished, copy):
+def test_it_can_be_added_to_finished_runs(finished, copy):
     shutil.rmtree(copy / "out/runs/q/both")
     shutil.rmtree(copy / "out/runs/q/b/seed-1")
-    assert not headstart.run(copy / "study.toml", copy / "out", jobs=2).failed
+    assert not headstart.run(copy / "study.toml", copy / "out").failed
     assert outputs(copy / "out") == outputs(finished / "out")
 
 

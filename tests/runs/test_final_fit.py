@@ -40,7 +40,7 @@ def test_dev_in_train_is_the_two_files_joined_and_reports_no_dev_score(tmp_path,
     assert ",dev," not in (one / "out/results.csv").read_text()
 
 
-def test_a_question_of_dev_then_counts_as_seen(tmp_path):
+def test_a_question_of_dev_then_counts_as_seen(tmp_path, no_report):
     row = "which river\t( river:t $0 )\n"
     task = files(
         tmp_path, train="which lake\t( lake:t $0 )\n", dev=row, test=row + "which city\t( city:t $0 )\n"
@@ -66,7 +66,7 @@ def test_dev_in_train_needs_a_dev_split(tmp_path):
 
 @pytest.mark.parametrize("dev_in_train", [True, False])
 def test_the_findings_say_when_no_dev_split_shows_that_a_control_learned(tmp_path, tiny, dev_in_train):
-    t5, task = tiny("t5"), files(tmp_path, **FILES) | {"dev_in_train": dev_in_train}
+    t5, task = tiny("t5", max_output_tokens=3), files(tmp_path, **FILES) | {"dev_in_train": dev_in_train}
     models = {"t5": t5, "twin": t5 | {"weights": "random"}}
     study = write_study(tmp_path, tasks={"q": task}, models=models, train=LAST | {"max_steps": 1})
     printed = " ".join(str(headstart.run(study, tmp_path / "out")).split())

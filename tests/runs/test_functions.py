@@ -49,7 +49,7 @@ def test_a_function_runs_once_on_the_sources_in_the_tab_form(tmp_path, study):
         ("raise SystemExit(3)", "failed: SystemExit: 3"),
     ],
 )
-def test_a_faulty_function_fails_its_own_run(tmp_path, body, reason):
+def test_a_faulty_function_fails_its_own_run(tmp_path, body, reason, no_report):
     (tmp_path / "rules.py").write_text(
         f"def front(sources):\n    {body}\ndef echo(sources):\n    return iter(sources)\n"
     )
@@ -59,7 +59,7 @@ def test_a_faulty_function_fails_its_own_run(tmp_path, body, reason):
     assert reason in faulty.reason
 
 
-def test_an_edited_function_never_keeps_its_old_results(tmp_path, study):
+def test_an_edited_function_never_keeps_its_old_results(tmp_path, study, no_report):
     headstart.run(study, tmp_path / "out")
     (tmp_path / "rules.py").write_text(f"# A comment.\n{RULES}\ndef another(sources):\n    return sources\n")
     assert not headstart.run(study, tmp_path / "out").failed
@@ -90,7 +90,7 @@ def test_its_folder_opens_without_its_code(tmp_path, study):
     ]
 
 
-def test_a_function_is_given_a_dialogue_with_its_line_ends(tmp_path):
+def test_a_function_is_given_a_dialogue_with_its_line_ends(tmp_path, no_report):
     (tmp_path / "test.csv").write_text('source,target\n"A: hi\nB: yes",2\n')
     model = {
         "kind": "function",

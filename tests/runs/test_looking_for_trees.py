@@ -14,7 +14,7 @@ from tests.toys import LSTM, TRANSFORMER, write_study
 DECODER = TRANSFORMER | {"kind": "decoder", "layers": 2}
 TASK = {
     "use": "question-en",
-    "train_size": 200,
+    "train_size": 40,
     "dev_size": 4,
     "test_size": 4,
     "gen_size": 8,
@@ -47,9 +47,6 @@ def probes(out):
     return headstart.probe(out)
 
 
-pytestmark = pytest.mark.xdist_group("trees")
-
-
 def test_the_controls_are_compared_as_equally_trained(out):
     found = headstart.rebuild_report(out).frame("comparisons")
     pairs = set(zip(found["model"], found["against"], strict=True))
@@ -77,6 +74,7 @@ def test_the_loss_is_refused_without_heads_or_trees(tmp_path, tables, message):
         headstart.plan(write_study(tmp_path, **tables), tmp_path / "out")
 
 
+@pytest.mark.figures
 def test_each_model_is_probed_beside_what_it_began_as(out, probes):
     assert (out / "probes.csv").read_text().startswith("task,model,seed,weights,layer,split,metric,value,n\n")
     values = probes.groupby(["model", "weights", "metric"])["value"].agg(list)

@@ -26,7 +26,7 @@ def test_the_example_has_under_100_lines(nets):
     assert len(nets.read_text().splitlines()) < 100
 
 
-def test_parallel_jobs_and_a_class_in_a_dict_give_the_same(tmp_path, nets):
+def test_parallel_jobs_and_a_class_in_a_dict_give_the_same(tmp_path, nets, no_report):
     study = write_study(tmp_path, models={"m": MINE})
     assert not headstart.run(study, tmp_path / "file").failed
     in_a_script = runpy.run_path(str(nets), run_name="__main__")["ONLSTM"]
@@ -64,7 +64,7 @@ def test_a_mistake_is_named_before_training(tmp_path, nets, model, message):
         headstart.plan(write_study(tmp_path, models={"m": model}), tmp_path / "out")
 
 
-def test_a_fault_in_the_network_names_its_line(tmp_path, nets):
+def test_a_fault_in_the_network_names_its_line(tmp_path, nets, no_report):
     lines = nets.read_text().replace("words[:, 0]", "words[:, 99]")
     nets.write_text(lines)
     line = lines[: lines.index("words[:, 99]")].count("\n") + 1
@@ -100,7 +100,7 @@ def test_a_setting_that_is_a_list_is_swept_by_a_list_of_lists(tmp_path):
     assert [each.status.model for each in planned] == ["a", "b+sizes=4", "b+sizes=4_2"]
 
 
-def test_a_task_object_travels_to_parallel_jobs(tmp_path):
+def test_a_task_object_travels_to_parallel_jobs(tmp_path, no_report):
     task = runpy.run_path(str(EXAMPLES / "do-questions/task.py"))["do_questions"]()
     sizes = {f"{split}_size": 8 for split in ("train", "dev", "test", "gen")}
     oracle = {"kind": "function", "function": lambda sources: [task.transform(each) for each in sources]}
@@ -108,7 +108,7 @@ def test_a_task_object_travels_to_parallel_jobs(tmp_path):
     assert headstart.run(study, tmp_path, jobs=2).mean("do", "oracle", "gen") == 1
 
 
-def test_its_code_may_be_named_again_in_the_other_form(tmp_path, nets, monkeypatch):
+def test_its_code_may_be_named_again_in_the_other_form(tmp_path, nets, monkeypatch, no_report):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "nets", raising=False)
     forms, study = (

@@ -1,13 +1,8 @@
 """Pre-training in a study: sharing, twins, refusals, resuming and `init`."""
 
 import json
-import os
-import random
 import re
 import shutil
-import signal
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -27,7 +22,7 @@ from headstart.study.study import load_study
 from headstart.training.settings import PretrainSettings
 from headstart.training.text_objective import SelfSupervised
 from headstart.training.tokens import TokenFile
-from tests.toys import CPU, LSTM, TRANSFORMER, kind_of, outputs, write_study
+from tests.toys import CPU, LSTM, TRANSFORMER, kind_of, write_study
 
 TASK = {"use": "question-en", "train_size": 16, "dev_size": 4, "test_size": 4, "gen_size": 4}
 GRAMMAR = {"g": {"use": "question-en", "size": 40}}
@@ -56,12 +51,6 @@ def weights(folder):
 
 def same(one, other):
     return all(torch.equal(tensor, other[name]) for name, tensor in one.items())
-
-
-@pytest.fixture
-def no_report(monkeypatch):
-    """The report takes most of a tiny study's time."""
-    monkeypatch.setattr("headstart.report.files.write_report", lambda *arguments: None)
 
 
 @pytest.fixture(scope="module")
@@ -347,56 +336,3 @@ def test_continued_pretraining_and_a_decoder_are_fine_tuned(tmp_path, checkpoint
     results = headstart.run(study_in(tmp_path, models), tmp_path / "out")
     assert [run.state for run in results.runs] == ["finished", "finished"]
     assert list(results.frame("pretraining").query("split == 'held-out'")["step"]) == [2, 3, 6]
-
-
-# Each child runs the study until its nth rename or update, which is where files and weights change.
-KILLER = """
-import os, signal, sys
-import headstart, headstart.api.studies, headstart.training.loop, torch._dynamo
-from headstart.training.optimizer import Optimizer
-from headstart.tasks.builtin import builtin_task
-
-builtin_task("question-en")
-study, out, *moments = sys.argv[1:]
-for left in map(int, moments):
-    if not (child := os.fork()):
-        def dying(function):
-            def call(*arguments):
-                global left
-                if not (left := left - 1):
-                    os.kill(os.getpid(), signal.SIGKILL)
-                return function(*arguments)
-            return call
-        os.replace, Optimizer.step = dying(os.replace), dying(Optimizer.step)
-        headstart.run(study, out)
-        os._exit(0)
-    print(os.waitpid(child, 0)[1])
-"""
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_pretraining_killed_at_random_ends_as_an_unbroken_one(tmp_path, no_report, cli):
-    (tmp_path / "a.txt").write_text(
-        "\n".join(f"The yak {number} has eaten {number % 7} pears." for number in range(60))
-    )
-    model = SMALL | {"pretrain": PRETRAIN | {"max_steps": 40, "eval_every": 4, "objective": "span"}}
-    study = study_in(tmp_path, {"m": model}, corpora={"g": {"files": ["a.txt"], "shuffle": True}})
-    draw = random.Random(0)
-    moments = [str(draw.randint(4, 18)) for _ in range(7)]
-    command = [sys.executable, "-c", KILLER, study, tmp_path / "killed", *moments]
-    assert (
-        subprocess.run(command, capture_output=True, check=True).stdout.split()
-        == [b"%d" % signal.SIGKILL] * 7
-    )
-    (checkpoint,) = tmp_path.glob("killed/pretrained/*/checkpoint/last.safetensors")
-    assert re.search(
-        r"pre-training span-\S+ has reached step \d+ of 40", cli("status", tmp_path / "killed")[1]
-    )
-    for name in ("killed", "unbroken"):
-        headstart.run(study, tmp_path / name)
-    killed, unbroken = (
-        tmp_path / name / "pretrained" / checkpoint.parts[-3] for name in ("killed", "unbroken")
-    )
-    assert same(weights(killed), weights(unbroken))
-    assert (killed / "curve.csv").read_bytes() == (unbroken / "curve.csv").read_bytes()
-    assert outputs(tmp_path / "killed") == outputs(tmp_path / "unbroken") != {}

@@ -39,9 +39,7 @@ def finished(tmp_path_factory):
         "shuffled": {"like": "real", "pretrain": {"corpus": "shuffled"}},
         "swept": {"like": "real", "dropout": 0, "pretrain": {"corpus": ["sizes", "shuffled"]}},
     }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("headstart.report.canvas.render", lambda figure, form: b"")
-        return folder, headstart.run(study_of(folder, models), folder / "out")
+    return folder, headstart.run(study_of(folder, models), folder / "out")
 
 
 @pytest.fixture

@@ -68,8 +68,10 @@ def test_one_pretraining_gives_each_step_the_scores_of_a_model_that_stopped_ther
     assert len([*folder.glob("out/pretrained/*/")]) == 3
 
 
+@pytest.mark.figures
 def test_the_steps_are_one_line_of_the_report_and_are_compared_with_step_0(followed):
-    folder, results = followed
+    folder, _ = followed
+    results = headstart.rebuild_report(folder / "out")
     assert (
         "steps of pre-training (log scale)" in (folder / "out/figures/p.sweep-pretrain.step.svg").read_text()
     )
@@ -117,8 +119,7 @@ def test_the_command_takes_a_step_of_a_pretraining(followed, tmp_path, cli):
     assert float(printed.rpartition(",")[2]) == pytest.approx(-nats / math.log(2), abs=1e-3)
 
 
-def test_a_checkpoint_with_adapters_is_followed_and_exported_too(tmp_path, tiny, monkeypatch):
-    monkeypatch.setattr("headstart.report.files.write_report", lambda *arguments: None)
+def test_a_checkpoint_with_adapters_is_followed_and_exported_too(tmp_path, tiny, no_report):
     pretrain = PRETRAIN | {"max_steps": 4, "eval_every": 2, "keep_steps": True}
     for step in (None, 2):  # a kept step may be added later
         more = {"pretrain": pretrain | {"step": step}}

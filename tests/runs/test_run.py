@@ -11,6 +11,8 @@ from headstart.models import weights
 from headstart.training.optimizer import Optimizer
 from tests.toys import LSTM, outputs, write_study
 
+BRIEF = {"max_steps": 5, "curve_splits": [], "forced_choice": False}
+
 
 def rows(path):
     with path.open(newline="", encoding="utf-8") as file:
@@ -23,6 +25,27 @@ def lines(path):
 
 def stamps(out):
     return {path: path.stat().st_mtime_ns for path in out.glob("runs/**/*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    headstart.run(write_study(folder), folder / "out")
+    return folder
+
+
+@pytest.fixture
+def out(finished, tmp_path):
+    """A copy of the output of `write_study` as it is."""
+    return shutil.copytree(finished, tmp_path, dirs_exist_ok=True) / "out"
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    study = write_study(folder, seeds=[0, 1], train=BRIEF)
+    headstart.run(study, folder / "out")
+    return study, outputs(folder / "out")
 
 
 def test_results_curves_predictions_and_report_agree(tmp_path):
@@ -96,9 +119,7 @@ def test_users_text_stays_text(tmp_path):
     assert "<b>" not in page
 
 
-def test_running_again_trains_only_what_is_new_and_loses_nothing(tmp_path):
-    out = tmp_path / "out"
-    headstart.run(write_study(tmp_path), out)
+def test_running_again_trains_only_what_is_new_and_loses_nothing(tmp_path, out):
     before = stamps(out)
     headstart.run(write_study(tmp_path, seeds=[0, 1], train={"micro_batch_size": 4}), out)
     results = headstart.run(write_study(tmp_path, models={"n": LSTM}), out)
@@ -119,10 +140,8 @@ def test_running_again_trains_only_what_is_new_and_loses_nothing(tmp_path):
         ({"tasks.q.gen_size": 9, "models": {"n": LSTM}}, "the rows of gen differ"),
     ],
 )
-def test_a_change_is_refused_by_name(tmp_path, overrides, message):
-    study, out = write_study(tmp_path), tmp_path / "out"
-    headstart.run(study, out)
-    before = outputs(out)
+def test_a_change_is_refused_by_name(tmp_path, out, overrides, message):
+    study, before = write_study(tmp_path), outputs(out)
     with pytest.raises(InputError, match=f"{message}.*another --out"):
         headstart.run(study, out, overrides=overrides)
     assert outputs(out) == before
@@ -136,8 +155,10 @@ def test_a_change_is_refused_by_name(tmp_path, overrides, message):
         (KeyError("x"), "KeyError"),
     ],
 )
-def test_one_failure_spares_the_others_and_is_tried_again(tmp_path, monkeypatch, cli, fault, reason):
-    study, out, step = write_study(tmp_path, seeds=[0, 1]), tmp_path / "out", Optimizer.step
+def test_one_failure_spares_the_others_and_is_tried_again(
+    tmp_path, monkeypatch, cli, unbroken, fault, reason
+):
+    (study, expected), out, step = unbroken, tmp_path / "out", Optimizer.step
 
     def failing(self, batch, done, *more):
         if (self._seed, done) == (0, 4):
@@ -152,11 +173,10 @@ def test_one_failure_spares_the_others_and_is_tried_again(tmp_path, monkeypatch,
         assert reason in text
     assert {row["seed"] for name in ("results.csv", "curves.csv") for row in rows(out / name)} == {"1"}
     assert cli("run", study, "--out", out)[0] == 0
-    headstart.run(study, tmp_path / "unbroken")
-    assert outputs(out) == outputs(tmp_path / "unbroken")
+    assert outputs(out) == expected
 
 
-def test_a_full_disk_keeps_the_last_checkpoint_and_damage_to_it_is_named(tmp_path, monkeypatch):
+def test_a_full_disk_keeps_the_last_checkpoint_and_damage_to_it_is_named(tmp_path, monkeypatch, no_report):
     study, out, save = write_study(tmp_path), tmp_path / "out", weights.save_file
     last = out / "runs/q/m/seed-0/checkpoint/last.safetensors"
 
@@ -208,9 +228,8 @@ def test_bad_input_stops_everything_before_training(tmp_path, cli, tables, messa
     assert not (tmp_path / "out/runs").exists()
 
 
-def test_runs_of_another_process_are_reported_but_never_mixed_with_unlike_ones(tmp_path):
-    study, out = write_study(tmp_path), tmp_path / "out"
-    headstart.run(study, out)
+def test_runs_of_another_process_are_reported_but_never_mixed_with_unlike_ones(tmp_path, out, no_report):
+    study = write_study(tmp_path)
     for seed, rate in ((1, 1e-3), (2, 0.5)):
         headstart.run(study, tmp_path / str(seed), overrides={"seeds": [seed], "train.learning_rate": rate})
     (tmp_path / "1/runs/q/m/seed-1").rename(out / "runs/q/m/seed-1")
@@ -220,7 +239,7 @@ def test_runs_of_another_process_are_reported_but_never_mixed_with_unlike_ones(t
         headstart.rebuild_report(out)
 
 
-def test_a_checkpoint_saved_over_is_refused(tmp_path, tiny):
+def test_a_checkpoint_saved_over_is_refused(tmp_path, tiny, no_report):
     study = write_study(
         tmp_path,
         models={"m": {"kind": "pretrained", "checkpoint": "mine", "max_output_tokens": 2}},
@@ -240,7 +259,7 @@ class Own(headstart.Task):
 """
 
 
-def test_an_own_metric_may_not_change_and_its_faults_name_their_line(tmp_path):
+def test_an_own_metric_may_not_change_and_its_faults_name_their_line(tmp_path, no_report):
     (tmp_path / "rows.tsv").write_text("a\tb\n")
     study = write_study(tmp_path, tasks={"q": {"use": "own.py:Own", "train": "rows.tsv", "dev": "rows.tsv"}})
 
@@ -256,12 +275,11 @@ def test_an_own_metric_may_not_change_and_its_faults_name_their_line(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["curve.csv", "run.json", "predictions/dev.jsonl", "model/model.json"])
-def test_a_broken_copy_of_a_run_is_named(tmp_path, cli, name):
-    headstart.run(write_study(tmp_path), tmp_path / "out")
-    path = tmp_path / "out/runs/q/m/seed-0" / name
+def test_a_broken_copy_of_a_run_is_named(out, cli, name):
+    path = out / "runs/q/m/seed-0" / name
     for damage in (lambda: path.write_text(""), path.unlink):
         damage()
-        status, _, message = cli("predict" if "model" in name else "report", tmp_path / "out")
+        status, _, message = cli("predict" if "model" in name else "report", out)
         assert (status, f"{path} is " in message) == (2, True)
 
 
@@ -271,7 +289,7 @@ def test_a_users_own_files_are_not_overwritten(tmp_path):
         headstart.run(write_study(tmp_path), tmp_path)
 
 
-def test_dev_can_be_held_out_and_smaller_samples_nest(tmp_path):
+def test_dev_can_be_held_out_and_smaller_samples_nest(tmp_path, no_report):
     (tmp_path / "all.tsv").write_text("".join(f"w{at}\tx{at % 2}\n" for at in range(30)))
     task = {"train": "all.tsv", "dev_size": 5, "train_size": [10, 25]}
     results = headstart.run(write_study(tmp_path, tasks={"q": task}), tmp_path / "out")
@@ -300,7 +318,9 @@ def test_tensorboard_gets_the_curve(tmp_path):
     assert [event.value for event in logged] == pytest.approx(expected)
 
 
-def test_a_challenge_split_that_does_not_fit_is_left_out_unless_it_was_asked_for(tmp_path, tiny, caplog):
+def test_a_challenge_split_that_does_not_fit_is_left_out_unless_it_was_asked_for(
+    tmp_path, tiny, caplog, no_report
+):
     """The tiny GPT-2 has 256 positions. Only challenge rows need more."""
     study = write_study(tmp_path, models={"m": tiny("gpt2", max_output_tokens=2)}, train={"max_steps": 1})
     assert "fail" not in {finding.status for finding in headstart.check(study)}

@@ -12,7 +12,8 @@ import headstart
 from headstart import InputError, Interrupted
 from headstart.models.neural import NeuralModel
 from tests.runs.test_continuing import GROWABLE, files_study, steps  # noqa: F401
-from tests.runs.test_pretraining import PRETRAIN, SMALL, no_report  # noqa: F401
+from tests.runs.test_pretraining import SMALL
+from tests.shortcuts import skip_report
 from tests.toys import LSTM, outputs, write_study
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -42,12 +43,20 @@ def flip_a_bit(path):
     path.write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
 
 
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder, second = tmp_path_factory.mktemp("stages"), LSTM | {"init": "out/runs/q/first/seed-0"}
+    study = write_study(folder, models={"second": second, "first": LSTM | {"train": GROWABLE}})
+    with pytest.MonkeyPatch.context() as patch:
+        skip_report(patch)
+        assert not headstart.run(study, folder / "out").failed
+    return folder
+
+
 @pytest.fixture
-def stages(tmp_path):
-    second = LSTM | {"init": "out/runs/q/first/seed-0"}
-    study = write_study(tmp_path, models={"second": second, "first": LSTM | {"train": GROWABLE}})
-    assert not headstart.run(study, tmp_path / "out").failed
-    return study, tmp_path / "out"
+def stages(finished, tmp_path):
+    shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
+    return tmp_path / "study.toml", tmp_path / "out"
 
 
 def test_two_stages_in_one_command_equal_two_commands(stages, tmp_path):
@@ -98,7 +107,7 @@ def test_more_steps_after_damage_are_refused(tmp_path, name):
 
 def test_a_model_stays_until_the_longer_run_has_ended(tmp_path, steps):  # noqa: F811
     headstart.run(study := files_study(tmp_path, **GROWABLE), out := tmp_path / "out")
-    before = {name: data for name, data in outputs(out).items() if name.startswith("runs")}
+    before = {name: data for name, data in outputs(out).items() if not name.endswith(".csv")}
     steps.fatal = 13
     assert headstart.run(study, out, overrides={"train.max_steps": 20}).failed
     assert before.items() <= outputs(out).items()
@@ -193,7 +202,8 @@ ADDED = {
 
 @pytest.mark.parametrize("metric", ADDED)
 def test_a_new_rival_or_metric_scores_the_saved_predictions_again(tmp_path, grammar, steps, metric):  # noqa: F811
-    models = {"a": LSTM, "b": LSTM | {"layers": 2}, "both": {"kind": "ensemble", "members": ["a", "b"]}}
+    short = LSTM | {"max_output_tokens": 5}
+    models = {"a": short, "b": short | {"layers": 2}, "both": {"kind": "ensemble", "members": ["a", "b"]}}
     study = write_study(tmp_path, tasks={"q": {"use": "grammar/task.py:do_questions"} | FEW}, models=models)
     edit(grammar / "task.py", 'language="en",', f'language="en", challenge={SECOND_GRAMMAR},')
     headstart.run(study, tmp_path / "out")
@@ -240,7 +250,8 @@ def test_a_moved_project_finds_its_checkpoint(tmp_path, tiny, model):
 
 @pytest.mark.parametrize("train", [{}, {"curve_splits": []}, {"max_steps": 0}, GROWABLE])
 def test_an_evaluation_that_is_always_interrupted_does_each_row_once(tmp_path, monkeypatch, train):
-    study = write_study(tmp_path, train={"eval_batch_size": 4, "eval_every": 4} | train)
+    models = {"m": LSTM | {"max_output_tokens": 5}}
+    study = write_study(tmp_path, models=models, train={"eval_batch_size": 4, "eval_every": 4} | train)
     rows, stopping = [], False
 
     def counted(method):

@@ -10,6 +10,8 @@ from headstart import Example, InputError
 from headstart.tasks.style import in_style, style_of
 from tests.toys import LSTM, TRANSFORMER, write_study
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 PAIRS = {"the yak hasn't eaten .": "hasn't the yak eaten ?", "the newt < Ärger .": "< Ärger ?"}
 
 

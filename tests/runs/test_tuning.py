@@ -18,10 +18,7 @@ FILES = {"train": ROWS[:12], "dev": ROWS[12:14], "test": ROWS[14:], "gen": ["a b
 RATES = [1e-5, 0.03, 1e-3]
 TUNED = LSTM | {"tune": {"learning_rate": RATES}}
 
-
-@pytest.fixture(autouse=True)
-def no_report(monkeypatch):
-    monkeypatch.setattr("headstart.report.files.write_report", lambda *arguments: None)
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from headstart.store import merging
 from headstart.store.folder import StudyFolder
 from tests.analysis.folders import Folder, right_on
 from tests.promises.test_format_1 import ALL_FINISHED, assert_has_the_releases_losses, copy_of, states
+from tests.shortcuts import skip_report
 from tests.toys import outputs, write_study
 
 TINY = {"kind": "lstm", "hidden_size": 8, "embedding_size": 4, "max_output_tokens": 2}
@@ -40,18 +41,13 @@ def made_up(path, model, seeds, share=0.5, **more):
     return path
 
 
-@pytest.fixture
-def no_report(monkeypatch):
-    monkeypatch.setattr("headstart.report.files.write_report", lambda *arguments: None)
-
-
 def test_merged_seeds_equal_one_run_and_its_paired_intervals(tmp_path, cli):
     models = {"small": TINY, "large": TINY | {"hidden_size": 16}}
     study = study_in(tmp_path, models=models, baseline="small", seeds=[0, 1, 2, 3, 4])
     a, b, one, out = (tmp_path / name for name in ("a", "b", "one", "out"))
     headstart.run(study, one)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("headstart.report.files.write_report", lambda *arguments: None)
+        skip_report(patch)
         headstart.run(study, a, overrides={"seeds": [3, 4]})
         headstart.run(study, b, overrides={"seeds": [0, 1, 2]})
     before = contents(a, b)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import headstart
-from tests.store.test_merge import TINY, contents, no_report, study_in  # noqa: F401
+from tests.store.test_merge import TINY, contents, study_in
 from tests.toys import outputs, write_study
 
 pytestmark = pytest.mark.usefixtures("no_report")

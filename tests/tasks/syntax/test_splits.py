@@ -1,12 +1,14 @@
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from itertools import repeat
 
 import pytest
 
 from headstart.infra.errors import InputError
 from headstart.tasks.builtin import builtin_task
 from headstart.tasks.example import Example
+from headstart.tasks.syntax.splits import _new_rows
 from headstart.tasks.task import DataSettings
 
 MONOLINGUAL = ["question-en", "question-de", "passive-en", "passive-de", "tense-en"]
@@ -107,7 +109,11 @@ def test_zero_shot_training_is_an_english_set_and_as_many_german_copies(name):
     assert builtin_task(name).version == "3"
 
 
-def test_zero_shot_training_has_the_authors_size():
+def test_zero_shot_training_has_the_authors_size(monkeypatch):
+    """One row of each kind stands for all of them, as drawing 200,000 takes a quarter of a minute."""
+    monkeypatch.setattr(
+        "headstart.tasks.syntax.splits._new_rows", lambda *kind: repeat(next(_new_rows(*kind)))
+    )
     drawn = builtin_task("passive-en-de").splits(DataSettings(dev_size=1, test_size=1, gen_size=1))
     assert Counter(row.language for row in drawn["train"]) == {"en": 100_000, "de": 100_000}
 
