@@ -47,7 +47,7 @@ def examples(start: Any, count: float) -> str:
 
 def examples_needed(start: Any) -> str:
     """Write what the baseline needs, and for which score if that is not the model's own."""
-    return examples(start, start.needed) + f" to reach {start.goal}" * (start.goal < start.score)
+    return examples(start, start.needed) + f" to reach {start.goal}" * bool(start.goal < start.score)
 
 
 def examples_interval(start: Any) -> str:
