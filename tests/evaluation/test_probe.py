@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+import torch
+from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
+from scipy.spatial.distance import cdist
 
 import headstart
 from headstart import InputError
-from headstart.evaluation.probe import next_word_uuas, probe_layers
+from headstart.evaluation.probe import _distances, _spanning_tree, next_word_uuas, probe_layers
 from headstart.files.conllu import read_conllu
 from headstart.tasks.dependencies import Dependencies
 from headstart.tasks.example import Example
@@ -21,6 +24,23 @@ CONLLU = """# text = Yaks can't, sadly.
 5\tsadly\t_\tADV\t_\t_\t2\t_\t_\t_
 
 """
+
+
+@pytest.mark.parametrize("size", [2, 3, 9, 30])
+def test_distances_and_spanning_trees_are_those_of_scipy(size):
+    random = np.random.default_rng(size)
+    order, heads, points = random.permutation(size), [-1] * size, random.normal(size=(size, 4))
+    for at, word in enumerate(order[1:], 1):
+        heads[word] = int(order[random.integers(at)])
+    tree = Dependencies(heads, frozenset(range(2, size, 4)))
+    assert (
+        _distances(tree).numpy() == shortest_path(np.equal.outer(heads, range(size)), directed=False)
+    ).all()
+    kept = np.array(tree.words)
+    ends = minimum_spanning_tree(np.triu(cdist(points[kept], points[kept]))).nonzero()
+    assert _spanning_tree(torch.from_numpy(points), tree) == set(
+        zip(kept[ends[0]], kept[ends[1]], strict=True)
+    )
 
 
 def test_it_finds_a_planted_tree_and_none_in_noise():

@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -68,8 +67,13 @@ def _write_layers(states: States, examples: Sequence[Example], folder: Path) -> 
 
 
 def _distances(tree: Dependencies) -> Tensor:
-    joined = np.equal.outer(tree.heads, range(len(tree.heads)))
-    return torch.from_numpy(shortest_path(joined, directed=False)).float()
+    """Two words are as many edges apart as there are words above one of them, or at it, and not the other."""
+    above = np.zeros((len(tree.heads), len(tree.heads)), np.float32)
+    for word in range(len(tree.heads)):
+        at = word
+        while at >= 0 and not above[word, at]:
+            above[word, at], at = 1, tree.heads[at]
+    return _squared_distances(torch.from_numpy(above))
 
 
 def _squared_distances(points: Tensor) -> Tensor:
@@ -78,34 +82,37 @@ def _squared_distances(points: Tensor) -> Tensor:
 
 
 def _spanning_tree(points: Tensor, tree: Dependencies) -> Edges:
-    words = tree.words
-    # A weight of 0 would mean no edge.
-    found = minimum_spanning_tree(np.triu(1 + _squared_distances(points[words].double()).numpy(), 1))
-    return {(words[one], words[other]) for one, other in zip(*found.nonzero(), strict=True)}
+    """Prim's algorithm. On a sentence, SciPy's takes several times as long."""
+    apart, (first, *rest) = _squared_distances(points.double()).tolist(), tree.words
+    nearest, edges = {word: (apart[first][word], first) for word in rest}, set()
+    while nearest:
+        _, other = nearest.pop(word := min(nearest, key=nearest.__getitem__))
+        edges.add((min(word, other), max(word, other)))
+        nearest = {each: min(best, (apart[word][each], word)) for each, best in nearest.items()}
+    return edges
 
 
 def _fit(sentences: Sequence[Tensor], distances: Sequence[Tensor], fit: range, held_out: range) -> Tensor:
     """The first epoch that does not lower the held-out loss divides the rate by 10. The second ends the fit."""
 
-    def batches(rows: range) -> list[tuple[list[int], Tensor, Tensor]]:
+    def batches(rows: range) -> list[tuple[Tensor, Tensor, Tensor]]:
         order, found = sorted(rows, key=lambda at: len(sentences[at])), []
         for batch in (order[at : at + _BATCH] for at in range(0, len(order), _BATCH)):
             true, shares = torch.zeros(2, len(batch), *distances[batch[-1]].shape)
             for row, at in enumerate(batch):
                 size = len(distances[at])
                 true[row, :size, :size], shares[row, :size, :size] = distances[at], size**-2
-            found.append((batch, true, shares))
+            centred = [sentences[at] - sentences[at].mean(0) for at in batch]
+            found.append((pad_sequence(centred, batch_first=True), true, shares))
         return found
 
-    def loss(batch: Sequence[int], true: Tensor, shares: Tensor) -> Tensor:
-        points = (
-            pad_sequence([sentences[at] - sentences[at].mean(0) for at in batch], batch_first=True) @ weights
-        )
-        return ((_squared_distances(points) - true).abs() * shares).sum()
+    def loss(words: Tensor, true: Tensor, shares: Tensor) -> Tensor:
+        return ((_squared_distances(words @ weights) - true).abs() * shares).sum()
 
     random, width = torch.Generator().manual_seed(0), sentences[0].shape[1]
     weights: Tensor = (torch.randn(width, _RANK, generator=random) * (width * _RANK) ** -0.5).requires_grad_()
-    optimizer, training, checking = torch.optim.Adam([weights], _RATE), batches(fit), batches(held_out)
+    optimizer = torch.optim.Adam([weights], _RATE, fused=True)
+    training, checking = batches(fit), batches(held_out)
     lowest, best = torch.inf, weights.detach().clone()
     for _ in range(_MOST_EPOCHS):
         for at in torch.randperm(len(training), generator=random).tolist():
