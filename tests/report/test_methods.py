@@ -11,6 +11,8 @@ from headstart.api.results import read_results
 from headstart.report.methods import methods_files
 from headstart.tasks.builtin import BUILTIN
 from headstart.tasks.methods import IN_WORDS
+from headstart.training.methods import selection_in_words
+from headstart.training.settings import TrainSettings
 from tests.analysis.folders import Folder, right_on
 from tests.promises.test_format_1 import copy_of
 
@@ -130,3 +132,8 @@ def test_edited_methods_are_never_overwritten(tmp_path, monkeypatch):
     assert [path.read_text() for path in mine] == ["mine"] * 3
     assert "`m` is an LSTM" in (tmp_path / "methods.new.new.md").read_text()
     assert "hochreiter1997" in (tmp_path / "references.new.bib").read_text()
+
+
+@pytest.mark.parametrize(("steps", "said"), [(500, "the last checkpoint"), (501, "every 500 steps")])
+def test_a_run_with_one_checkpoint_is_not_said_to_have_chosen_it(steps, said):
+    assert said in selection_in_words(TrainSettings(max_steps=steps), "dev")

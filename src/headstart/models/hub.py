@@ -187,6 +187,14 @@ class HubCheckpoint:
             raise InputError(f"Cannot load the checkpoint {self.name!r}: {files.explain(error)}") from error
 
 
+def most_positions(module: Any) -> int | None:
+    """Return how many tokens the model reads at most. RoBERTa counts its positions from after the padding's."""
+    table = getattr(getattr(module.base_model, "embeddings", None), "position_embeddings", None)
+    most = getattr(module.config, "max_position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return most if most is None or padding is None else int(most - padding - 1)
+
+
 def _has_vocabulary(tokenizer: Any) -> bool:
     """Without tokenizer files, transformers makes one that reads every word as unknown."""
     return len(tokenizer) > len(tokenizer.added_tokens_decoder) + 1

@@ -1,5 +1,7 @@
 """Training settings as a paper states them, in Markdown. `[@key]` cites report/references.bib."""
 
+from math import inf
+
 from headstart.infra.text import code_span, counted, listed
 from headstart.training.settings import TrainSettings
 
@@ -33,7 +35,8 @@ def training_in_words(train: TrainSettings, steps: int | None) -> str:
 
 def selection_in_words(train: TrainSettings, split: str) -> str:
     """Say which checkpoint was kept: "we kept ...", with its stop."""
-    if train.select_by == "last":
+    only_one = isinstance(train.eval_every, int) and (train.max_steps or inf) <= train.eval_every
+    if train.select_by == "last" or only_one:
         return "we kept the last checkpoint."
     best = (
         f"lowest {split} loss"

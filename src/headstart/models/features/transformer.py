@@ -15,7 +15,7 @@ from headstart.infra.errors import InputError
 from headstart.models.features.encoder import Encoder, Sentence, merged
 from headstart.models.features.pieces import Pieces, split_words
 from headstart.models.features.settings import FeatureSettings
-from headstart.models.hub import HubCheckpoint
+from headstart.models.hub import HubCheckpoint, most_positions
 
 _log = logging.getLogger(__name__)
 
@@ -137,13 +137,8 @@ class _Transformer:
 
     @cached_property
     def _limit(self) -> int:
-        positions = getattr(self.model.config, "max_position_embeddings", 0)
-        if positions <= 0:  # Relative positions.
-            return int(self.tokenizer.model_max_length)
-        # RoBERTa counts positions from one past its padding id.
-        table = getattr(getattr(self.model, "embeddings", None), "position_embeddings", None)
-        padding = getattr(table, "padding_idx", None)
-        return int(positions if padding is None else positions - padding - 1)
+        positions = most_positions(self.model) or 0  # none if they are relative
+        return positions if positions > 0 else int(self.tokenizer.model_max_length)
 
     def _pool(self, states: Tensor, positions: list[list[int]]) -> Tensor:
         """Give each word one vector a layer: [pieces, layers, width] -> [words, layers, width]"""

@@ -8,7 +8,7 @@ import torch
 
 from headstart.infra.errors import InputError, first_line
 from headstart.models.batch import Batch
-from headstart.models.hub import HubCheckpoint
+from headstart.models.hub import HubCheckpoint, most_positions
 from headstart.models.network import Network, is_machine_fault
 from headstart.models.packed.network import PackedNetwork
 from headstart.models.pretrained import self_check
@@ -17,7 +17,7 @@ from headstart.models.pretrained.causal import CausalNetwork, RightPaddedNetwork
 from headstart.models.pretrained.few_shot import ChatTokenizer, FewShotTokenizer
 from headstart.models.pretrained.freezing import freeze
 from headstart.models.pretrained.lora import add_adapters
-from headstart.models.pretrained.masked import CANNOT_WRITE, MaskedNetwork, MaskedTokenizer, masked_positions
+from headstart.models.pretrained.masked import CANNOT_WRITE, MaskedNetwork, MaskedTokenizer
 from headstart.models.pretrained.modules import (
     is_masked,
     pretrained_module,
@@ -197,7 +197,7 @@ def _probe(settings: PretrainedSettings, checkpoint: HubCheckpoint) -> Batch:
 def _checked_wrapper(settings: PretrainedSettings, module: Any, probe: Batch, origin: str | None) -> Wrapper:
     """Return the fastest way to compute with the module that passes the self-check, or refuse the checkpoint."""
     if is_masked(module.config):  # it is given no padding, and checks its own shortcuts
-        return partial(_wrapped, lambda each: MaskedNetwork(each, masked_positions(each)))
+        return partial(_wrapped, lambda each: MaskedNetwork(each, most_positions(each)))
     for name, make in _wrappers(settings, module):
         wrap = partial(_wrapped, make)
         key = ["fp32 and causal", origin, name, module.device.type, str(module.dtype)]

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from headstart.infra.errors import InputError
-from headstart.models.hub import HubCheckpoint
+from headstart.models.hub import HubCheckpoint, most_positions
 from headstart.models.kind import Note, Splits
 from headstart.models.pretrained.building import limit_training, max_positions, task_tokenizer
 from headstart.models.pretrained.lora import refuse_idle_adapters
-from headstart.models.pretrained.masked import masked_positions
 from headstart.models.pretrained.modules import empty_module, is_masked, size_changes
 from headstart.models.pretrained.prompts import SOURCE
 from headstart.models.pretrained.settings import PretrainedSettings
@@ -71,7 +70,7 @@ def check_sentences(
     """Check that the tokenizer keeps every word of the sentences that are scored, and that they fit the model."""
     sizes, config = size_changes(checkpoint, settings.shape), checkpoint.config
     form = task_tokenizer(settings, checkpoint, (), seed=0).sentence_format()
-    limit = masked_positions(empty_module(checkpoint, sizes)) if is_masked(config) else max_positions(config)
+    limit = most_positions(empty_module(checkpoint, sizes)) if is_masked(config) else max_positions(config)
     texts = [text for rows in splits.values() for row in rows for text in row.sentences if text]
     try:
         for at in range(0, len(texts), _SENTENCES_AT_ONCE):

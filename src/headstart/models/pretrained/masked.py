@@ -22,14 +22,6 @@ CANNOT_WRITE = (
 )
 
 
-def masked_positions(module: Any) -> int | None:
-    """Return how many tokens the model reads at most. RoBERTa counts its positions from after the padding's."""
-    table = getattr(getattr(module.base_model, "embeddings", None), "position_embeddings", None)
-    most = getattr(module.config, "max_position_embeddings", None)
-    padding = getattr(table, "padding_idx", None)
-    return most if most is None or padding is None else int(most - padding - 1)
-
-
 class MaskedTokenizer(SubwordTokenizer):
     """Reads a source as it stands, between the checkpoint's special tokens."""
 

@@ -22,7 +22,7 @@ class Blimp(MinimalPairs):
     """The BLiMP benchmark. Nothing is downloaded until `splits` is called."""
 
     name = "blimp"
-    description = "BLiMP: minimal pairs of English sentences, for a causal language model"
+    description = "BLiMP: minimal pairs of English sentences, for a causal or masked language model"
 
     def splits(self, settings: DataSettings) -> Splits:
         """Download the archive if need be, and return all its pairs as `test`."""
