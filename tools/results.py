@@ -10,6 +10,13 @@ A page asks for a table with a pair of comments, and `build` fills in what stand
 
 The table has the runs with the first score, which gets a column of its seeds. Published figures stand to the right
 of their scores. `<!-- figure STUDY: test exact_match -->` asks for a figure.
+
+`add` also keeps a folder's head starts in STUDY.worth.csv and its probes in STUDY.probes.csv. In place of a folder it
+takes the CSV that `headstart probe` prints for a treebank. A page shows them with these:
+
+    <!-- worth STUDY.worth: test exact_match -->
+    <!-- probes STUDY.probes: gen -->
+    <!-- layers STUDY.probes: question-en, gen -->
 """
 
 import argparse
@@ -24,10 +31,13 @@ from headstart.api.results import read_results
 from headstart.report.canvas import drawing, render
 from headstart.report.table import Table
 from headstart.study.file import shipped_studies
+from tools import measures
 
 ROOT = Path(__file__).parents[1]
 RUN = ["task", "model", "seed"]
-BLOCK = re.compile(r"(<!-- (results|figure) (\S+): (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(
+    r"(<!-- (results|figure|worth|probes|layers) (\S+): (.+?) -->\n).*?(<!-- end -->)", re.DOTALL
+)
 
 
 def read(study, root=ROOT):
@@ -40,14 +50,18 @@ def _metric(score):
 
 def add(study, folders, commit, hardware, deviation, root=ROOT, tags=()):
     """Add the finished runs of these output folders. They replace earlier rows of the same runs."""
-    path, frames = root / f"docs/results/{study}.csv", []
-    for folder in folders:
+    for folder in map(Path, folders):
+        if folder.suffix == ".csv":
+            _keep(f"{study}.probes", pd.read_csv(folder).round(4).assign(commit=commit), root)
+            continue
         results = read_results(folder)
+        for name, rows in measures.of(results).items():
+            _keep(f"{study}.{name}", rows.round(4).assign(commit=commit), root)
         verdicts = {
             (row.task, row.model, str(row.seed)): row.verdict
             for row in results.frame("verdicts").itertuples()
         }
-        frames += [
+        frames = [
             pd.DataFrame(
                 [
                     (run.task, run.model, run.seed, split, _metric(each), each.value, each.n)
@@ -66,11 +80,16 @@ def add(study, folders, commit, hardware, deviation, root=ROOT, tags=()):
             for run in results.runs
             for split, scores in run.scores.items()
         ]
-    rows = pd.concat(frames)
+        _keep(study, pd.concat(frames), root)
+
+
+def _keep(name, rows, root):
+    path, run = root / f"docs/results/{name}.csv", [key for key in RUN if key in rows]
     if path.exists():
-        old = read(study, root)
-        rows = pd.concat([old[~old.set_index(RUN).index.isin(rows.set_index(RUN).index)], rows])
-    rows.to_csv(path, index=False, lineterminator="\n")
+        old = read(name, root)
+        rows = pd.concat([old[~old.set_index(run).index.isin(rows.set_index(run).index)], rows])
+    if len(rows):
+        rows.to_csv(path, index=False, lineterminator="\n")
 
 
 def _published(study):
@@ -157,10 +176,18 @@ def built(root=ROOT):
 
         def fill(match, page=page):
             opening, form, study, scores, closing = match.groups()
+            rows, asked = read(study, root), scores.split(", ")
             if form == "results":
-                return opening + table(study, read(study, root), scores.split(", ")) + closing
-            files[path := root / f"docs/images/{study}.svg"] = figure(study, read(study, root), scores)
-            return f"{opening}![{scores} of each seed in {study}]({path.relative_to(page.parent)})\n{closing}"
+                return opening + table(study, rows, asked) + closing
+            if form in ("worth", "probes"):
+                made = (measures.worth_table if form == "worth" else measures.probe_table)(rows, asked)
+                return opening + made.markdown() + closing
+            path = root / f"docs/images/{study}.svg"
+            if form == "layers":
+                files[path], shown = measures.layers_figure(rows, *asked), f"UUAS by layer on {scores}"
+            else:
+                files[path], shown = figure(study, rows, scores), f"{scores} of each seed in {study}"
+            return f"{opening}![{shown}]({path.relative_to(page.parent)})\n{closing}"
 
         text, count = BLOCK.subn(fill, page.read_text(encoding="utf-8"))
         if count:

@@ -188,6 +188,6 @@ def with_trees(task: Task, examples: Sequence[Example]) -> list[Example]:
     if bare := next((example for example in found if not example.trees), None):
         raise InputError(
             f"This model needs parse trees, and the task {task.name!r} has none for {bare.source!r}. "
-            "Use question-en or tense-en, or give your task a method `trees`."
+            "Use question-en, question-do-en or tense-en, or give your task a method `trees`."
         )
     return found

@@ -1,0 +1,55 @@
+"""What the manual records beside scores: the worth of pre-training, and probes."""
+
+from types import SimpleNamespace
+
+from headstart.analysis.probes import best_layers, layer_means
+from headstart.report.canvas import drawing, render
+from headstart.report.probes import by_layer
+from headstart.report.table import Table
+from headstart.report.wording import examples_interval, examples_needed
+
+_PAIR = ["task", "against", "split", "metric", "model"]
+_START = ["size", "score", "goal", "needed", "low", "high", "limit", "smallest", "largest"]
+
+
+def of(results):
+    """Return the frames to record, by the ending of their file's name."""
+    found = results._conclusions
+    gaps = found.comparisons[[*_PAIR, "difference", "low", "high", "p_corrected"]]
+    worth = found.head_starts[_PAIR + _START].merge(gaps, on=_PAIR, how="right", suffixes=("", "_difference"))
+    return {"worth": worth[worth["task"].isin(found.head_starts["task"])], "probes": found.study.probes}
+
+
+def worth_table(rows, scores):
+    def cells(each):
+        start = SimpleNamespace(**each._asdict() | {key: int(getattr(each, key)) for key in _START[-2:]})
+        gap = (100 * value for value in (each.difference, each.low_difference, each.high_difference))
+        return [
+            each.task,
+            f"{each.split} {each.metric}",
+            "{:+.1f} [{:+.0f}, {:+.0f}]".format(*gap),
+            f"({each.limit})" if each.limit else f"{examples_needed(start)} [{examples_interval(start)}]",
+        ]
+
+    rows = rows[(rows["split"] + " " + rows["metric"]).isin(scores)]
+    header = ["task", "score", "gain in points", "examples that the baseline needs"]
+    return Table("", header, [cells(each) for each in rows.itertuples()], [], text_columns=2)
+
+
+def probe_table(rows, splits):
+    sides = {
+        "trained": "trained",
+        "untrained": "before fine-tuning",
+        "random": "random",
+        "next_word": "next word",
+    }
+    best = best_layers(rows)
+    best, sides = best[best["split"].isin(splits)], {side: sides[side] for side in sides if side in best}
+    means = best.groupby(["task", "model"], sort=False)[list(sides)].mean()
+    cells = [[*key, *(f"{value:.2f}" for value in values)] for key, values in means.iterrows()]
+    return Table("", ["task", "model", *sides.values()], cells, [], text_columns=2)
+
+
+@drawing(())
+def layers_figure(rows, task, split):
+    return render(by_layer(layer_means(rows[(rows["task"] == task) & (rows["split"] == split)]), []), "svg")
