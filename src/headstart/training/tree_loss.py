@@ -68,7 +68,7 @@ class TreeLoss:
             raise InputError(
                 "tree_loss needs attention heads, and this model has none that headstart knows of."
             )
-        # Of four layers the third, since the second and the last left a model's choice linear.
+        # Of four layers the third, which changed a model's choice more often than the second did.
         self._layer = layers[len(layers) // 2]
         self._rows: dict[tuple[str, str], _Row] = {}
 
