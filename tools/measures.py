@@ -1,7 +1,5 @@
 """What the manual records beside scores: the worth of pre-training, and probes."""
 
-from types import SimpleNamespace
-
 from headstart.analysis.probes import best_layers, layer_means
 from headstart.report.canvas import drawing, render
 from headstart.report.probes import by_layer
@@ -16,23 +14,23 @@ def of(results):
     """Return the frames to record, by the ending of their file's name."""
     found = results._conclusions
     gaps = found.comparisons[[*_PAIR, "difference", "low", "high", "p_corrected"]]
-    worth = found.head_starts[_PAIR + _START].merge(gaps, on=_PAIR, how="right", suffixes=("", "_difference"))
-    return {"worth": worth[worth["task"].isin(found.head_starts["task"])], "probes": found.study.probes}
+    worth = found.head_starts[_PAIR + _START].merge(gaps, on=_PAIR, suffixes=("", "_difference"))
+    return {"worth": worth, "probes": found.study.probes}
 
 
 def worth_table(rows, scores):
     def cells(each):
-        start = SimpleNamespace(**each._asdict() | {key: int(getattr(each, key)) for key in _START[-2:]})
         gap = (100 * value for value in (each.difference, each.low_difference, each.high_difference))
+        needed, interval = examples_needed(each), examples_interval(each)
         return [
             each.task,
             f"{each.split} {each.metric}",
             "{:+.1f} [{:+.0f}, {:+.0f}]".format(*gap),
-            f"({each.limit})" if each.limit else f"{examples_needed(start)} [{examples_interval(start)}]",
+            f"({each.limit})" if each.limit else needed + f" [{interval}]" * (interval != needed),
         ]
 
     rows = rows[(rows["split"] + " " + rows["metric"]).isin(scores)]
-    header = ["task", "score", "gain in points", "examples that the baseline needs"]
+    header = ["task", "score", "gain in points", "examples with which the baseline matches it"]
     return Table("", header, [cells(each) for each in rows.itertuples()], [], text_columns=2)
 
 

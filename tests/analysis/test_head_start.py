@@ -112,6 +112,13 @@ def test_a_model_that_reaches_the_ceiling_sooner_has_a_head_start(tmp_path):
     )
 
 
+def test_the_findings_describe_the_size_at_which_both_models_ran(tmp_path):
+    folder = sweep(Folder(tmp_path, baseline="lstm"), {"lstm": {100: 0.2, 400: 0.6}, "bert": {100: 0.4}})
+    text = " ".join(str(folder.results()).split())
+    assert "q+train_size=100 (one of 2 variants):" in text
+    assert "bert scored +20.0 points of test exact_match against lstm" in text
+
+
 def test_a_sweep_that_also_changed_the_steps_is_warned_of(tmp_path):
     curves = {"lstm": {100: 0.2, 400: 0.6}, "bert": {100: 0.4, 400: 0.9}}
     folder = sweep(Folder(tmp_path, baseline="lstm"), curves, steps=lambda size: size // 32)

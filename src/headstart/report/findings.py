@@ -37,14 +37,15 @@ class Part:
 def findings(conclusions: Conclusions) -> list[Part]:
     """Return a part for each task, for each head start, and for what cannot be concluded.
 
-    Of a swept task, only the last variant is described.
+    Of a swept task, one variant is described: the last of those with the most models.
     """
     variants: dict[str, list[str]] = {}
     for task in conclusions.study.finished:
         variants.setdefault(conclusions.study.family(task), []).append(task)
     parts = []
     for tasks in variants.values():
-        tables = RuleTables(conclusions, tasks[-1])
+        task = max(reversed(tasks), key=lambda each: len(conclusions.study.finished[each]))
+        tables = RuleTables(conclusions, task)
         models = list(_models(conclusions, tables).items())
         more = [f"The table of verdicts has {counted(len(models) - _MOST_MODELS, 'more model')}."]
         sentences = [
@@ -53,8 +54,9 @@ def findings(conclusions: Conclusions) -> list[Part]:
             *worth(conclusions, tables),
             *cut(list(probe_findings(conclusions.probed[conclusions.probed["task"] == tables.task]))),
         ]
-        heading = tasks[-1] + f" (the last of {len(tasks)} variants)" * (len(tasks) > 1)
-        parts.append(Part(heading, sentences, tasks[-1], dict(models[:_MOST_MODELS])))
+        which = "the last" if task == tasks[-1] else "one"
+        heading = task + f" ({which} of {len(tasks)} variants)" * (len(tasks) > 1)
+        parts.append(Part(heading, sentences, task, dict(models[:_MOST_MODELS])))
     parts += [Part(*each) for each in head_start_findings(conclusions)]
     parts.append(Part("What cannot be concluded", list(_limits(conclusions))))
     return [part for part in parts if part.lines()]

@@ -171,7 +171,7 @@ def _to_measure_worth(conclusions: Conclusions) -> Iterator[str]:
     study = conclusions.study
     failed = {(each.task, each.model) for each in rows_of(conclusions.learning) if not each.learned}
     pairs = (each for each in rows_of(conclusions.pairs) if each.role in _WITHOUT_PRETRAINING and each.chosen)
-    # Of a swept task, the findings describe the last variant.
+    # Of a swept task, the findings describe the last variant that has both.
     for each in {(study.family(each.task), each.model, each.against): each for each in pairs}.values():
         records = [study.record(each.task, name) for name in (each.model, each.against)]
         names = [record.factors.model for record in records]
