@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import headstart
-from tools import results
+from tools import measures, results
 
 TABLE = re.compile(r"^(.*\|.*)\n[ :|-]*-[ :|-]*\n((?:.*\|.*\n?)+)", re.MULTILINE)
 FIGURE = re.compile(r"[*`+-]*\d[\d.,]*[%*`]*( *([\[(±]|to |of ).*)?")
@@ -121,3 +121,20 @@ def test_a_table_has_the_runs_with_its_first_score_and_every_published_figure():
     # The paper's Tables 4 and 3 give 0.11 and 0.95.
     row = "| question-en | lstm | 2 | 0.200 | 0.100, 0.300 | 0.110 | 0.900 | 0.950 |"
     assert body == [row, "", "Commit one, on an abacus, in bf16."]
+
+
+def test_a_probe_table_has_the_mean_of_each_seed_at_its_best_held_out_layer():
+    scores = {
+        0: [(0.9, 0.5), (0.8, 0.7)],
+        1: [(0.1, 0.9), (0.2, 0.3)],
+    }  # seed -> each layer's held-out and gen
+    rows = pd.DataFrame(
+        [
+            ("t", "m", seed, "trained", layer, split, "uuas", value)
+            for seed, layers in scores.items()
+            for layer, pair in enumerate(layers)
+            for split, value in zip(("held-out", "gen"), pair, strict=True)
+        ],
+        columns=["task", "model", "seed", "weights", "layer", "split", "metric", "value"],
+    )
+    assert "| t | m | 0.40 |" in measures.probe_table(rows, ["gen"]).markdown()

@@ -2,9 +2,9 @@
 
 from headstart.analysis.probes import best_layers, layer_means
 from headstart.report.canvas import drawing, render
-from headstart.report.probes import by_layer
+from headstart.report.probes import SIDE_NAMES, by_layer
 from headstart.report.table import Table
-from headstart.report.wording import examples_interval, examples_needed
+from headstart.report.wording import examples_estimate, examples_interval
 
 _PAIR = ["task", "against", "split", "metric", "model"]
 _START = ["size", "score", "goal", "needed", "low", "high", "limit", "smallest", "largest"]
@@ -21,7 +21,7 @@ def of(results):
 def worth_table(rows, scores):
     def cells(each):
         gap = (100 * value for value in (each.difference, each.low_difference, each.high_difference))
-        needed, interval = examples_needed(each), examples_interval(each)
+        needed, interval = examples_estimate(each), examples_interval(each)
         return [
             each.task,
             f"{each.split} {each.metric}",
@@ -35,14 +35,8 @@ def worth_table(rows, scores):
 
 
 def probe_table(rows, splits):
-    sides = {
-        "trained": "trained",
-        "untrained": "before fine-tuning",
-        "random": "random",
-        "next_word": "next word",
-    }
-    best = best_layers(rows)
-    best, sides = best[best["split"].isin(splits)], {side: sides[side] for side in sides if side in best}
+    best = best_layers(rows).query("split in @splits")
+    sides = {side: name for side, name in SIDE_NAMES.items() if side in best}
     means = best.groupby(["task", "model"], sort=False)[list(sides)].mean()
     cells = [[*key, *(f"{value:.2f}" for value in values)] for key, values in means.iterrows()]
     return Table("", ["task", "model", *sides.values()], cells, [], text_columns=2)

@@ -177,3 +177,12 @@ def test_a_model_may_run_on_one_variant_of_a_swept_task(tmp_path):
         ("q+train_size=20", "m"),
         ("q+train_size=20", "n"),
     ]
+
+
+def test_training_settings_need_only_fit_together_once_they_are_merged(tmp_path):
+    path = write_study(
+        tmp_path,
+        train={"schedule_steps": 10, "max_steps": 20},
+        models={"m": LSTM | {"train": {"max_steps": 5}}},
+    )
+    assert {(run.train.schedule_steps, run.train.max_steps) for run in load_study(path).runs} == {(10, 5)}

@@ -12,6 +12,10 @@ S = TypeVar("S", bound=Settings)
 Table = dict[str, Any]
 
 
+class ConflictError(InputError):
+    """Settings that are each valid do not fit together."""
+
+
 def as_table(value: object, place: str) -> Table:
     """Return a copy of `value`, or raise `InputError` if it is not a table."""
     if not isinstance(value, dict):
@@ -42,7 +46,7 @@ def validate(kind: type[S], table: Mapping[str, Any], place: str) -> S:
         problems = error.errors()
         first = problems[0]
         if not first["loc"]:
-            raise InputError(f"{place}: {first['msg'].removeprefix('Value error, ')}.") from None
+            raise ConflictError(f"{place}: {first['msg'].removeprefix('Value error, ')}.") from None
         key = str(first["loc"][0])
         if first["type"] == "missing":
             raise InputError(f"{place} needs the setting {key!r}. Add it.") from None

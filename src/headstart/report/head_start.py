@@ -7,7 +7,7 @@ from headstart.analysis.frames import groups_of, rows_of
 from headstart.analysis.head_start import CEILING, FLOOR
 from headstart.analysis.statistics import MIN_SEEDS
 from headstart.report.table import Table
-from headstart.report.wording import MISSING, decimal, examples_interval, examples_needed
+from headstart.report.wording import MISSING, decimal, examples_estimate, examples_interval
 
 STEPS_VARY = (
     "the number of steps also changed with train_size, so this mixes more examples with longer training. "
@@ -24,7 +24,7 @@ def head_start_tables(conclusions: Conclusions) -> Iterator[tuple[str, Table]]:
             + (
                 [f"({each.limit})", MISSING]
                 if each.limit
-                else [examples_needed(each), examples_interval(each)]
+                else [examples_estimate(each), examples_interval(each)]
             )
             for each in starts
         ]

@@ -15,7 +15,7 @@ from headstart.report.table import Table
 NO_CAUSE = "A probe shows what can be read from a model's states. It does not show that the model uses it."
 CLEAR_GAIN = 0.1
 """The gain in UUAS, in every seed, from which the findings say that the states hold more of the tree."""
-_NAMES = {
+SIDE_NAMES = {
     "trained": "trained",
     "untrained": "before fine-tuning",
     "random": "random weights",
@@ -29,7 +29,7 @@ def _spread(values: pd.Series) -> str:
 
 def probe_table(task: str, best: pd.DataFrame) -> Table:
     """Tabulate a task's rows of `best_layers`."""
-    sides = {side: name for side, name in _NAMES.items() if side in best}
+    sides = {side: name for side, name in SIDE_NAMES.items() if side in best}
     rows = [
         [
             model,
@@ -49,7 +49,7 @@ def probe_table(task: str, best: pd.DataFrame) -> Table:
 def probe_findings(best: pd.DataFrame) -> Iterator[str]:
     """Describe each model's rows of `best_layers` on the first split. They also have each seed's verdict."""
     for model, seeds in groups_of(best[best["split"].isin(best["split"][:1])], "model").items():
-        floor, mean = seeds[["random", "next_word"]].max(axis=1), seeds[list(_NAMES)].mean()
+        floor, mean = seeds[["random", "next_word"]].max(axis=1), seeds[list(SIDE_NAMES)].mean()
         text = (
             f"In {model}, a probe finds {mean['trained']:.0%} of the edges of the trees of {seeds['split'].iloc[0]}, "
             f"against {mean['random']:.0%} with random weights and {mean['next_word']:.0%} for joining each word to "
@@ -73,11 +73,11 @@ def probe_findings(best: pd.DataFrame) -> Iterator[str]:
 
 def by_layer(means: pd.DataFrame, notes: Sequence[str]) -> Figure:
     """Draw a panel for each model and split, from `layer_means`."""
-    groups, styles = groups_of(means, "model", "split"), styles_for(_NAMES.values())
+    groups, styles = groups_of(means, "model", "split"), styles_for(SIDE_NAMES.values())
     figure, panels = canvas([f"{model}, {split}" for model, split in groups], "layer", styles, notes)
     for panel, rows in zip(panels, groups.values(), strict=True):
         for side, line in groups_of(rows, "side").items():
-            band(panel, line["layer"].to_numpy(), line, styles[_NAMES[side]], 1)
+            band(panel, line["layer"].to_numpy(), line, styles[SIDE_NAMES[side]], 1)
         panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         unit_axis(panel)
     return figure

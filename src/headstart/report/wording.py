@@ -45,7 +45,7 @@ def examples(start: Any, count: float) -> str:
     return f"{count:,.0f}" if count else f"at most {start.smallest:,}"
 
 
-def examples_needed(start: Any) -> str:
+def examples_estimate(start: Any) -> str:
     """Write what the baseline needs, and for which score if that is not the model's own."""
     return examples(start, start.needed) + f" to reach {start.goal}" * bool(start.goal < start.score)
 

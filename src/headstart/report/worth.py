@@ -15,7 +15,7 @@ from headstart.infra.text import counted, listed
 from headstart.report.head_start import STEPS_VARY
 from headstart.report.tables import TaskTables, is_choice, outcomes
 from headstart.report.tuning import edges, sweep_choices
-from headstart.report.wording import bounds, examples_interval, examples_needed, interval, p_value
+from headstart.report.wording import bounds, examples_estimate, examples_interval, interval, p_value
 
 _MOST = 6  # sentences of one kind about one task
 _MANY_SEEDS = 14  # so many miss an outcome of one seed in five less than 5% of the time
@@ -121,7 +121,7 @@ def _head_start(starts: Sequence[Any]) -> str:
     start = min(usable, key=lambda each: (each.unlearned, not 0 < each.needed <= each.largest))
     return (
         f"{start.model} reached {start.split} {start.metric} {start.score:.3f} with {start.size:,} examples. "
-        f"{start.against} ({start.role}) needs {examples_needed(start)}: 95% interval "
+        f"{start.against} ({start.role}) needs {examples_estimate(start)}: 95% interval "
         f"{examples_interval(start)}{', for these runs only' * start.few_seeds}."
         + "".join(f" {caveat}" for caveat in start.caveats)
     )

@@ -1,13 +1,14 @@
 """The `[tasks.NAME]` tables of a study file."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from headstart.infra.decoding import check_encoding
 from headstart.infra.errors import InputError, at_place
 from headstart.infra.text import is_letter
-from headstart.infra.validation import Table, as_table, refuse_unknown, validate
+from headstart.infra.validation import ConflictError, Table, as_table, refuse_unknown, validate
 from headstart.study.sweeps import variants
 from headstart.tasks.loading import USUAL_SPLITS, SplitFiles, TaskSource, check_columns, locate
 from headstart.tasks.task import DataSettings, Task
@@ -35,7 +36,8 @@ def training_table(value: object, place: str) -> Table:
     """Return a table of training settings with each key checked. Whether they fit together shows later."""
     table = as_table(value, place)
     for _, variant in variants(table, place):
-        validate(TrainSettings, {"warmup_steps": 1, "max_steps": 0, "tree_loss": 1.0} | variant, place)
+        with suppress(ConflictError):
+            validate(TrainSettings, variant, place)
     return table
 
 
