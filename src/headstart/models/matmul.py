@@ -11,6 +11,9 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 _LARGE = 1 << 18  # weights. With fewer, a call to oneDNN costs more than it saves on a few rows
+_MANY = (
+    1 << 23
+)  # multiplications. With fewer, building oneDNN's kernel for a new shape costs more than it saves
 
 
 @cache
@@ -38,7 +41,7 @@ def through_onednn(matrix: Tensor) -> bool:
 
 def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return inputs @ weight.T + bias, outside autograd."""
-    if through_onednn(inputs):
+    if through_onednn(inputs) and (weight.is_mkldnn or inputs.numel() * len(weight) >= _MANY):
         result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
         return result
     return functional.linear(inputs, weight, bias)
