@@ -65,6 +65,7 @@ def test_products_through_onednn(tiny, monkeypatch):
     if not torch.backends.mkldnn.is_available():
         pytest.skip("this torch has no oneDNN")
     monkeypatch.setattr(matmul, "prefers_onednn", lambda: True)
+    monkeypatch.setattr(matmul, "_MANY", 0)
     assert_same_loss_and_gradients(tiny("bart"), TOY[::3])
 
 

@@ -114,6 +114,7 @@ def test_slices_of_the_vocabulary_and_onednn_change_no_score(tiny, monkeypatch):
     whole = [[word.log_prob for word in each.by_word()] for each in model.score_sentences(SENTENCES)]
     monkeypatch.setattr("headstart.models.pretrained.wrapping._WORDS_AT_ONCE", 50)
     monkeypatch.setattr(matmul, "prefers_onednn", torch.backends.mkldnn.is_available)
+    monkeypatch.setattr(matmul, "_MANY", 0)
     assert [[word.log_prob for word in each.by_word()] for each in model.score_sentences(SENTENCES)] == near(
         whole
     )

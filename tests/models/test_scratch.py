@@ -18,6 +18,7 @@ from tests.toys import LSTM, TOY, fit, gradients, kind_of, make, reloaded, texts
 def test_cells_equal_torch_in_values_and_gradients(kind, onednn, monkeypatch):
     monkeypatch.setattr("headstart.models.matmul.prefers_onednn", lambda: onednn)
     monkeypatch.setattr("headstart.models.matmul._LARGE", 0)
+    monkeypatch.setattr("headstart.models.matmul._MANY", 0)
     torch.manual_seed(0)
     module, inputs = kind(3, 4), torch.randn(5, 2, 3, requires_grad=True)
     expected = module(inputs)[0]
@@ -40,6 +41,7 @@ def test_cells_equal_torch_in_values_and_gradients(kind, onednn, monkeypatch):
 def test_the_unrolled_loop_equals_forward_in_training(more, forcing, onednn, monkeypatch):
     monkeypatch.setattr("headstart.models.matmul.prefers_onednn", lambda: onednn)
     monkeypatch.setattr("headstart.models.matmul._LARGE", 0)
+    monkeypatch.setattr("headstart.models.matmul._MANY", 0)
     # Fed its own outputs, `forward` draws a mask for each step, so the two sides cannot share their masks.
     monkeypatch.setattr(
         "headstart.models.recurrent.network.dropout",

@@ -11,9 +11,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 _LARGE = 1 << 18  # weights. With fewer, a call to oneDNN costs more than it saves on a few rows
-_MANY = (
-    1 << 23
-)  # multiplications. With fewer, building oneDNN's kernel for a new shape costs more than it saves
+_MANY = 1 << 23  # multiplications. With fewer, oneDNN's kernel for a new shape is not worth building
 
 
 @cache
