@@ -5,12 +5,16 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+import transformers
 
 from headstart.infra.errors import HeadstartError
 from headstart.models.features import cache as module
 from headstart.models.features.cache import FeatureCache
 from headstart.models.features.settings import FeatureSettings
 from headstart.models.features.transformer import TransformerFiles
+from headstart.tasks.example import Example
+from headstart.testing import build
+from tests.toys import LSTM, kind_of
 
 SENTENCES = [["which", "state"], ["a"], ["state", "a", "b"], ["a", "b"]]
 
@@ -28,8 +32,8 @@ def work(monkeypatch):
     record = SimpleNamespace(models=[], batches=[], limit=None)
     load = TransformerFiles.load
 
-    def recording(self, device):
-        encoder = load(self, device)
+    def recording(self, *arguments):
+        encoder = load(self, *arguments)
         record.models.append(weakref.ref(encoder.model))
 
         def encode(batch):
@@ -161,3 +165,29 @@ def test_a_damaged_shard_is_reported(make, cache_folder, suffix):
     path.write_bytes(path.read_bytes()[:-8])
     with pytest.raises(HeadstartError, match="Delete"):
         make().lookup(SENTENCES)
+
+
+def test_draws_have_the_dropout_of_plain_transformers_whatever_was_cached_before(tiny, cache_folder):
+    def draws():
+        return FeatureCache(FeatureSettings(checkpoint=str(tiny("bert")), dropout_draws=2), 0, "cpu").draws
+
+    first, second = (each.lookup(SENTENCES) for each in draws())
+    shutil.rmtree(cache_folder)
+    assert torch.equal(torch.cat([draws()[0].lookup([sentence]) for sentence in SENTENCES]), first)
+    assert not torch.allclose(first, second)
+    # Two passes of the model in training mode differ by as much as two draws do.
+    model = transformers.AutoModel.from_pretrained(tiny("bert")).train()
+    ids = transformers.AutoTokenizer.from_pretrained(tiny("bert"))(["state a b"] * 200, return_tensors="pt")
+    one, other = (model(**ids).last_hidden_state.detach() for _ in range(2))
+    assert (first - second)[:, -1].std().item() == pytest.approx((one - other).std().item(), rel=0.4)
+
+
+def test_a_parser_trains_on_every_draw_and_is_evaluated_without_dropout(tiny):
+    def inputs(draws, training):
+        model = build(kind_of(LSTM | {"features": {"checkpoint": str(tiny("bert")), "dropout_draws": draws}}))
+        encoder, batch = model.network.train(training).encoder, model.encode([Example("which state", "a")])
+        return {tuple(encoder(batch)[1][0][0, 0, -16:].tolist()) for _ in range(30)}
+
+    clean, noisy = inputs(0, training=True), inputs(3, training=True)
+    assert (len(clean), len(noisy), len(clean | noisy)) == (1, 3, 4)
+    assert inputs(3, training=False) == clean

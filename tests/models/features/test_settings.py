@@ -13,6 +13,7 @@ from headstart.models.features.settings import FeatureSettings
         {"checkpoint": "gpt2", "peice": "first"},
         {"checkpoint": "gpt2", "elmo_options": "a", "elmo_weights": "b"},
         {"checkpoint": "elmo", "piece": "mean"},
+        {"checkpoint": "elmo", "dropout_draws": 2},
         {"checkpoint": "elmo", "elmo_options": "a"},
         {"checkpoint": "elmo", "elmo_weights": "b"},
     ],

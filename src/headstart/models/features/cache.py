@@ -6,8 +6,10 @@ import json
 import logging
 import os
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -59,20 +61,27 @@ def _encoder_files(settings: FeatureSettings, recorded: str | None) -> EncoderFi
 class FeatureCache:
     """Gives each word's vector in every mixed layer, and computes it only if it is not on disk.
 
-    `recorded` is the encoder's hub commit, if a run has recorded one.
+    `recorded` is the encoder's hub commit, if a run has recorded one. A `draw` above 0 numbers a copy of the
+    features with the encoder's dropout on.
 
     Attributes:
         layers: How many layers there are to mix.
         width: The size of each layer's vector.
         identity: All that decides the features, as JSON values. Its hash names the folder.
+        draws: The copies with dropout, for training.
     """
 
     def __init__(
-        self, settings: FeatureSettings, seed: int, device: torch.device | str, recorded: str | None = None
+        self,
+        settings: FeatureSettings,
+        seed: int,
+        device: torch.device | str,
+        recorded: str | None = None,
+        draw: int = 0,
     ) -> None:
         self._files = _encoder_files(settings, recorded)
         self._name = settings.checkpoint
-        self._seed = seed
+        self._seed, self._draw = seed, draw
         self._device = torch.device(device)
         self.identity: dict[str, object] = {
             "format": _FORMAT,
@@ -82,12 +91,20 @@ class FeatureCache:
         if settings.weights == "random":
             # Another release may draw other weights from the same seed.
             self.identity |= {"seed": seed, **{name: version(name) for name in ("torch", "transformers")}}
+        if draw:
+            self.identity |= {"draw": draw, "torch": version("torch")}
         folders = _folders(
             hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:24]
         )
         self._folder = folders[-1]
         self.layers, self.width = _stored_shape(folders) or self._files.shape()
         self._shards = Shards(folders, self.layers, self.width)
+        numbers = () if draw else range(1, settings.dropout_draws + 1)
+        self.draws = [FeatureCache(settings, seed, device, recorded, number) for number in numbers]
+
+    def for_a_step(self) -> "FeatureCache":
+        """Return the features to train on: one of the draws at random, if there are any."""
+        return self.draws[int(torch.randint(len(self.draws), ()))] if self.draws else self
 
     def prepare(self, sentences: Iterable[Sequence[str]]) -> None:
         """Compute and store the features that are missing. The encoder is loaded only if there are any."""
@@ -140,10 +157,21 @@ class FeatureCache:
         write_json(self._folder / _MANIFEST, manifest)
         # Longest first, so that a sentence that is too long is refused before the work and not after it.
         ordered = sorted(sentences, key=lambda sentence: (-len(sentence), sentence))
-        with _isolated(self._seed, self._device):
-            encoder = self._files.load(self._device)
+        device = torch.device("cpu") if self._draw else self._device  # a GPU would draw other masks
+        with _isolated(self._seed, device):
+            encoder = self._files.load(device, bool(self._draw))
+            encoder = partial(_one_by_one, encoder, self._draw) if self._draw else encoder
             for shard in _groups(ordered, _SHARD_BYTES // word_bytes):
                 self._shards.add(shard, _encode(encoder, shard))
+
+
+def _one_by_one(encoder: Encoder, draw: int, sentences: Sequence[Sentence]) -> list[torch.Tensor]:
+    """Seed the dropout for each sentence, so that its features do not depend on what else the cache lacked."""
+    features = []
+    for sentence in sentences:
+        torch.default_generator.manual_seed(zlib.crc32(json.dumps([draw, sentence]).encode()))
+        features += encoder([sentence])
+    return features
 
 
 def _encode(encoder: Encoder, sentences: Sequence[Sentence]) -> Iterator[Array]:

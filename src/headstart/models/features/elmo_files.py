@@ -66,8 +66,8 @@ class ElmoFiles:
         """Return the number of layers that are mixed, and their width."""
         return self._options.layers + 1 - self._first_layer, 2 * self._options.projection
 
-    def load(self, device: torch.device) -> Encoder:
-        """Load the weights, or draw random ones, and return the encoder."""
+    def load(self, device: torch.device, dropout: bool = False) -> Encoder:
+        """Load the weights, or draw random ones, and return the encoder, which has no dropout."""
         options = self._options
         weights = (
             read_weights(locate(self._weights_file), options) if self._pretrained else random_weights(options)

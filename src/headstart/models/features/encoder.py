@@ -26,8 +26,8 @@ class EncoderFiles(Protocol):
     def shape(self) -> tuple[int, int]:
         """Return the number of layers that are mixed, and their width."""
 
-    def load(self, device: torch.device) -> Encoder:
-        """Return the encoder. Random weights are drawn on the CPU, from torch's global generator."""
+    def load(self, device: torch.device, dropout: bool = False) -> Encoder:
+        """Return the encoder, with its dropout on or off. Random weights come from torch's generator on the CPU."""
 
 
 def merged(words: Iterable[str], ids: Callable[[str], Sequence[int]]) -> list[list[str]]:

@@ -20,6 +20,7 @@ class FeatureSettings(Settings):
         embedding_layer: Whether layer 0 is mixed. Left out, it is for left-to-right models and ELMo and
             is not for bidirectional Transformers, as in Koch (2018).
         layer_norm: Whether each vector is brought to mean 0 and variance 1 before it is mixed.
+        dropout_draws: Train on this many copies of the features, each computed with the encoder's dropout on.
         elmo_options: Path or URL of ELMo's `options.json`. Left out, that of the original model.
         elmo_weights: Path or URL of ELMo's HDF5 weights. Left out, those of the original model.
     """
@@ -30,6 +31,7 @@ class FeatureSettings(Settings):
     piece: Literal["last", "first", "mean"] = "last"
     embedding_layer: bool | None = None
     layer_norm: bool = False
+    dropout_draws: int = Field(default=0, ge=0)
     elmo_options: str | None = Field(None, min_length=1)
     elmo_weights: str | None = Field(None, min_length=1)
 
@@ -42,6 +44,8 @@ class FeatureSettings(Settings):
             raise ValueError("revision is for a name on the hub: leave it out")
         elif self.piece != "last":
             raise ValueError("ELMo reads whole words, so piece has no effect: leave it out")
+        elif self.dropout_draws:
+            raise ValueError("ELMo has no dropout of its own: use source_dropout in place of dropout_draws")
         elif self.elmo_weights and not self.elmo_options:
             raise ValueError("elmo_weights needs the elmo_options that describe them")
         elif self.elmo_options and not self.elmo_weights and self.weights == "pretrained":

@@ -66,7 +66,7 @@ class TransformerFiles:
             name = self._checkpoint.name
             raise InputError(f"The checkpoint {name!r} is not a text encoder or decoder.") from error
 
-    def load(self, device: torch.device) -> Encoder:
+    def load(self, device: torch.device, dropout: bool = False) -> Encoder:
         """Load the weights, or draw random ones, and return the encoder."""
         self.check()
         checkpoint = self._checkpoint
@@ -78,7 +78,11 @@ class TransformerFiles:
             model = model.get_encoder()
         model.config.use_cache = False
         return _Transformer(
-            model.eval().to(device), checkpoint.tokenizer, device, self._first_layer, self._settings.piece
+            model.train(dropout).to(device),
+            checkpoint.tokenizer,
+            device,
+            self._first_layer,
+            self._settings.piece,
         )
 
     @cached_property

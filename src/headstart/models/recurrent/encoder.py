@@ -49,10 +49,12 @@ class Encoder(nn.Module):
             for layers in (self.forwards, self.backwards)[:directions]:
                 layers.append(LAYERS[settings.kind](size, settings.hidden_size, batch_first=True))
 
-    def prepare(self, examples: Sequence[Example]) -> None:
-        """Compute the frozen features that are not in the cache yet."""
+    def prepare(self, examples: Sequence[Example], train: Sequence[Example] = ()) -> None:
+        """Compute the frozen features that are not in the cache yet, and those with dropout for `train`."""
         if self.features:
             self.features.prepare(self._words(examples))
+            for draw in self.features.draws:
+                draw.prepare(self._words(train))
 
     def _words(self, examples: Sequence[Example]) -> list[tuple[str, ...]]:
         return [source_words(example, self.settings.source_boundaries) for example in examples]
@@ -65,7 +67,8 @@ class Encoder(nn.Module):
         ids, real = batch.source.padded(self.embedding.weight.device)
         states = embedded = self.embedding(ids)
         if self.features and self.mix:
-            mixed = self.mix(self.features.lookup(self._words(batch.examples)).to(ids.device))
+            features = self.features.for_a_step() if self.training else self.features
+            mixed = self.mix(features.lookup(self._words(batch.examples)).to(ids.device))
             states = torch.cat([states, batch.source.pad(mixed)], -1)
         states = dropout(states, self.settings.source_dropout, self.training)
 

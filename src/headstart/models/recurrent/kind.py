@@ -138,7 +138,7 @@ class LSTMKind(ModelKind[RecurrentSettings]):
             table = glove_table(self.settings.glove, tokenizer.source.words, self.settings.embedding_size)
             for encoder in encoders:
                 encoder.embedding.weight.data.copy_(table)
-        encoders[0].prepare([row for rows in splits.values() for row in rows])
+        encoders[0].prepare([row for rows in splits.values() for row in rows], splits["train"])
 
 
 class GRUKind(LSTMKind):

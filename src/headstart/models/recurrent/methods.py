@@ -42,4 +42,7 @@ def _features(features: FeatureSettings, origins: Mapping[str, str]) -> str:
         else checkpoint_in_words(features.checkpoint, origins.get("features"))
     )
     random = "a randomly initialised " * (features.weights == "random")
-    return f"a learned mix [@peters2018; @koch2018] of the frozen layers of {random}{name} as further input"
+    noise = f" (in training, one of {features.dropout_draws} draws with its dropout on)" * bool(
+        features.dropout_draws
+    )
+    return f"a learned mix [@peters2018; @koch2018] of the frozen layers of {random}{name} as further input{noise}"
