@@ -138,3 +138,24 @@ def test_a_probe_table_has_the_mean_of_each_seed_at_its_best_held_out_layer():
         columns=["task", "model", "seed", "weights", "layer", "split", "metric", "value"],
     )
     assert "| t | m | 0.40 |" in measures.probe_table(rows, ["gen"]).markdown()
+
+
+def test_only_the_named_curve_is_recorded(tmp_path):
+    (tmp_path / "docs/results").mkdir(parents=True)
+    (tmp_path / "docs/page.md").write_text("<!-- curves s.curves: gen main_aux, 2=0.5 -->\n<!-- end -->\n")
+    (tmp_path / "README.md").touch()
+    sizes = {f"{split}_size": 4 for split in ("train", "dev", "test", "gen")}
+    study = {
+        "seeds": [0],
+        "tasks": {"question-en": {"use": "question-en", **sizes}},
+        "train": {"max_steps": 4, "eval_every": 2, "curve_splits": ["dev", "gen"]},
+        "models": {"m": {"kind": "lstm", "hidden_size": 8, "max_output_tokens": 3}},
+    }
+    headstart.run(study, tmp_path / "out")
+    results.add("s", [tmp_path / "out"], "0000001", "an abacus", "", tmp_path, curve="gen main_aux")
+    rows = results.read("s.curves", tmp_path)
+    assert rows[["step", "split", "metric"]].values.tolist() == [
+        [2, "gen", "main_aux"],
+        [4, "gen", "main_aux"],
+    ]
+    assert b"published" in results.built(tmp_path)[tmp_path / "docs/images/s.curves.svg"]

@@ -17,6 +17,10 @@ takes the CSV that `headstart probe` prints for a treebank. A page shows them wi
     <!-- worth STUDY.worth: test exact_match -->
     <!-- probes STUDY.probes: gen -->
     <!-- layers STUDY.probes: question-en, gen -->
+
+With `--curve "gen main_aux"` it keeps that score's curves in STUDY.curves.csv. Published figures follow as step=value:
+
+    <!-- curves STUDY.curves: gen main_aux, 9000=0.45 -->
 """
 
 import argparse
@@ -36,7 +40,7 @@ from tools import measures
 ROOT = Path(__file__).parents[1]
 RUN = ["task", "model", "seed"]
 BLOCK = re.compile(
-    r"(<!-- (results|figure|worth|probes|layers) (\S+): (.+?) -->\n).*?(<!-- end -->)", re.DOTALL
+    r"(<!-- (results|figure|worth|probes|layers|curves) (\S+): (.+?) -->\n).*?(<!-- end -->)", re.DOTALL
 )
 
 
@@ -48,14 +52,14 @@ def _metric(score):
     return f"{score.tag} {score.metric}" if score.tag else score.metric
 
 
-def add(study, folders, commit, hardware, deviation, root=ROOT, tags=()):
+def add(study, folders, commit, hardware, deviation, root=ROOT, tags=(), curve=None):
     """Add the finished runs of these output folders. They replace earlier rows of the same runs."""
     for folder in map(Path, folders):
         if folder.suffix == ".csv":
             _keep(f"{study}.probes", pd.read_csv(folder).round(4).assign(commit=commit), root)
             continue
         results = read_results(folder)
-        for name, rows in measures.of(results).items():
+        for name, rows in measures.of(results, curve).items():
             _keep(f"{study}.{name}", rows.round(4).assign(commit=commit), root)
         verdicts = {
             (row.task, row.model, str(row.seed)): row.verdict
@@ -185,6 +189,8 @@ def built(root=ROOT):
             path = root / f"docs/images/{study}.svg"
             if form == "layers":
                 files[path], shown = measures.layers_figure(rows, *asked), f"UUAS by layer on {scores}"
+            elif form == "curves":
+                files[path], shown = measures.curves_figure(rows, *asked), f"{asked[0]} of each run by step"
             else:
                 files[path], shown = figure(study, rows, scores), f"{scores} of each seed in {study}"
             return f"{opening}![{shown}]({path.relative_to(page.parent)})\n{closing}"
@@ -210,6 +216,7 @@ def main():
     adding.add_argument(
         "--tags", nargs="+", default=(), help="keep their scores too, named like 'gen lexical exact_match'"
     )
+    adding.add_argument("--curve", help="keep this score at every evaluation too, such as 'gen main_aux'")
     arguments = vars(parser.parse_args())
     if arguments.pop("command") == "add":
         add(**arguments)
