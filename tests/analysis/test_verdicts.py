@@ -260,3 +260,10 @@ def test_failing_the_new_languages_familiar_rows_is_no_transfer(tmp_path):
     folder = Folder(tmp_path, "question-en-de", splits)
     folder.add("m", lambda row: "was" if row in splits["test"] else row.target)
     assert verdict(folder) == ("did not transfer", "")
+
+
+def test_a_gap_in_the_choice_is_given_where_neither_model_gets_a_whole_output_right(tmp_path):
+    folder = Folder(tmp_path, "question-en", baseline="first")
+    text = str(folder.add("main", right_word_then_garble).add("first", move_first).results())
+    assert "main scored +0.0 points of gen exact_match against first" in text
+    assert "for these runs only. On gen main_aux, the gap is +100.0 points [" in text

@@ -72,7 +72,8 @@ def worth(conclusions: Conclusions, tables: TaskTables) -> list[str]:
     sentences = []
     for each in controlled + [each for each in found if each.role == BASELINE and each.model not in controls]:
         if not (failed := hopeless & {each.model, each.against}):
-            sentences.append(_difference(each, scores[each.model], scores[each.against]))
+            gap = _difference(each, scores[each.model], scores[each.against])
+            sentences.append(" ".join([gap, *_gaps_in_choice(conclusions, tables, each)]))
         elif not each.void and each.role in _WITHOUT_PRETRAINING:
             sentences.append(
                 f"{_did_not_learn(conclusions.study, tables.task, failed.pop())}, so the gap between {each.model} "
@@ -80,6 +81,20 @@ def worth(conclusions: Conclusions, tables: TaskTables) -> list[str]:
                 f"{each.split} {each.metric} does not show how pre-training changes generalisation."
             )
     return cut(sentences)
+
+
+def _gaps_in_choice(conclusions: Conclusions, tables: TaskTables, main: Any) -> Iterator[str]:
+    """Two models may choose opposite rules and yet both get no whole output right."""
+    if not tables.rows(conclusions.rule_shares):
+        return
+    for each in tables.rows(conclusions.comparisons):
+        if (each.model, each.against, each.split) == (
+            main.model,
+            main.against,
+            main.split,
+        ) and each.metric != main.metric:
+            span = bounds(100 * each.low, 100 * each.high, 0, "+")
+            yield f"On {each.split} {each.metric}, the gap is {100 * each.difference:+.1f} points {span}."
 
 
 def _did_not_learn(study: StudyFrames, task: str, model: str) -> str:
