@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from headstart.analysis.probes import best_layers, layer_means
 from headstart.report.canvas import drawing, render, styles_for
-from headstart.report.probes import SIDE_NAMES, by_layer
+from headstart.report.probes import by_layer, sides_of
 from headstart.report.table import Table
 from headstart.report.wording import examples_estimate, examples_interval
 
@@ -40,7 +40,7 @@ def worth_table(rows, scores):
 
 def probe_table(rows, splits):
     best = best_layers(rows).query("split in @splits")
-    sides = {side: name for side, name in SIDE_NAMES.items() if side in best}
+    sides = sides_of(best)
     means = best.groupby(["task", "model"], sort=False)[list(sides)].mean()
     cells = [[*key, *(f"{value:.2f}" for value in values)] for key, values in means.iterrows()]
     return Table("", ["task", "model", *sides.values()], cells, [], text_columns=2)

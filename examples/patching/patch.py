@@ -2,8 +2,8 @@
 
     python patch.py results/quick/runs/question-en/transformer/seed-0 patching.pdf
 
-The two sentences swap their auxiliaries. One state at a time is copied from the donor into the other sentence. An
-effect of 1 means that this state alone moves the first word of the output as far as the whole donor does.
+One state at a time is copied from the donor, which has the auxiliaries swapped. Its effect is the change in the log-odds
+that the output begins with "has" and not "hasn't". If the whole donor's effect is near 0, the model makes no choice.
 """
 
 import sys
@@ -22,7 +22,9 @@ DONOR = "the yak that hasn't eaten has slept ."
 def effects(run):
     model, words = headstart.load(run), SENTENCE.split()
     is_encoder = hasattr(model.module, "encoder")
-    stack = model.module.encoder if is_encoder else model.module.decoder
+    stack = getattr(model.module, "encoder" if is_encoder else "decoder", None)
+    if not hasattr(stack, "blocks"):
+        raise headstart.InputError("This is no Transformer from scratch.")
     tokens = ["<s>"] * (not is_encoder) + [*words, "quest"]
 
     def preference(sentence):
@@ -39,16 +41,19 @@ def effects(run):
 
     layers = [stack.dropout, *stack.blocks]  # the first gives the embeddings
     found = np.array([[patched(layer, at) for at in range(len(tokens))] for layer in layers])
-    return tokens, (found - preference(SENTENCE)) / (preference(DONOR) - preference(SENTENCE))
+    return tokens, found - preference(SENTENCE), preference(DONOR) - preference(SENTENCE)
 
 
-def plot(tokens, found):
+def plot(tokens, found, whole):
     figure = Figure(figsize=(6, 3), layout="constrained")
-    axes = figure.subplots()
-    figure.colorbar(axes.imshow(found, cmap="RdBu", vmin=-1, vmax=1, origin="lower"), label="effect")
+    axes, most = figure.add_subplot(title=f"the whole donor: {whole:+.2f}"), max(1, abs(found).max())
+    figure.colorbar(axes.imshow(found, cmap="RdBu", vmin=-most, vmax=most, origin="lower"), label="effect")
     axes.set(xticks=range(len(tokens)), xticklabels=tokens, yticks=range(len(found)), ylabel="layer")
     return figure
 
 
 if __name__ == "__main__":
-    plot(*effects(sys.argv[1])).savefig(sys.argv[2])
+    try:
+        plot(*effects(sys.argv[1])).savefig(sys.argv[2])
+    except headstart.InputError as error:
+        sys.exit(f"{error} Name a run of a Transformer from scratch on question-en.")

@@ -1,5 +1,7 @@
 """The structural probe, on trees that are planted in made-up states."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -68,7 +70,15 @@ def test_a_grammars_heads_are_content_words():
     assert next_word_uuas([(row, tree)]) == 4 / 8
 
 
-@pytest.mark.parametrize("text", [CONLLU, CONLLU.replace("\n", "\r\n"), "\ufeff" + CONLLU.strip()])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CONLLU,
+        CONLLU.replace("\n", "\r\n"),
+        "\ufeff" + CONLLU.strip(),
+        CONLLU.replace("PUNCT\t_\t_\t5\t_", "_\t_\t_\t5\tpunct"),
+    ],
+)
 def test_conllu(tmp_path, text):
     (tmp_path / "a.conllu").write_bytes(text.encode())
     assert list(read_conllu(tmp_path / "a.conllu")) == [
@@ -81,6 +91,7 @@ def test_conllu(tmp_path, text):
     [
         (CONLLU.replace("\t", " "), "line 2: CoNLL-U has ten columns"),
         (CONLLU.strip() + "\n" + CONLLU, "line 10: this word needs the ID 6"),
+        (CONLLU.replace("\t0\t", "\t_\t"), "line 4: .* a number as its HEAD"),
         (CONLLU.replace("\t0\t", "\t1\t"), "line 8: the heads .* form no tree"),
         (CONLLU.replace("\t5\t", "\t9\t"), "line 8: the heads .* form no tree"),
     ],
@@ -89,6 +100,21 @@ def test_a_broken_treebank_is_refused(tmp_path, text, message):
     (tmp_path / "a.conllu").write_text(text)
     with pytest.raises(InputError, match=message):
         list(read_conllu(tmp_path / "a.conllu"))
+
+
+@pytest.mark.parametrize(
+    ("form", "sentences", "message"),
+    [
+        ("_", 25, "without its text"),
+        ("як", 25, "100% of the treebank's words"),
+        ("a", 24, "needs 25 .* has 24"),
+    ],
+)
+def test_a_treebank_that_could_show_nothing_is_refused(tmp_path, tiny, form, sentences, message):
+    text = re.sub(r"(?m)^(\d\t)\S+", rf"\g<1>{form}", CONLLU)
+    (tmp_path / "a.conllu").write_text(text * sentences, encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        headstart.probe(tiny("bert")["checkpoint"], tmp_path / "a.conllu")
 
 
 def test_a_checkpoint_on_a_treebank(tmp_path, tiny, cli):

@@ -93,10 +93,21 @@ def test_a_run_that_is_trained_again_loses_its_probes(out, probes, tmp_path):
     assert set(headstart.rebuild_report(copy).frame("probes")["model"]) == set(probes["model"]) - {"plain"}
 
 
+def test_the_findings_say_when_some_seeds_are_not_probed(tmp_path):
+    tables = {"tasks": {"q": TASK}, "models": {"m": DECODER}, "train": {"max_steps": 1, "curve_splits": []}}
+    headstart.run(write_study(tmp_path, seeds=[0, 1], **tables), tmp_path / "out")
+    headstart.probe(tmp_path / "out")
+    assert "In m, a probe finds" in str(headstart.rebuild_report(tmp_path / "out"))
+    (tmp_path / "out/runs/q/m/seed-1/probes.json").unlink()
+    assert "In m (only 1 of its 2 seeds probed)" in str(headstart.rebuild_report(tmp_path / "out"))
+    assert "before fine-tuning" not in (tmp_path / "out/tables/q.probes.md").read_text()
+
+
 def test_the_example_of_patching(out, tmp_path):
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/patching/patch.py"))
-    tokens, found = example["effects"](out / "runs/q/plain/seed-0")
+    tokens, found, whole = example["effects"](out / "runs/q/plain/seed-0")
     # Only the auxiliaries' embeddings differ, and only the last layer's last state reaches the output layer.
     assert [token for token, effect in zip(tokens, found[0], strict=True) if effect] == ["has", "hasn't"]
-    assert found[-1] == pytest.approx([0] * 9 + [1], abs=1e-3)
-    example["plot"](tokens, found).savefig(tmp_path / "patching.pdf")
+    assert found[-1] == pytest.approx([0] * 9 + [whole], abs=1e-5)
+    assert abs(whole) > 1e-4
+    example["plot"](tokens, found, whole).savefig(tmp_path / "patching.pdf")

@@ -90,9 +90,10 @@ class Conclusions:
 
     @cached_property
     def probed(self) -> pd.DataFrame:
-        """The best layers of each run that has been probed, with its verdict and its share of right choices."""
-        best = probes.best_layers(self.study.probes)
-        return best.merge(self.verdicts[[*RUN, "verdict", "right_choice"]])
+        """The best layers of each run that has been probed, with verdict, right_choice and its model's seeds."""
+        runs = self.verdicts[[*RUN, "verdict", "right_choice"]]
+        seeds = runs.groupby(MODEL)["seed"].transform("size")
+        return probes.best_layers(self.study.probes).merge(runs.assign(seeds=seeds))
 
     @cached_property
     def region_means(self) -> pd.DataFrame:

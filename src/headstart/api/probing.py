@@ -9,6 +9,7 @@ from headstart.analysis.frames import frame_of
 from headstart.api.loading import checkpoint_kind
 from headstart.api.results import rebuild_report
 from headstart.files.conllu import read_conllu
+from headstart.files.faults import fault
 from headstart.infra.errors import InputError
 from headstart.infra.progress import say
 from headstart.models.kinds import builtin_kind
@@ -53,10 +54,13 @@ def probe(
         scores = probe_checkpoint(checkpoint_kind(str(out)), _read(Path(treebank)), device)
         rows = ((Path(treebank).stem, str(out), 0, *each) for each in scores)
         return frame_of(rows, f"task model seed {' '.join(ProbeScore._fields)}")
-    study, own = (
-        StudyFolder(Path(out)),
-        open_task(locate(task, Path.cwd()).use) if isinstance(task, str) else task,
-    )
+    if not (Path(out) / "study.json").exists():
+        raise InputError(
+            f"{out} has no study.json. Name the folder that `headstart run` wrote to, or a checkpoint and then a "
+            "CoNLL-U file."
+        )
+    study = StudyFolder(Path(out))
+    own = open_task(locate(task, Path.cwd()).use) if isinstance(task, str) else task
     passed_over: dict[str, str] = {}
     for key in ((each.task, each.model, each.seed) for each in study.statuses() if each.state == "finished"):
         if not read_probes(run := study.run(*key)):
@@ -90,4 +94,8 @@ def _read(path: Path) -> list[tuple[Example, Dependencies]]:
         marks = frozenset(at for at, word in enumerate(words) if word.is_punctuation)
         if (tree := Dependencies([word.head for word in words], marks)).edges:
             found.append((Example(" ".join(word.form for word in words), ""), tree))
+    if found and not any(row.source.strip("_ ") for row, _ in found):
+        raise fault(
+            path, None, "every FORM is `_`. This treebank comes without its text: add the words first."
+        )
     return found

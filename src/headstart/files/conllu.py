@@ -31,10 +31,15 @@ def read_conllu(path: Path, encoding: str | None = None) -> Iterator[list[Word]]
                 )
             if "-" in cells[0] or "." in cells[0]:
                 continue
-            if cells[0] != str(len(words) + 1) or not cells[6].isdecimal() or not cells[1].strip():
-                fix = "a FORM and a number as its HEAD. Put an empty line between sentences"
-                raise fault(path, number, f"this word needs the ID {len(words) + 1}, {fix}.")
-            words.append(Word("".join(cells[1].split()), cells[3] == "PUNCT", int(cells[6]) - 1))
+            if cells[0] != str(len(words) + 1):
+                fix = "Put an empty line between sentences"
+                raise fault(path, number, f"this word needs the ID {len(words) + 1}. {fix}.")
+            if not cells[6].isdecimal() or not cells[1].strip():
+                raise fault(
+                    path, number, "this word needs a FORM, and a number as its HEAD. Use a parsed file."
+                )
+            is_punctuation = cells[3] == "PUNCT" or (cells[3] == "_" and cells[7:8] == ["punct"])
+            words.append(Word("".join(cells[1].split()), is_punctuation, int(cells[6]) - 1))
         if words and not _is_tree([word.head for word in words]):
             raise fault(path, number, "the heads of the sentence that ends here form no tree. Correct them.")
         yield from [words] if words else []

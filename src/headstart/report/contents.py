@@ -181,7 +181,10 @@ class Contents:
             draw = partial(probes.by_layer, layer_means(scores), notes)
             self._figure("probes", f"{task}.probes", task, f"UUAS by layer. {_BAND} {probes.NO_CAUSE}", draw)
             if best["right_choice"].notna().any():
-                caption = "Each point is one seed. One at the lower right holds the tree, and does not choose by it."
+                caption = (
+                    "Each point is one seed. Right of the dotted line, it holds clearly more of the tree than random "
+                    "weights or joining each word to the next. If it is also low, it does not choose by that tree."
+                )
                 draw = partial(probes.beside_choices, best, self._styles, notes)
                 self._figure("probes", f"{task}.probes-and-choices", task, caption, draw)
             self._table("probes", f"{task}.probes", task, probes.probe_table(task, best))

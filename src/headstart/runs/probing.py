@@ -1,5 +1,6 @@
 """Probing a finished run: its model, the same before fine-tuning, and one with random weights."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from functools import partial
 
@@ -10,6 +11,8 @@ from headstart.models import inside
 from headstart.models.hardware import choose_device
 from headstart.models.kinds import Kind
 from headstart.models.model import Model
+from headstart.models.pretrained.tokenizers import SubwordTokenizer
+from headstart.models.tokenizer import Tokenizer
 from headstart.runs.finished import FinishedRun
 from headstart.runs.plan import run_type
 from headstart.store.probes import NEXT_WORD, RANDOM, UUAS, ProbeScore
@@ -19,6 +22,7 @@ from headstart.tasks.sampling import sample
 from headstart.tasks.task import Task
 
 _FITTED, _SCORED, _FEWEST = 1000, 500, 20
+_log = logging.getLogger(__name__)
 
 
 def probe_run(run: FinishedRun, task: Task) -> list[ProbeScore]:
@@ -79,10 +83,26 @@ def probe_checkpoint(kind: Kind, treebank: Treebank, device: str) -> list[ProbeS
 
     What the checkpoint was before any fine-tuning is not known, so there are no scores of that.
     """
+    if len(treebank) < (fewest := _FEWEST * 5 // 4):
+        raise InputError(
+            f"A probe needs {fewest} sentences of two words or more, and the treebank has {len(treebank)}."
+        )
     splits = with_held_out(
         {FIT: [row for at, row in enumerate(treebank, 1) if at % 5], "test": treebank[4::5]}
     )
-    trained, random = (
-        _uuas(each.build({}, 0, choose_device(device)), splits) for each in (kind, random_kind(kind))
-    )
+    model = inside.neural(kind.build({}, 0, choose_device(device)))
+    _check_vocabulary(model.tokenizer, treebank)
+    trained = _uuas(model, splits)
+    del model  # one model at a time
+    random = _uuas(random_kind(kind).build({}, 0, choose_device(device)), splits)
     return list(scores_of(splits, trained, [], random))
+
+
+def _check_vocabulary(tokenizer: Tokenizer, treebank: Treebank) -> None:
+    assert isinstance(tokenizer, SubwordTokenizer)
+    share = tokenizer.foreign_share([row for row, _ in treebank])
+    fault = f"{share:.0%} of the treebank's words are outside the checkpoint's vocabulary"
+    if share > 0.5:
+        raise InputError(f"{fault}. Choose a checkpoint for this language.")
+    if share >= 0.01:
+        _log.warning("%s, which may lower its scores.", fault)

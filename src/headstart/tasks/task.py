@@ -199,13 +199,13 @@ class Task:
         if trees := self.trees(example):
             return trees[0]
         raise InputError(
-            f"The task {self.name!r} has no parse tree for {example.source!r}. "
+            f"This task has no parse tree for {example.source!r}. "
             "Use a task with a grammar, or give yours a method `source_tree`."
         )
 
     def dependencies(self, example: Example) -> Dependencies:
         """Return the source's dependency tree, or raise `InputError` if the task has none."""
-        raise InputError(f"The task {self.name!r} has no grammar, so its sentences have no tree to look for.")
+        raise InputError("This task has no grammar, so its sentences have no tree to look for.")
 
     def judge(self, example: Example, prediction: str) -> Judgement:
         """Score a prediction against its row. Any text is accepted, however broken.

@@ -129,6 +129,11 @@ class SubwordTokenizer:
 
     unwritable_words = unknown_words
 
+    def foreign_share(self, examples: Sequence[Example]) -> float:
+        """Return the share of the source words that the checkpoint's own vocabulary cannot spell."""
+        words = self.escaper.encode_raw([word for row in examples for word in row.source.split()])
+        return sum(self.inner.unk_token_id in ids for ids in words) / len(words)
+
     def save(self, folder: Path) -> None:
         """Write the escapes, the demonstrations and the respelling."""
         write_json(folder / ESCAPES_FILE, self.escaper.describe())
