@@ -2,7 +2,7 @@
 
     python patch.py results/quick/runs/question-en/transformer/seed-0 patching.pdf
 
-One state at a time is copied from the donor, which has the auxiliaries swapped. Its effect is the change in the log-odds
+One state at a time is copied from the donor, whose auxiliaries are swapped. Its effect is the change in the log-odds
 that the output begins with "has" and not "hasn't". If the whole donor's effect is near 0, the model makes no choice.
 """
 
