@@ -55,3 +55,10 @@ class SentenceTokenizer(Tokenizer, Protocol):
 
     def sentence_format(self) -> "SentenceFormat":
         """Return what scoring needs."""
+
+
+class CheckpointTokenizer(Tokenizer, Protocol):
+    """The tokenizer of a Hugging Face checkpoint, whose vocabulary was made from other text."""
+
+    def foreign_share(self, examples: Sequence[Example]) -> float:
+        """Return the share of the source words that this vocabulary cannot spell."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import cast
 
 from headstart.evaluation.probe import Treebank, next_word_uuas, probe_layers
 from headstart.infra.errors import InputError
@@ -11,8 +12,7 @@ from headstart.models import inside
 from headstart.models.hardware import choose_device
 from headstart.models.kinds import Kind
 from headstart.models.model import Model
-from headstart.models.pretrained.tokenizers import SubwordTokenizer
-from headstart.models.tokenizer import Tokenizer
+from headstart.models.tokenizer import CheckpointTokenizer
 from headstart.runs.finished import FinishedRun
 from headstart.runs.plan import run_type
 from headstart.store.probes import NEXT_WORD, RANDOM, UUAS, ProbeScore
@@ -91,15 +91,14 @@ def probe_checkpoint(kind: Kind, treebank: Treebank, device: str) -> list[ProbeS
         {FIT: [row for at, row in enumerate(treebank, 1) if at % 5], "test": treebank[4::5]}
     )
     model = inside.neural(kind.build({}, 0, choose_device(device)))
-    _check_vocabulary(model.tokenizer, treebank)
+    _check_vocabulary(cast(CheckpointTokenizer, model.tokenizer), treebank)
     trained = _uuas(model, splits)
     del model  # one model at a time
     random = _uuas(random_kind(kind).build({}, 0, choose_device(device)), splits)
     return list(scores_of(splits, trained, [], random))
 
 
-def _check_vocabulary(tokenizer: Tokenizer, treebank: Treebank) -> None:
-    assert isinstance(tokenizer, SubwordTokenizer)
+def _check_vocabulary(tokenizer: CheckpointTokenizer, treebank: Treebank) -> None:
     share = tokenizer.foreign_share([row for row, _ in treebank])
     fault = f"{share:.0%} of the treebank's words are outside the checkpoint's vocabulary"
     if share > 0.5:
