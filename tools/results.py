@@ -97,7 +97,8 @@ def _keep(name, rows, root):
 
 
 def _published(study):
-    file = shipped_studies().get(study)
+    examples = {file.stem: file for file in (ROOT / "examples/published").glob("*.toml")}
+    file = (examples | shipped_studies()).get(study)
     return tomllib.loads(file.read_text(encoding="utf-8")).get("published", {}) if file else {}
 
 

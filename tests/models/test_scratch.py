@@ -103,6 +103,33 @@ def test_merged_targets_are_shorter_read_back_and_leave_copied_words_apart(tmp_p
     assert texts(model, rows) == [row.target for row in rows]
 
 
+def test_split_words_are_several_tokens_and_outputs_are_joined_again(tmp_path):
+    rows = [Example("a num_pay job", "( state:t $0 ) $ 0"), Example("job_", "$1 : city:i")]
+    settings = LSTM | {"source_split_at": "_", "target_split_at": "$:"}
+    model = reloaded(fit(make(settings, rows), rows), tmp_path)
+    tokenizer = model.tokenizer
+    first, _ = tokenizer.encode(rows)
+    assert tokenizer.spell(first.source) == ["a", "num", "_", "pay", "job"]
+    assert " ".join(tokenizer.spell(first.labels[:-1], target=True)) == "( state ￭: ￭t $ ￭0 ) $ 0"
+    assert tokenizer.word_spans(rows[0]) == [slice(0, 1), slice(1, 4), slice(4, 5)]
+    assert tokenizer.longest(rows) == (5, 10)
+    assert texts(model, rows) == [row.target for row in rows]
+    new = [Example("pay_job num_cat", "state:i $2")]
+    assert (tokenizer.unknown_words(new), tokenizer.unwritable_words(new)) == (["num_cat"], ["$2"])
+
+
+def test_frozen_features_are_those_of_the_split_words(tiny):
+    settings = LSTM | {"features": {"checkpoint": tiny("gpt2")["checkpoint"]}}
+    whole, apart = [Example("a num_pay job", "x y")], [Example("a num _ pay job", "x y")]
+    assert make(settings | {"source_split_at": "_"}, whole).score(whole) == make(settings, apart).score(apart)
+
+
+@pytest.mark.parametrize("whole", [{"copying": True}, {"constrained": True}, {"target_merges": 2}])
+def test_split_words_are_refused_with_a_setting_that_needs_whole_ones(whole):
+    with pytest.raises(InputError, match=f"{next(iter(whole))} needs whole words"):
+        kind_of(LSTM | whole | {"target_split_at": ":"})
+
+
 @pytest.mark.parametrize("norm", ["pre", "post"])
 def test_a_stack_equals_torchs_own_layers(norm):
     shape = {"kind": "transformer", "hidden_size": 16, "dropout": 0, "norm": norm, "weight_init": "xavier"}

@@ -62,12 +62,15 @@ def test_the_papers_studies_run_with_tiny_models(tmp_path, tiny, name):
     } == {("finished", True)}
 
 
-def test_kochs_study_without_glove_differs_in_nothing_else():
+def test_kochs_shipped_study_lacks_only_what_it_says():
     whole, part = load_study(PUBLISHED / "koch-2018.toml"), load_study("koch-2018-no-glove")
     runs = {run.key: run for run in whole.runs}
     for run in part.runs:
         assert (run.source, run.train) == (runs[run.key].source, runs[run.key].train)
-        assert run.model_spec.written == runs[run.key].model_spec.written | {"glove": None}
+        full = runs[run.key].model_spec.written
+        features = full["features"] and full["features"] | {"dropout_draws": 0}
+        left_out = {"glove": None, "source_split_at": "", "target_split_at": "", "features": features}
+        assert run.model_spec.written == full | left_out
         assert part.published[run.task][run.model] == whole.published[run.task][run.model]
 
 

@@ -57,7 +57,8 @@ class Encoder(nn.Module):
                 draw.prepare(self._words(train))
 
     def _words(self, examples: Sequence[Example]) -> list[tuple[str, ...]]:
-        return [source_words(example, self.settings.source_boundaries) for example in examples]
+        settings = self.settings
+        return [source_words(row, settings.source_boundaries, settings.source_split_at) for row in examples]
 
     def forward(self, batch: Batch, tuned: bool = False) -> tuple[Tensor, list[Tensor], Tensor]:
         """Return the padded ids; the embeddings and each layer's states (rows, length, any); and a summary.

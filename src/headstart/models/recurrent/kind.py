@@ -12,6 +12,7 @@ from headstart.models.hub import HubCheckpoint
 from headstart.models.kind import ModelKind, Note, Splits
 from headstart.models.recurrent.methods import recurrent_in_words
 from headstart.models.recurrent.settings import RecurrentSettings
+from headstart.models.words.splitting import split
 
 if TYPE_CHECKING:
     import torch
@@ -20,7 +21,16 @@ if TYPE_CHECKING:
     from headstart.models.words.tokenizer import WordTokenizer
 
 _WORDS, _FEATURE_WIDTH, _ENCODER_BYTES = 1000, 1024, 1 << 30  # guesses, for the estimates of disk and memory
-_WHOLE_WORDS = ("glove", "features", "copying", "constrained", "target_merges", "source_boundaries")
+_WHOLE_WORDS = (
+    "glove",
+    "features",
+    "copying",
+    "constrained",
+    "target_merges",
+    "source_boundaries",
+    "source_split_at",
+    "target_split_at",
+)
 
 
 class LSTMKind(ModelKind[RecurrentSettings]):
@@ -59,12 +69,17 @@ class LSTMKind(ModelKind[RecurrentSettings]):
         if settings.features:
             from headstart.models.features.cache import check_features
 
-            words = {word for rows in splits.values() for row in rows for word in row.source.split()}
+            words = {
+                word
+                for rows in splits.values()
+                for row in rows
+                for word in split(row.source, settings.source_split_at)
+            }
             yield from check_features(settings.features, self.recorded.get("features"), words)
         if settings.glove:
             from headstart.models.features.glove import read_glove
 
-            words = {word for row in splits["train"] for word in row.source.split()}
+            words = {word for row in splits["train"] for word in split(row.source, settings.source_split_at)}
             found = len(read_glove(settings.glove, words, settings.embedding_size))
             message = f"GloVe has {found:,} of the {len(words):,} source words."
             yield Note("glove", "pass" if found else "fail", message)
@@ -110,6 +125,8 @@ class LSTMKind(ModelKind[RecurrentSettings]):
             boundaries=settings.source_boundaries,
             merges=settings.target_merges,
             constrained=settings.constrained,
+            source_split_at=settings.source_split_at,
+            target_split_at=settings.target_split_at,
         )
 
     def new_network(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from headstart.infra.text import listed
+from headstart.infra.text import code_span, listed
 from headstart.models.features.settings import ELMO, FeatureSettings
 from headstart.models.methods import checkpoint_in_words
 from headstart.models.recurrent.settings import RecurrentSettings
@@ -27,6 +27,8 @@ def recurrent_in_words(settings: RecurrentSettings, origins: Mapping[str, str]) 
         settings.glove and "GloVe vectors [@pennington2014] as the first source embeddings",
         settings.copying and "copying [@jia2016]",
         settings.constrained and "a search that keeps to constraints found in the training rows",
+        settings.source_split_at and f"source words split at {code_span(settings.source_split_at)}",
+        settings.target_split_at and f"target words split at {code_span(settings.target_split_at)}",
         settings.target_merges and f"{settings.target_merges} merges of target words",
         settings.teacher_forcing < 1 and f"teacher forcing at a rate of {settings.teacher_forcing:g}",
         settings.ensemble > 1 and f"the mean prediction of {settings.ensemble} such networks",

@@ -26,6 +26,8 @@ class RecurrentSettings(ModelSettings):
     decoder_dropout: Rate = 0.0
     embedding_init: Literal["normal", "xavier"] = "normal"
     source_boundaries: bool = False
+    source_split_at: str = ""
+    target_split_at: str = ""
     target_merges: int = Field(default=0, ge=0)
     copying: bool = False
     constrained: bool = False
@@ -37,6 +39,15 @@ class RecurrentSettings(ModelSettings):
     def _sampling_is_stepwise(self) -> Self:
         if self.teacher_forcing < 1 and self.attend != "before":
             raise ValueError('teacher_forcing below 1 needs the stepwise decoder: add attend = "before"')
+        return self
+
+    @model_validator(mode="after")
+    def _split_words_are_not_whole(self) -> Self:
+        whole = [key for key in ("copying", "constrained", "target_merges") if getattr(self, key)]
+        if whole and (self.source_split_at or self.target_split_at):
+            raise ValueError(
+                f"{whole[0]} needs whole words: remove it, or source_split_at and target_split_at"
+            )
         return self
 
     @model_validator(mode="after")

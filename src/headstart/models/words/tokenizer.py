@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, starmap
+from itertools import accumulate, chain, pairwise, starmap
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +12,7 @@ from headstart.models.batch import Encoded
 from headstart.models.tokenizer import BannedTokens
 from headstart.models.words.constraints import Constraints
 from headstart.models.words.phrases import Pair, learn_merges, merged
+from headstart.models.words.splitting import joined, split, split_reversibly
 from headstart.tasks.example import Example
 
 _RESERVED = ("<pad>", "<unk>", "<s>", "</s>")
@@ -35,9 +36,9 @@ class Vocabulary:
         return [self._ids.get(word, _UNKNOWN) for word in words]
 
 
-def source_words(example: Example, boundaries: bool) -> tuple[str, ...]:
+def source_words(example: Example, boundaries: bool, split_at: str = "") -> tuple[str, ...]:
     """Return the source's words and its marker, between `@start@` and `@end@` if `boundaries`."""
-    words = f"{example.source} {example.marker}".split()
+    words = split(f"{example.source} {example.marker}", split_at)
     return ("@start@", *words, "@end@") if boundaries else tuple(words or ["<unk>"])
 
 
@@ -46,6 +47,8 @@ class WordTokenizer:
     """Splits at spaces.
 
     Attributes:
+        source_split_at: Characters at which the source's words are split too.
+        target_split_at: The same for the target, whose pieces are joined again in outputs.
         merges: Join target words into phrases.
         constraints: Restrict the search.
         decoder_only: Whether a row is one sequence, `<s> source marker target </s>`. In a row without a
@@ -58,6 +61,8 @@ class WordTokenizer:
     merges: Sequence[Pair] = ()
     constraints: Constraints | None = None
     decoder_only: bool = False
+    source_split_at: str = ""
+    target_split_at: str = ""
 
     end_ids = frozenset({END})
     forced = 0
@@ -71,27 +76,39 @@ class WordTokenizer:
         boundaries: bool = False,
         merges: int = 0,
         constrained: bool = False,
+        source_split_at: str = "",
+        target_split_at: str = "",
     ) -> Self:
         """Build the vocabularies from the training rows, and from the sources of `more_sources`."""
         pairs = learn_merges(train, merges)
+        sources = (source_words(row, boundaries, source_split_at) for row in (*train, *more_sources))
+        targets = (split_reversibly(row.target, target_split_at) for row in train)
         return cls(
-            Vocabulary(word for row in (*train, *more_sources) for word in source_words(row, boundaries)),
-            Vocabulary([*(word for row in train for word in row.target.split()), *map(" ".join, pairs)]),
+            Vocabulary(chain.from_iterable(sources)),
+            Vocabulary([*chain.from_iterable(targets), *map(" ".join, pairs)]),
             boundaries,
             pairs,
             Constraints.fit(train) if constrained else None,
+            source_split_at=source_split_at,
+            target_split_at=target_split_at,
         )
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         """Return each example's ids."""
         return [
             self.frame(
-                self.source.ids(source_words(example, self.boundaries)),
-                self.target.ids(merged(example.target.split(), self.merges)),
+                self.source.ids(self._source_tokens(example)),
+                self.target.ids(merged(self._target_tokens(example.target), self.merges)),
                 marked=bool(example.marker),
             )
             for example in examples
         ]
+
+    def _source_tokens(self, example: Example) -> tuple[str, ...]:
+        return source_words(example, self.boundaries, self.source_split_at)
+
+    def _target_tokens(self, text: str) -> list[str]:
+        return split_reversibly(text, self.target_split_at)
 
     def frame(self, source: list[int], target: list[int], marked: bool = False) -> Encoded:
         """Add the start and end tokens to a row. `marked` says whether the source ends with a marker."""
@@ -102,7 +119,8 @@ class WordTokenizer:
 
     def decode(self, ids: Sequence[int]) -> str:
         """Return the text of an output."""
-        return " ".join(self.target.words[at] for at in ids)
+        tokens = (self.target.words[at] for at in ids)
+        return joined(tokens) if self.target_split_at else " ".join(tokens)
 
     def spell(self, ids: Sequence[int], *, target: bool = False) -> list[str]:
         """Return each token as the vocabulary spells it."""
@@ -117,29 +135,33 @@ class WordTokenizer:
         )
 
     def _token_counts(self, words: Sequence[str]) -> list[int]:
-        return [1] * len(words)
+        return [len(split(word, self.source_split_at)) for word in words]
 
     def banned_tokens(self, examples: Sequence[Example]) -> BannedTokens | None:
         """Return the constraints on these examples' outputs, if there are any."""
         if not self.constraints:
             return None
-        sources = [source_words(example, self.boundaries) for example in examples]
+        sources = list(map(self._source_tokens, examples))
         return self.constraints.banned_tokens(dict(enumerate(self.target.words)), END, sources)
 
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
         """Return the most source words, and the most target words with the end token."""
         return (
-            max(len(source_words(example, self.boundaries)) for example in examples),
-            max(len(example.target.split()) for example in examples) + 1,
+            max(len(self._source_tokens(example)) for example in examples),
+            max(len(self._target_tokens(example.target)) for example in examples) + 1,
         )
 
     def unknown_words(self, examples: Sequence[Example]) -> list[str]:
         """Return the source words outside the vocabulary."""
-        return sorted({word for row in examples for word in row.source.split()} - set(self.source.known))
+        words = {word for row in examples for word in row.source.split()}
+        return sorted(
+            word for word in words if _UNKNOWN in self.source.ids(split(word, self.source_split_at))
+        )
 
     def unwritable_words(self, examples: Sequence[Example]) -> list[str]:
         """Return the target words outside the vocabulary."""
-        return sorted({word for row in examples for word in row.target.split()} - set(self.target.known))
+        words = {word for row in examples for word in row.target.split()}
+        return sorted(word for word in words if _UNKNOWN in self.target.ids(self._target_tokens(word)))
 
     def save(self, folder: Path) -> None:
         """Write `vocabulary.json`."""
