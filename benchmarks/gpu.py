@@ -14,7 +14,7 @@ import torch
 import transformers as hf
 from tabulate import tabulate
 
-from benchmarks import ours, peers, theirs
+from benchmarks import gpu_study, ours, peers, theirs
 from benchmarks.device import fastest_device
 from benchmarks.race import race
 from headstart.evaluation.progress import Monitor
@@ -191,8 +191,10 @@ def main():
         )
         wide = list(checks(against_itself, full_size_kinds(scratch), device, scratch))
         print(f"\n{tabulate(wide, 'keys')}", flush=True)
-        print(f"\n{tabulate(timings(device, scratch), 'keys', floatfmt='.1f')}")
-    sys.exit(any(line["result"] != "ok" for line in toys + wide))
+        print(f"\n{tabulate(timings(device, scratch), 'keys', floatfmt='.1f')}", flush=True)
+        study = list(gpu_study.checks(device, scratch))
+        print(f"\n{tabulate(study, 'keys', floatfmt='.0e')}")
+    sys.exit(any(line["result"] != "ok" for line in toys + wide + study))
 
 
 if __name__ == "__main__":
