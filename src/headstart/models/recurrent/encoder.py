@@ -11,7 +11,7 @@ from headstart.models.features.cache import FeatureCache
 from headstart.models.features.mix import ScalarMix
 from headstart.models.recurrent.settings import RecurrentSettings
 from headstart.models.recurrent.unpadded import read_rows, repays
-from headstart.models.words.tokenizer import source_words
+from headstart.models.words.tokenizer import WordTokenizer
 from headstart.tasks.example import Example
 
 LAYERS = {"lstm": nn.LSTM, "gru": nn.GRU}
@@ -32,12 +32,14 @@ class Encoder(nn.Module):
     row reversed within its length.
     """
 
-    def __init__(self, settings: RecurrentSettings, words: int, features: FeatureCache | None) -> None:
+    def __init__(
+        self, settings: RecurrentSettings, tokenizer: WordTokenizer, features: FeatureCache | None
+    ) -> None:
         super().__init__()
-        self.settings, self.features = settings, features
+        self.settings, self.tokenizer, self.features = settings, tokenizer, features
         directions = 1 + settings.bidirectional
         self.width = directions * settings.hidden_size
-        self.embedding = embedding(settings, words)
+        self.embedding = embedding(settings, len(tokenizer.source))
         self.mix = (
             ScalarMix(features.layers, settings.features.layer_norm)
             if features and settings.features
@@ -57,8 +59,7 @@ class Encoder(nn.Module):
                 draw.prepare(self._words(train))
 
     def _words(self, examples: Sequence[Example]) -> list[tuple[str, ...]]:
-        settings = self.settings
-        return [source_words(row, settings.source_boundaries, settings.source_split_at) for row in examples]
+        return list(map(self.tokenizer.source_tokens, examples))
 
     def forward(self, batch: Batch, tuned: bool = False) -> tuple[Tensor, list[Tensor], Tensor]:
         """Return the padded ids; the embeddings and each layer's states (rows, length, any); and a summary.

@@ -59,7 +59,7 @@ class RecurrentNetwork(Network):
     ) -> None:
         super().__init__()
         self.settings = settings
-        self.encoder = Encoder(settings, len(tokenizer.source), features)
+        self.encoder = Encoder(settings, tokenizer, features)
         width = self.encoder.width
         size = settings.decoder_size or width
         self.bridge = nn.Identity() if size == width else nn.Sequential(nn.Linear(width, size), nn.Tanh())

@@ -97,14 +97,15 @@ class WordTokenizer:
         """Return each example's ids."""
         return [
             self.frame(
-                self.source.ids(self._source_tokens(example)),
+                self.source.ids(self.source_tokens(example)),
                 self.target.ids(merged(self._target_tokens(example.target), self.merges)),
                 marked=bool(example.marker),
             )
             for example in examples
         ]
 
-    def _source_tokens(self, example: Example) -> tuple[str, ...]:
+    def source_tokens(self, example: Example) -> tuple[str, ...]:
+        """Return the words of a source as the network reads them, with its marker and boundaries."""
         return source_words(example, self.boundaries, self.source_split_at)
 
     def _target_tokens(self, text: str) -> list[str]:
@@ -141,13 +142,13 @@ class WordTokenizer:
         """Return the constraints on these examples' outputs, if there are any."""
         if not self.constraints:
             return None
-        sources = list(map(self._source_tokens, examples))
+        sources = list(map(self.source_tokens, examples))
         return self.constraints.banned_tokens(dict(enumerate(self.target.words)), END, sources)
 
     def longest(self, examples: Sequence[Example]) -> tuple[int, int]:
         """Return the most source words, and the most target words with the end token."""
         return (
-            max(len(self._source_tokens(example)) for example in examples),
+            max(len(self.source_tokens(example)) for example in examples),
             max(len(self._target_tokens(example.target)) for example in examples) + 1,
         )
 
