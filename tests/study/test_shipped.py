@@ -22,7 +22,7 @@ STAND_INS = {"mt5": "mt5", "t5": "t5", "mbart": "mbart-cc25", "bart": "bart"}
     [
         ("quick", 3),
         ("trees", 10),
-        ("mueller-2022-small", 32),
+        ("mueller-2022-small", 48),
         ("koch-2018-no-glove", 29),
         ("parsing-pretrained", 45),
         ("cogs-small", 3),
