@@ -20,7 +20,7 @@ from headstart.infra.garbage import no_garbage_collection
 from headstart.infra.storage import replacing
 from headstart.tasks.scoring import Predicted, Score, example_from, example_record
 
-_LAYOUT = 11  # Raise it when `score_split` changes.
+_LAYOUT = 12  # Raise it when `score_split` changes.
 _NAME = re.compile(r"[0-9a-f]{32}-[0-9a-f]{32}\.parquet")
 
 

@@ -63,6 +63,50 @@ def test_a_passive_has_two_decisions(prediction, rules):
     assert chosen("passive-en", "the yak near my newts amused her quail .", prediction) == rules
 
 
+@pytest.mark.parametrize("determiner", ["my", "her"])  # with "her", the two subjects differ only in the noun
+@pytest.mark.parametrize(
+    ("prediction", "rules"),
+    [
+        ("{0} newts amused her quail was amused by the yak near {0} newts .", ""),
+        ("the yak near {0} newts amused her quail was amused by the yak near {0} newts .", ""),
+        ("the yak near {0} newts was amused by the yak .", ""),
+        ("so her quail was amused by the yak near {0} newts .", "move-object swap-at-verb"),
+    ],
+)
+def test_a_new_subject_must_open_the_output(determiner, prediction, rules):
+    source = f"the yak near {determiner} newts amused her quail ."
+    assert chosen("passive-en", source, prediction.format(determiner)) == rules
+
+
+@pytest.mark.parametrize(
+    ("source", "prediction", "swapped"),
+    [
+        (
+            "unsere Kater neben meinen Eseln bedauerten unseren Raben .",
+            "mein Eseln bedauerten unseren Raben wurde von unseren Katern neben meinen Eseln bedauert .",
+            False,
+        ),
+        (
+            "meine Molche über einigen Dinosauriern trösteten einige Löwen .",
+            "einige Dinosauriern trösteten einige Löwen wurden von meinen Molchen über einigen Dinosauriern .",
+            False,
+        ),
+        (
+            "unsere Esel unter den Pfauen akzeptierten deinen Papagei .",
+            "der Pfauen akzeptierten deinen Papagei wurde von unseren Eseln unter den Pfauen akzeptiert .",
+            False,
+        ),
+        (
+            "unsere Esel unter den Pfauen akzeptierten deinen Papagei .",
+            "deinen Papagei wurde von unsere Esel unter den Pfauen akzeptiert .",
+            True,
+        ),
+    ],
+)
+def test_a_german_object_in_any_case_is_the_subject_only_at_the_front(source, prediction, swapped):
+    assert ("move-object" in chosen("passive-de", source, prediction)) == swapped
+
+
 @pytest.mark.parametrize(
     ("prediction", "rules"),
     [

@@ -6,6 +6,7 @@ that a moved word left behind. An output makes a rule's choice if it has that ru
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
 from rapidfuzz.distance import Editops, Indel, LCSseq
@@ -13,6 +14,9 @@ from rapidfuzz.distance import Editops, Indel, LCSseq
 from headstart.infra.text import tokens
 
 Words = tuple[str, ...]
+
+# The letters that inflection leaves of an output's first two words. An article may keep only one: der, die, das.
+_STEMS = (1, 3)
 
 
 def words_of(text: str) -> Words:
@@ -119,6 +123,8 @@ class _Choice:
             return 2 * other_found <= len(other) and _needs(self.output, beside, 1, words)
         if 2 * own_found < len(own) or own_found * len(other) < other_found * len(own):
             return False
+        if not _opens(stretch, words):
+            return False
         if len(own) == 1:
             return True
         # A phrase is known by its first two words, in any inflection. A bare modifier's phrase began before it.
@@ -173,7 +179,13 @@ def _is_left_alone(stretch: _Stretch, source: Words, output: Words, other: Words
         return len(theirs) > 1 or not _neighbours_kept(source, stretch.filled(output, theirs), start, 1)
     new = not theirs or (len(theirs) == 1 and other.count(theirs[0]) > source.count(theirs[0]))
     kept = len(own) == 1 and output.count(own[0]) <= source.count(own[0])
-    return kept and new and bool(_neighbours_kept(source, output, start, 1))
+    return kept and new and _opens(stretch, source) and bool(_neighbours_kept(source, output, start, 1))
+
+
+def _opens(stretch: _Stretch, words: Words) -> bool:
+    """Whether these words begin with any part of the stretch that opens its output, at most one word late."""
+    stems = [word[:size] for word, size in zip(stretch.own, _STEMS[stretch.start :], strict=False)]
+    return any(all(map(str.startswith, some, stems)) for some in combinations(words[:3], len(stems)))
 
 
 def _neighbours_kept(source: Words, output: Words, start: int, size: int) -> int:
