@@ -1,5 +1,8 @@
 """The part of `make gpu` that runs a study on the device, and then opens its models there and on the CPU."""
 
+import shutil
+import tempfile
+
 import numpy as np
 import torch
 import transformers as hf
@@ -48,7 +51,9 @@ def _surprisals(checkpoint, device):
 
 
 def _probes(out, device):
-    return headstart.probe(out, device=device)["value"].to_numpy()
+    """Probe a copy, because `probe` saves its scores and would give the next device the same ones."""
+    copy = shutil.copytree(out, tempfile.mkdtemp(dir=out.parent), dirs_exist_ok=True)
+    return headstart.probe(copy, device=device)["value"].to_numpy()
 
 
 def checks(device, scratch):
