@@ -1,3 +1,3 @@
 """The release number, which every run folder and score signature records."""
 
-__version__ = "0.3.1"
+__version__ = "0.3.2"

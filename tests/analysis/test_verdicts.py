@@ -260,6 +260,16 @@ def test_failing_the_new_languages_familiar_rows_is_no_transfer(tmp_path):
     folder = Folder(tmp_path, "question-en-de", splits)
     folder.add("m", lambda row: "was" if row in splits["test"] else row.target)
     assert verdict(folder) == ("did not transfer", "")
+    said = folder.rows("verdicts")[0]["description"]
+    assert "100% of its outputs are wholly right. On test, 0% are right." in said
+
+
+def test_a_model_that_did_not_transfer_is_said_to_do_what_it_does(tmp_path):
+    folder = Folder(tmp_path, "question-en-de")
+    folder.add("m", lambda row: row.source if row.language == "de" else row.target)
+    (row,) = folder.rows("verdicts")
+    assert (row["verdict"], float(row["choice"]), float(row["whole"])) == ("did not transfer", 0, 0)
+    assert "Its commonest edit returns the input (100% of gen)." in row["description"]
 
 
 def test_a_gap_in_the_choice_is_given_where_neither_model_gets_a_whole_output_right(tmp_path):

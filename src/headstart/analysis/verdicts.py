@@ -42,6 +42,7 @@ class Verdict(NamedTuple):
         failure: A structure on which the choice of `rule` is a minority.
         shortcut: A rule with no syntax that does as well as the run.
         since: The step from which the rule held on the first of the `splits`, or 0 if that is unknown.
+        on_test: For a run that did not transfer, the share of the new language's `test` rows that are right.
     """
 
     verdict: str
@@ -61,6 +62,7 @@ class Verdict(NamedTuple):
     shortcut: str = ""
     since: int = 0
     splits: tuple[str, ...] = ()
+    on_test: float = np.nan
 
 
 def verdicts(
@@ -79,8 +81,8 @@ def verdicts(
             key = task, run.model, run.seed
             if key in failed or key not in runs:
                 found = Verdict(UNLEARNED if key in failed else "")
-            elif not _transferred(study.items[key], runs[key], run.record.data.headline[0]):
-                found = Verdict(NOT_TRANSFERRED)
+            elif untransferred := _untransferred(study.items[key], runs[key], run.record.data.headline[0]):
+                found = untransferred
             else:
                 found = _over_training(_verdict(runs[key], run.shortcut), run, curves.get(key))
             ungated = NO_DEV if found.verdict and key not in checked else ""
@@ -188,10 +190,15 @@ def _over_training(found: Verdict, run: Any, curve: pd.DataFrame | None) -> Verd
     return found._replace(since=next(step for step in held if step > last_fall))
 
 
-def _transferred(splits: Mapping[str, pd.DataFrame], choices: Choices, metric: str) -> bool:
-    """Whether most outputs in a new language are right on familiar structures, or else follow some rule."""
+def _untransferred(splits: Mapping[str, pd.DataFrame], choices: Choices, metric: str) -> Verdict | None:
+    """The verdict if most outputs in a new language are wrong on `test`, or without it follow no rule."""
     if not is_zero_shot(splits):
-        return True
+        return None
     if "test" in splits:
-        return bool(transformed(splits["test"])[metric].mean() >= LEARNED_CORPUS)
-    return bool(np.any([choices.followed(rule) for rule in choices.rules], 0).mean() >= LEARNED_CORPUS)
+        share = on_test = transformed(splits["test"])[metric].mean()
+    else:
+        share, on_test = np.any([choices.followed(rule) for rule in choices.rules], 0).mean(), np.nan
+    if share >= LEARNED_CORPUS:
+        return None
+    found = Verdict(NOT_TRANSFERRED, on_test=on_test)
+    return _with_shares(found, choices) if len(choices.chose[choices.rules[0]]) else found

@@ -137,6 +137,8 @@ def _limits(runs: Sequence[Any]) -> Iterator[str]:
         right, n = sum(each.right for each in there), sum(each.n for each in there)
         some = f", in {len(there)} of these seeds" * (len(there) < len(runs))
         yield f"{where[0].upper()}{where[1:]}, {right:,} of {n:,} outputs have that choice{some}."
+    if pd.notna(first.on_test):
+        yield f"On test, {percent(fmean(run.on_test for run in runs))} are right."
     if first.verdict == "inconclusive":
         yield "More independent rows would settle it."
     if first.verdict == "unstable":

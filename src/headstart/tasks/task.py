@@ -15,7 +15,7 @@ from headstart.infra.text import NORMALISATION, tokens
 from headstart.infra.validation import Table
 from headstart.tasks.dependencies import Dependencies
 from headstart.tasks.example import Bracketing, Example, Predicted
-from headstart.tasks.rules.choice import chosen_rules
+from headstart.tasks.rules.choice import chosen_rules, words_of
 
 if TYPE_CHECKING:
     from headstart.models.kinds import Kind
@@ -98,7 +98,7 @@ def judge_choice(
         category = "right-choice" if rule in chosen else next(filter(chosen.__contains__, rivals), category)
         if len({outputs[name] for name in chosen}) > 1:
             category = "ambiguous"
-    if rivals and category == "other" and tokens(prediction) == tokens(example.source):
+    if rivals and category == "other" and words_of(prediction) == words_of(example.source):
         category = "unchanged"
     return Judgement(scores, category)
 

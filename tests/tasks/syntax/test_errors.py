@@ -126,6 +126,7 @@ MAIN, FIRST = "main_aux move_last", "move_first wrong_polarity"
         ("hasn't the newt that read has eaten ?", "move-first", f"{FIRST} front_first_delete_first"),
         ("have the yak that hasn't read eaten ?", "other", "front_other_delete_main"),
         ("the yak that hasn't read has eaten .", "unchanged", "front_none_delete_none"),
+        ("the yak that hasn't read has eaten ?", "unchanged", "front_none_delete_none"),
         ("hat the yak that hasn't read eaten ?", "other-language", "front_other_delete_main other_language"),
         ("has the yak who hasn't slept eaten ?", "right-choice", f"{MAIN} front_main_delete_main"),
         ("", "empty", "front_none_delete_other"),
