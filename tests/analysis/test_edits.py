@@ -52,6 +52,10 @@ def edits(folder, split="gen"):
             "moves the main Aux to the front, deletes the first RC",
         ),
         (lambda words, aux: [words[3], *without(words, 3)], "moves the fourth word to the front"),
+        (
+            lambda words, aux: [words[aux[0]], "no", *without(words, aux[0])],
+            'moves the first Aux to the front, inserts "no" after that',
+        ),
     ],
 )
 def test_one_edit_is_named_by_constituents(tmp_path, change, edit):

@@ -189,6 +189,13 @@ SOUND = {
             "second_np_not_reinflected",
         ),
         ("der Esel wurden von den Hunden bei dem Pfau genervt .", "wrong-auxiliary", "aux_agrees", ""),
+        # The by-phrase is found with no known auxiliary before it.
+        (
+            "der Esel wird von den Hunden bei dem Pfau genervt .",
+            "wrong-auxiliary",
+            "aux_agrees aux_inserted",
+            "",
+        ),
         (
             "der Esel wurde von den Hunden bei dem Pfau nervten .",
             "verb-not-reinflected",

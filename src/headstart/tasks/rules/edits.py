@@ -131,7 +131,9 @@ def _wording(steps: Sequence[Step], open_words: Iterator[set[str]]) -> str:
     deleted = [step.where for step in steps if step.action == "delete"]
     copied = [step.piece.name for step in steps if step.action == "put" and step.piece.kind == "span"]
     clauses = []
-    for action, where, piece in steps:
+    for at, (action, where, piece) in enumerate(steps):
+        if action == "put" and at and steps[at - 1][:2] == (action, where):
+            where = "after that"
         if action == "change":
             new = f"as {piece.name} does" if piece.kind == "rule" else f"to {named(piece)}"
             clauses.append(f"changes {where} {new}")

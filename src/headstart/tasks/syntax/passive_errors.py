@@ -32,7 +32,8 @@ class PassiveErrors:
         participle = verb.inflect(form="participle")
         verbs = {participle, *verb.words}
         # English "by" is an ordinary preposition too, so the by-phrase is sought after the verbs begin.
-        agent = _after(_after(words, self._auxiliaries | verbs), self._by)
+        ambiguous = not self._by.isdisjoint(self._modifier_starts["PP"])
+        agent = _after(_after(words, self._auxiliaries | verbs) if ambiguous else words, self._by)
         auxiliary = next((word for word in words if word in self._own_auxiliaries), None)
         first, second = _starts_with_head(words, patient), _starts_with_head(agent, subject)
 
