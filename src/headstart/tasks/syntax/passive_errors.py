@@ -23,6 +23,7 @@ class PassiveErrors:
         self._modifier_starts = {
             label: frozenset(grammar.words(start)) for label, start in (("PP", "P"), ("RC", "Rel"))
         }
+        self._by_modifies = not self._by.isdisjoint(self._modifier_starts["PP"])
         self._foreign = frozenset(other_language.words()) - frozenset(grammar.words())
 
     def __call__(self, sentence: Tree, words: Sequence[str]) -> Diagnosis:
@@ -32,8 +33,7 @@ class PassiveErrors:
         participle = verb.inflect(form="participle")
         verbs = {participle, *verb.words}
         # English "by" is an ordinary preposition too, so the by-phrase is sought after the verbs begin.
-        ambiguous = not self._by.isdisjoint(self._modifier_starts["PP"])
-        agent = _after(_after(words, self._auxiliaries | verbs) if ambiguous else words, self._by)
+        agent = _after(_after(words, self._auxiliaries | verbs) if self._by_modifies else words, self._by)
         auxiliary = next((word for word in words if word in self._own_auxiliaries), None)
         first, second = _starts_with_head(words, patient), _starts_with_head(agent, subject)
 
